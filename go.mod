@@ -1,0 +1,3 @@
+module github.com/blaslt/blaslt
+
+go 1.26
