@@ -13,4 +13,7 @@ require (
 	github.com/golang/freetype v0.0.0-20170609003504-e2365dfdc4a0 // indirect
 	golang.org/x/image v0.30.0 // indirect
 	golang.org/x/text v0.28.0 // indirect
+require (
+	github.com/google/btree v1.1.3 // indirect
+	golang.org/x/sys v0.50.0 // indirect
 )

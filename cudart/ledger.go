@@ -1,0 +1,158 @@
+package cudart
+
+import (
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/google/btree"
+	"golang.org/x/sys/unix"
+
+	"github.com/blaslt/blaslt/backend"
+)
+
+// kind says what an entry stands for.
+type kind uint32
+
+const (
+	vacant kind = iota
+	deviceBlock
+	managedBlock
+	pinnedBlock
+	registeredBlock // the caller's own memory
+	stream
+	event
+)
+
+// An entry is one block of memory, stream or event.
+type entry struct {
+	kind  kind
+	flags uint32
+	id    addr   // a block's first byte, or a handle
+	size  uint64 // of a block
+	time  int64  // when an event was recorded; 0 before that
+}
+
+func (e *entry) isBlock() bool { return e.kind >= deviceBlock && e.kind <= registeredBlock }
+func (e *entry) isOwned() bool { return e.isBlock() && e.kind != registeredBlock }
+func (e *entry) end() addr     { return e.id + addr(e.size) }
+
+// maxEntries bounds the blocks, streams and events alive at once. Only the pages in use take memory.
+const maxEntries = 1 << 21
+
+// A book is all that the runtime must remember. A forked child starts with an empty Go heap, so the
+// book lives outside it. An entry's kind is written last, which keeps the book whole at any moment
+// that another thread may fork.
+type book struct {
+	used        uint64 // entries from here on have never been filled
+	handles     uint64 // how many were ever made
+	deviceFlags uint32
+	entries     [maxEntries]entry
+}
+
+// A ledger is the book with the indexes that can be rebuilt from it.
+type ledger struct {
+	*book
+	blocks    *btree.BTreeG[*entry] // by address
+	vacancies []*entry
+	allocated uint64 // bytes
+}
+
+func openLedger(anchor *addr) (*ledger, error) {
+	if *anchor == 0 {
+		memory, err := mapMemory(uint64(unsafe.Sizeof(book{})), unix.MAP_NORESERVE)
+		if err != nil {
+			return nil, err
+		}
+		*anchor = memory
+	}
+	l := &ledger{book: backend.At[book](*anchor), blocks: btree.NewG(16, func(a, b *entry) bool { return a.id < b.id })}
+	for i := range l.used {
+		l.index(&l.entries[i])
+	}
+	return l, nil
+}
+
+func mapMemory(size uint64, flags int) (addr, error) {
+	memory, err := unix.MmapPtr(-1, 0, nil, uintptr(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|flags)
+	if err != nil {
+		return 0, OutOfMemory.because("%d bytes: %v", size, err)
+	}
+	return addr(uintptr(memory)), nil
+}
+
+func (l *ledger) index(e *entry) {
+	if e.kind == vacant {
+		l.vacancies = append(l.vacancies, e)
+	}
+	if e.isBlock() {
+		l.blocks.ReplaceOrInsert(e)
+	}
+	if e.isOwned() {
+		l.allocated += e.size
+	}
+}
+
+// add enters a block, or a stream or event, and returns its id. A handle is the entry's position
+// with a serial number above it, so a stale one never names a newer object.
+func (l *ledger) add(fresh entry) (addr, error) {
+	var e *entry
+	switch last := len(l.vacancies) - 1; {
+	case last >= 0:
+		e, l.vacancies = l.vacancies[last], l.vacancies[:last]
+	case l.used < maxEntries:
+		e = &l.entries[l.used]
+		l.used++
+	default:
+		return 0, OutOfMemory.because("there are already %d allocations, streams and events", maxEntries)
+	}
+	if !fresh.isBlock() {
+		l.handles++
+		position := (uintptr(unsafe.Pointer(e)) - uintptr(unsafe.Pointer(&l.entries))) / unsafe.Sizeof(fresh)
+		fresh.id = addr(l.handles*maxEntries) + addr(position)
+	}
+	e.flags, e.id, e.size, e.time = fresh.flags, fresh.id, fresh.size, 0
+	atomic.StoreUint32((*uint32)(&e.kind), uint32(fresh.kind))
+	l.index(e)
+	return e.id, nil
+}
+
+// remove strikes an entry out, and gives back the memory that the runtime allocated for it.
+func (l *ledger) remove(e *entry) {
+	was := *e
+	atomic.StoreUint32((*uint32)(&e.kind), uint32(vacant))
+	l.vacancies = append(l.vacancies, e)
+	if was.isBlock() {
+		l.blocks.Delete(e)
+	}
+	if was.isOwned() {
+		l.allocated -= was.size
+		_ = unix.MunmapPtr(was.id.Pointer(), uintptr(was.size)) // at the limit of mappings, the pages merely stay
+	}
+}
+
+// object is the live stream or event that has this handle, or nil.
+func (l *ledger) object(h handle, of kind) *entry {
+	if e := &l.entries[h%maxEntries]; e.kind == of && e.id == addr(h) {
+		return e
+	}
+	return nil
+}
+
+// blockBefore is the last block that starts at or before an address, or nil.
+func (l *ledger) blockBefore(at addr) (found *entry) {
+	l.blocks.DescendLessOrEqual(&entry{id: at}, func(e *entry) bool {
+		found = e
+		return false
+	})
+	return found
+}
+
+// blockAt is a copy of the block that holds an address. Its kind is vacant when there is none.
+func (r *Runtime) blockAt(at addr) entry {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if e := r.blockBefore(at); e != nil && at < e.end() {
+		return *e
+	}
+	return entry{}
+}
