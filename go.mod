@@ -2,7 +2,11 @@ module github.com/blaslt/blaslt
 
 go 1.26.0
 
-require gonum.org/v1/plot v0.17.0
+require (
+	github.com/google/btree v1.1.3
+	golang.org/x/sys v0.50.0
+	gonum.org/v1/plot v0.17.0
+)
 
 require (
 	codeberg.org/go-fonts/liberation v0.5.0 // indirect
@@ -13,7 +17,4 @@ require (
 	github.com/golang/freetype v0.0.0-20170609003504-e2365dfdc4a0 // indirect
 	golang.org/x/image v0.30.0 // indirect
 	golang.org/x/text v0.28.0 // indirect
-require (
-	github.com/google/btree v1.1.3 // indirect
-	golang.org/x/sys v0.50.0 // indirect
 )
