@@ -23,7 +23,7 @@ func (r Release) Version() (major, minor, patch int) {
 	case 11:
 		return 11, 11, 3
 	case 12:
-		return 12, 9, 1
+		return 12, 9, 2
 	default:
 		return 13, 3, 0
 	}
@@ -35,9 +35,9 @@ func (r Release) CudartVersion() int {
 	case 11:
 		return 11080
 	case 12:
-		return 12090
+		return 12080
 	default:
-		return 13020
+		return 13000
 	}
 }
 

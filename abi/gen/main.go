@@ -33,6 +33,7 @@ func main() {
 	root = os.Args[1]
 	tables := Tables{Enums: readEnums(), Attributes: readAttributes(), Functions: readFunctions(), Private: readPrivate()}
 	tables.write("constants.go", "abi/constants_gen.go")
+	tables.write("descriptors.go", "descriptors/attributes_gen.go")
 }
 
 func (t Tables) write(name, path string) {

@@ -1,0 +1,63 @@
+package descriptors
+
+import (
+	"unsafe"
+
+	"github.com/blaslt/blaslt/abi"
+)
+
+// AlgoConfig is the content of an algo that blaslt made. Programs store these 64 bytes, so their
+// layout is a format (docs/api.md): a new field takes reserved bytes or a new version.
+type AlgoConfig struct {
+	magic   [6]byte
+	version uint16
+
+	ID, Tile, SplitK, Reduction, Swizzle, CustomOption, Stages int32
+	InnerShape, ClusterShape                                   uint16
+
+	_ [24]byte
+}
+
+const algoVersion = 1
+
+var algoMagic = [6]byte{'b', 'l', 'a', 's', 'l', 't'}
+
+// OwnAlgoID is the id of the algo that leaves every choice to the backend. NVIDIA's ids are far lower.
+const OwnAlgoID = 1000
+
+// AlgoCaps is what that algo can do.
+type AlgoCaps struct {
+	Tiles, Stages [0]uint32
+	ImplFlags     uint64
+
+	SplitK, ReductionMask, Swizzle, StridedBatch, OutOfPlace, FillModes, CustomOptionMax int32
+	MathMode, Gaussian, TiledOrders, PointerModeMask, EpilogueMask, NegativeLD           int32
+	AlignA, AlignB, AlignC, AlignD, AtomicSync, PointerBatch, Emulation, GroupedBatch    int32
+}
+
+// The attributes of blaslt's own algos.
+var (
+	AlgoConfigs      = newAttributes[AlgoConfig](attributesOfAlgoConfig)
+	AlgoCapabilities = newAttributes[AlgoCaps](attributesOfAlgoCaps)
+)
+
+// NewAlgo returns an algo with this id and the default config.
+func NewAlgo(id int32) AlgoConfig {
+	config := AlgoConfigs.Default
+	config.magic, config.version, config.ID = algoMagic, algoVersion, id
+	return config
+}
+
+// ReadAlgo reads any 64 bytes. Those that blaslt did not write read as its own algo, with ours false.
+func ReadAlgo(algo *abi.Algo) (config AlgoConfig, ours bool) {
+	if config = *(*AlgoConfig)(unsafe.Pointer(algo)); config.magic == algoMagic {
+		return config, true
+	}
+	return NewAlgo(OwnAlgoID), false
+}
+
+// Bytes is the algo as callers hold it.
+func (c AlgoConfig) Bytes() (algo abi.Algo) {
+	copy(bytesOf(&algo), bytesOf(&c))
+	return algo
+}
