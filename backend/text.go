@@ -32,14 +32,17 @@ func (p Problem) String() string {
 // Parse reads a problem's text form, in any letter case, and validates it.
 func Parse(text string) (Problem, error) {
 	var p Problem
-	words := strings.Fields(strings.ToLower(text))
+	words := splitWords(text)
 	if len(words) > 0 && words[0] == "transform" {
 		p.Kind, words = Transform, words[1:]
 	}
 	if len(words) < 3 {
 		return Problem{}, invalid("%q is not a type, two operations and a size, as in bf16 TN 4096x16x4096", text)
 	}
-	err := errors.Join(parseName(abi.DataTypeNames, words[0], &p.A.Type), p.parseOperations(words[1]))
+	if err := parseName(abi.DataTypeNames, words[0], &p.A.Type); err != nil {
+		return Problem{}, fmt.Errorf("type: %w", err)
+	}
+	err := p.parseOperations(words[1])
 	if err == nil {
 		err = p.parseSize(words[2])
 	}
@@ -53,6 +56,12 @@ func Parse(text string) (Problem, error) {
 		return Problem{}, err
 	}
 	return p, nil
+}
+
+// splitWords forgives what typing and pasting add: a byte order mark, ×, and spaces around x and =.
+func splitWords(text string) []string {
+	text = strings.Join(strings.Fields(strings.ToLower(strings.TrimPrefix(text, "\ufeff"))), " ")
+	return strings.Fields(strings.NewReplacer(" × ", "x", " x ", "x", "×", "x", " = ", "=", " =", "=", "= ", "=").Replace(text))
 }
 
 // MustParse is Parse for a text that is known to be right.
@@ -69,14 +78,14 @@ func (p *Problem) parseOperations(word string) error {
 	if p.Kind == Transform {
 		second = &p.C.Op
 	}
-	if len(word) != 2 {
-		return invalid("%q is not two operations, as in NN or TN", word)
+	if len(word) != 2 || parseName(abi.OperationNames, word[:1], &p.A.Op) != nil || parseName(abi.OperationNames, word[1:], second) != nil {
+		return invalid("%q is not two operations out of N, T, C and J, as in NN or TN", word)
 	}
-	return errors.Join(parseName(abi.OperationNames, word[:1], &p.A.Op), parseName(abi.OperationNames, word[1:], second))
+	return nil
 }
 
 func (p *Problem) parseSize(word string) error {
-	parts, form := strings.Split(strings.ReplaceAll(word, "×", "x"), "x"), "MxNxK"
+	parts, form := strings.Split(word, "x"), "MxNxK"
 	if p.Kind == Transform {
 		parts, form = append(parts, parts[len(parts)-1]), "MxN" // op(A) is m×n
 	}
@@ -103,12 +112,17 @@ func (p *Problem) parseSettings(words []string) error {
 	given := map[string]string{}
 	for _, word := range words {
 		key, value, _ := strings.Cut(word, "=")
-		if _, twice := given[key]; twice || value == "" {
-			return invalid("%q is not a new setting of the form KEY=VALUE", word)
+		switch {
+		case key == "" || value == "":
+			return invalid("%q is not of the form KEY=VALUE", word)
+		case given[key] != "":
+			return invalid("%q is set twice", key)
 		}
 		given[key] = value
 	}
+	var known []string
 	for setting := range p.settings() {
+		known = append(known, setting.key)
 		if err := setting.parse(given[setting.key]); err != nil {
 			return fmt.Errorf("%s: %w", setting.key, err)
 		}
@@ -116,7 +130,8 @@ func (p *Problem) parseSettings(words []string) error {
 		p.ShapeEpilogue()
 	}
 	if len(given) > 0 {
-		return invalid("%q is not a setting of this problem", slices.Min(slices.Collect(maps.Keys(given))))
+		return invalid("%q is not a setting of this problem, which has %s",
+			slices.Min(slices.Collect(maps.Keys(given))), strings.Join(known, ", "))
 	}
 	if p.Grouped() && max(p.M(), p.N(), p.K()) > 0 {
 		return invalid("a grouped problem's size must be 0x0x0, because each group brings its own")

@@ -1,0 +1,112 @@
+package reference
+
+import (
+	"math/rand/v2"
+
+	"github.com/blaslt/blaslt/abi"
+	"github.com/blaslt/blaslt/backend"
+)
+
+// Observe copies the operands of someone else's call, before it runs, so that Verify can judge its outputs
+// afterwards. The arguments have passed CheckArgs, and memory need only be able to Read. Verify does not
+// watch the bytes around the outputs, which the caller's other threads may own, and Free is not needed.
+func Observe(p backend.Problem, args *backend.Args, memory Memory, options Options) (*Call, error) {
+	c := &Call{Problem: p, Args: *args, options: options, memory: memory, items: make([]item, p.Batch), observed: true}
+	c.random = rand.New(rand.NewPCG(options.Seed, 0))
+	o := observer{Call: c, copies: map[extent]*buffer{}}
+	for b := range c.items {
+		if err := o.observe(&c.items[b], int64(b)); err != nil {
+			return nil, err
+		}
+	}
+	if p.AmaxD {
+		c.amaxD = o.copy("D's amax", memory, scalar(abi.F32), args.AmaxD, 0)
+	}
+	if p.AmaxAux {
+		c.amaxAux = o.copy("aux's amax", memory, scalar(abi.F32), args.AmaxAux, 0)
+	}
+	return c, nil
+}
+
+type extent struct {
+	from backend.Addr
+	size int64
+}
+
+type observer struct {
+	*Call
+	copies map[extent]*buffer // a batch often shares a matrix
+}
+
+func (o *observer) observe(it *item, b int64) error {
+	p, args := &o.Problem, &o.Args
+	if p.Grouped() && o.memory != Host {
+		return abi.NotSupported.Errorf("a grouped batch can only be observed in host memory")
+	}
+	if p.Grouped() {
+		group, groupArgs, err := p.Group(args, b)
+		if err != nil {
+			return err
+		}
+		p, args, b = &group, &groupArgs, 0
+	}
+	it.m, it.n, it.k = p.M(), p.N(), p.K()
+	for role, m := range p.Matrices() {
+		operand := args.Operand(role)
+		if it.matrices[role] = newView(*m); role == backend.RoleC && !p.ReadsC(args) {
+			continue
+		}
+		base, first := o.follow(m.Batch != abi.BatchStrided, operand.Data, b), b*m.Stride
+		if m.Batch != abi.BatchStrided {
+			first = 0
+		}
+		it.matrices[role] = o.copy(p.Name(role), o.memory, *m, base, first)
+		it.scales[role] = o.copyScales(p.Name(role)+"'s scales", p.Scales(role), operand.Scale, b)
+	}
+	it.outScale = o.copyScales("the output scales", p.OutScales(), args.OutScale, b)
+
+	alpha, beta := factorShapes(p, it.m)
+	alphaMemory, betaMemory := o.factorMemories()
+	it.alpha = o.copy("alpha", alphaMemory, alpha, o.follow(p.AlphaPerBatch, args.Alpha, b), b*p.AlphaStride)
+	if p.ReadsC(args) {
+		it.beta = o.copy("beta", betaMemory, beta, o.follow(p.BetaPerBatch, args.Beta, b), 0)
+	}
+	return nil
+}
+
+// follow returns entry b of an array of pointers or, when there is no array, the address itself.
+func (o *observer) follow(indirect bool, address backend.Addr, b int64) backend.Addr {
+	if !indirect || address == 0 {
+		return address
+	}
+	entry := make(image, 8)
+	o.memory.Read(address.Plus(8*b), entry)
+	return backend.Addr(entry.get(0, 64))
+}
+
+func (o *observer) copyScales(name string, scales backend.Scales, address backend.Addr, b int64) scaleView {
+	if scales.Mode == backend.ScaleNone || address == 0 {
+		return scaleView{}
+	}
+	s := newScaleView(scales.Mode, scales.Outer, scales.Inner)
+	if !scales.Indirect {
+		address = address.Plus(b * scales.Stride)
+	}
+	s.view = o.copy(name, o.memory, s.Matrix, o.follow(scales.Indirect, address, b), 0)
+	return s
+}
+
+// copy takes the matrix whose first element has this index from base.
+func (o *observer) copy(name string, memory Memory, m backend.Matrix, base backend.Addr, first int64) view {
+	v := newView(m)
+	v.first = first * v.pitch
+	low, high := v.bits()
+	key := extent{base.Plus(low >> 3), (high+7)>>3 - low>>3}
+	if o.copies[key] == nil {
+		b := &buffer{name: name, memory: memory, address: key.from, before: make(image, key.size)}
+		memory.Read(b.address, b.before)
+		o.copies[key], o.buffers = b, append(o.buffers, b)
+	}
+	v.buffer, v.first = o.copies[key], v.first-low&^7
+	return v
+}

@@ -1,0 +1,98 @@
+package backend_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/blaslt/blaslt/abi"
+	"github.com/blaslt/blaslt/backend"
+	"github.com/blaslt/blaslt/backend/reference"
+)
+
+func TestTextRoundTripsInAnyCase(t *testing.T) {
+	for seed := range uint64(3000) {
+		p := reference.RandomProblem(seed)
+		for _, text := range []string{p.String(), strings.ToUpper(p.String())} {
+			if got, err := backend.Parse(text); got != p {
+				t.Fatalf("seed %d: %q reads back as %q, %v\n%#v\n%#v", seed, text, got, err, p, got)
+			}
+		}
+	}
+}
+
+func TestParseFillsWhatTheHeadImplies(t *testing.T) {
+	want := backend.Problem{
+		A:     backend.Matrix{Type: abi.E4M3, Op: abi.OpT, Rows: 5, Cols: 3, LD: 5, Stride: 15},
+		B:     backend.Matrix{Type: abi.E4M3, Rows: 5, Cols: 4, LD: 8, Stride: 32},
+		C:     backend.Matrix{Type: abi.BF16, Rows: 3, Cols: 4, LD: 3, Stride: 12},
+		D:     backend.Matrix{Type: abi.BF16, Rows: 3, Cols: 4, LD: 3, Stride: 12},
+		Bias:  backend.Matrix{Type: abi.BF16, Rows: 3, Cols: 1, LD: 3},
+		Batch: 2, Compute: abi.Compute32F, ScaleType: abi.F32, Fill: abi.FillFull, Epilogue: abi.EpilogueBias,
+	}
+	for _, text := range []string{
+		"e4m3 TN 3x4x5 epilogue=bias batch=2 b.ld=8",
+		" E4M3\ttn  3X4X5 B.LD=8 Batch=2 EPILOGUE=Bias\r\n",
+		"\ufeffe4m3\u00a0TN 3×4×5 epilogue = bias batch= 2 b.ld =8",
+		"e4m3 TN 3 x 4 × 5 epilogue=bias batch=2 b.ld=8",
+	} {
+		if got, err := backend.Parse(text); got != want {
+			t.Errorf("%q is %v, %v", text, got, err)
+		}
+	}
+}
+
+var refusals = map[string]string{
+	"":                                     "a type, two operations and a size",
+	"bf16 4x4x4":                           "a type, two operations and a size",
+	"float NN 4x4x4":                       `type: "float" is not one of bf16, c16`,
+	"f32 NX 4x4x4":                         `"nx" is not two operations`,
+	"f32 NNN 4x4x4":                        `"nnn" is not two operations`,
+	"f32 NN 4x4":                           "MxNxK",
+	"f32 NN 4x-4x4":                        "MxNxK",
+	"f32 NN 4,096x4x4":                     "MxNxK",
+	"transform f32 NN 4x4x4":               "the form MxN",
+	"f32 NN 4x4x4 bias":                    `"bias" is not of the form KEY=VALUE`,
+	"f32 NN 4x4x4 batch=2 batch=3":         `"batch" is set twice`,
+	"f32 NN 4x4x4 batch=two":               `batch: "two" is not a whole number`,
+	"f32 NN 4x4x4 sm_count=4294967296":     "in range",
+	"f32 NN 4x4x4 epilog=bias":             `"epilog" is not a setting of this problem, which has b, d, c,`,
+	"f32 NN 4x4x4 a.stride=16":             `"a.stride" is not a setting of this problem`,
+	"f32 NN 4x4x4 epilogue=swish":          `epilogue: "swish" is not one of`,
+	"f32 NN 32x4x4 a.ld=24":                "A: ld 24 is less than its 32 rows",
+	"f32 NN 4x4x4 mode=grouped":            "0x0x0",
+	"f32 NN 4294967296x1x1":                "over the limit",
+	"f32 NN 9223372036854775807x9x9":       "over the limit",
+	"f32 NN 4x4x4 batch=2 d.stride=3":      "overlap",
+	"f32 NN 4x4x4 epilogue=relu_aux aux=1": "aux:",
+}
+
+func TestParseNamesTheCause(t *testing.T) {
+	for text, cause := range refusals {
+		_, err := backend.Parse(text)
+		if abi.StatusOf(err) != abi.InvalidValue || !strings.Contains(err.Error(), cause) {
+			t.Errorf("%q gives %v, want %s", text, err, cause)
+		}
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	for seed := range uint64(60) {
+		f.Add(reference.RandomProblem(seed).String())
+	}
+	for text := range refusals {
+		f.Add(text)
+	}
+	f.Add("f64 NN 1x1x1 emulation=1 emulation.strategy=2 sm_count=4 fast_accum=1")
+	f.Fuzz(func(t *testing.T, text string) {
+		p, err := backend.Parse(text)
+		if err != nil {
+			if status := abi.StatusOf(err); status == abi.InternalError || strings.ContainsAny(err.Error(), "\n\x1b") {
+				t.Fatalf("refused with %v: %q", status, err)
+			}
+			return
+		}
+		if again, err := backend.Parse(p.String()); again != p {
+			t.Fatalf("written as %q, which reads back as %q, %v", p, again, err)
+		}
+	})
+}
