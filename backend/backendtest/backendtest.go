@@ -64,6 +64,8 @@ func newSuite(b backend.Backend, memory Memory, options []Option) suite {
 // Run runs the whole suite.
 func Run(t *testing.T, b backend.Backend, memory Memory, options ...Option) {
 	s := newSuite(b, memory, options)
+	t.Run("examples", s.examples)
+	t.Run("far", s.far)
 	t.Run("random", s.random)
 }
 
