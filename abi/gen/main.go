@@ -8,12 +8,17 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"text/template"
+
+	"github.com/blaslt/blaslt/abi"
 )
 
 //go:embed templates
 var templates embed.FS
+
+const allReleases = "11,12,13"
 
 var root string
 
@@ -34,11 +39,29 @@ func main() {
 	tables := Tables{Enums: readEnums(), Attributes: readAttributes(), Functions: readFunctions(), Private: readPrivate()}
 	tables.write("constants.go", "abi/constants_gen.go")
 	tables.write("descriptors.go", "descriptors/attributes_gen.go")
+	tables.write("exports.go", "cmd/libcublaslt/exports_gen.go")
+	tables.write("public.c", "cmd/libcublaslt/front/public_gen.c")
+	tables.write("private.S", "cmd/libcublaslt/front/private_gen.S")
+	for release := range strings.SplitSeq(allReleases, ",") {
+		tables.Release = release
+		tables.write("version.map", "cmd/libcublaslt/front/release"+release+".map")
+	}
+	tables.Release = strconv.Itoa(int(abi.Latest))
+	for _, header := range []string{"cublasLt.h", "cublas_api.h", "cublas_v2.h", "library_types.h"} {
+		tables.write(header, "headers/"+header)
+	}
+}
+
+// Version is the major, minor and patch number of the release that the headers describe.
+func (Tables) Version() [3]int {
+	major, minor, patch := abi.Latest.Version()
+	return [3]int{major, minor, patch}
 }
 
 func (t Tables) write(name, path string) {
 	var out bytes.Buffer
-	parsed := template.Must(template.ParseFS(templates, "templates/"+name+".tmpl"))
+	parsed := template.New(name + ".tmpl").Funcs(template.FuncMap{"trimSuffix": strings.TrimSuffix})
+	template.Must(parsed.ParseFS(templates, "templates/"+name+".tmpl", "templates/parts.tmpl"))
 	if err := parsed.Execute(&out, t); err != nil {
 		log.Fatal(err)
 	}

@@ -1,0 +1,15 @@
+// The search for NVIDIA's libcublasLt. The fronts, the core and the tool all compile this one source.
+#ifndef BLASLT_FIND_H
+#define BLASLT_FIND_H
+
+#include <stdbool.h>
+
+// Returns the dlopen handle of NVIDIA's libcublasLt.so.RELEASE, never that of a copy of blaslt. Chosen,
+// unless NULL or empty, is the only file or folder to try. On failure it returns NULL, and in *reason a
+// message to free that names the places tried.
+void* blaslt_open_vendor(int release, const char* chosen, char** reason);
+
+// Reports whether path names STEM.so.RELEASE, with or without a longer version or a wheel's hash.
+bool blaslt_is_library(const char* path, const char* stem, int release);
+
+#endif

@@ -1,0 +1,58 @@
+// Finds the functions of NVIDIA's library that the front forwards to. The core is not involved.
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "backend/locate/find.h"
+#include "front.h"
+
+// A failure is not remembered: the host may load NVIDIA's libraries later.
+static void* find_function(const char* name, char** reason) {
+  static void* found;
+  void* library = __atomic_load_n(&found, __ATOMIC_ACQUIRE);
+  if (!library) {
+    library = blaslt_open_vendor(RELEASE, secure_getenv("BLASLT_VENDOR_LIBRARY"), reason);
+    if (!library) return NULL;
+    __atomic_store_n(&found, library, __ATOMIC_RELEASE);
+    forget_callers(); // libcublas may have been loaded where another caller used to be
+  }
+  void* address = dlsym(library, name);
+  if (!address) *reason = strdup(dlerror());
+  return address;
+}
+
+static void log_refusal(const char* function, const char* reason) {
+  if (!core_ready()) return;
+  void (*refuse)(const char*, const char*) = core_functions[REFUSE].core;
+  float_state caller = enter_default_float_state();
+  refuse(function, reason ? reason : "out of memory");
+  restore_float_state(caller);
+}
+
+static void* resolve(struct function* function) {
+  char* reason = NULL;
+  int begun = begin_loading();
+  void* address = find_function(function->name, &reason);
+  end_loading(begun);
+  if (address) {
+    __atomic_store_n(&function->vendor, address, __ATOMIC_RELEASE);
+  } else {
+    log_refusal(function->name, reason);
+  }
+  free(reason);
+  return address;
+}
+
+void* vendor_function(struct function* function) {
+  void* address = __atomic_load_n(&function->vendor, __ATOMIC_ACQUIRE);
+  return address ? address : resolve(function);
+}
+
+static cublasStatus_t not_supported(void) { return CUBLAS_STATUS_NOT_SUPPORTED; }
+
+// Where jump.inc sends a private function's call, until NVIDIA's function is found.
+void* private_target(struct function* function) {
+  void* address = resolve(function);
+  return address ? address : not_supported;
+}

@@ -1,0 +1,29 @@
+// The front is what programs link against: libcublasLt.so.RELEASE. It starts no thread and knows nothing of
+// matrices. It sends each call to the Go core, which it loads on first use, or to NVIDIA's library.
+#ifndef BLASLT_FRONT_H
+#define BLASLT_FRONT_H
+
+#include <cublasLt.h>
+
+#include "load.h"
+
+#pragma GCC visibility push(hidden)
+
+enum { REFUSE }; // the place of blaslt_refuse in core_functions; the public functions follow it
+
+// forward.c
+
+void* vendor_function(struct function* function); // NULL, after logging why, if there is none
+void* private_target(struct function* function);
+
+// callers.c
+
+bool called_by_cublas(const void* return_address);
+void forget_callers(void);
+void remember_vendor_descriptor(const void* descriptor);
+void forget_vendor_descriptor(const void* descriptor);
+bool is_vendor_descriptor(const void* descriptor);
+
+#pragma GCC visibility pop
+
+#endif

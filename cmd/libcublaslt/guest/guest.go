@@ -1,0 +1,62 @@
+// Package guest makes the Go runtime safe to have inside someone else's process. It stands between the
+// runtime and libc through the linker's --wrap, so only the core may import it. docs/hosting.md lists what
+// it prevents.
+package guest
+
+/*
+#cgo CFLAGS: -D_GNU_SOURCE -Wall -Wextra -Wno-unused-parameter
+#cgo LDFLAGS: -ldl -lpthread -Wl,--wrap=sigaction -Wl,--wrap=pthread_create -Wl,--wrap=pthread_key_create
+#include "guest.h"
+*/
+import "C"
+
+import (
+	"runtime"
+	"runtime/debug"
+	"sync"
+)
+
+func init() { C.blaslt_restore_file_limit() }
+
+// TableRoot is the address of 128 bytes, zero at first, that a forked child's core finds as its parent left
+// them. The first 64 are cuBLASLt's and the rest the CUDA runtime's.
+func TableRoot() uintptr { return uintptr(C.blaslt_core.table_root) }
+
+// blaslt_prepare_goroutine runs once on each of the host's threads, of which there are now hostThreads. Go
+// gives a thread the same goroutine for all its calls.
+//
+//export blaslt_prepare_goroutine
+func blaslt_prepare_goroutine(hostThreads int32) { //nolint:revive // a C name
+	debug.SetPanicOnFault(true)
+	growStack(false)
+	reserveProcessors(int(hostThreads))
+}
+
+// growStack makes room for the host's signal handlers, which run on this goroutine's stack unless they have
+// SA_ONSTACK. Go rounds the size up to a power of two, and the core is built never to shrink a stack.
+//
+//go:noinline
+func growStack(touch bool) {
+	if touch {
+		var frame [C.HANDLER_STACK_BYTES / 2]byte
+		keep(frame[:])
+	}
+}
+
+//go:noinline
+func keep([]byte) {}
+
+var (
+	workerProcessors = runtime.GOMAXPROCS(0)
+	processorsLock   sync.Mutex
+)
+
+// reserveProcessors keeps a P for each host thread beside those of the workers, so that a cheap call never
+// queues behind a long product. Adding Ps stops the world, so their number grows in large steps.
+func reserveProcessors(hostThreads int) {
+	processorsLock.Lock()
+	defer processorsLock.Unlock()
+	if runtime.GOMAXPROCS(0) < workerProcessors+hostThreads {
+		runtime.GOMAXPROCS(workerProcessors + 2*hostThreads)
+	}
+}

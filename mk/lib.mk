@@ -1,0 +1,31 @@
+# The libraries: one Go core, and a small C front for each soname. docs/hosting.md explains them.
+
+CORE := $(BUILD)/lib/libblaslt-core.so
+FRONTS := $(RELEASES:%=$(BUILD)/lib/libcublasLt.so.%)
+LIBRARIES := $(CORE) $(FRONTS) $(BUILD)/lib/libcublasLt.so
+
+FRONT_DIR := cmd/libcublaslt/front
+FRONT_SOURCES := $(wildcard $(FRONT_DIR)/*.c $(FRONT_DIR)/*.S backend/locate/*.c)
+FRONT_HEADERS := $(wildcard $(FRONT_DIR)/*.h $(FRONT_DIR)/*.inc cmd/libcublaslt/guest/*.h backend/locate/*.h headers/*.h)
+
+# Go must not preempt with signals, which are the host's, nor shrink the stacks that the host's handlers run on.
+CORE_GODEBUG := asyncpreemptoff=1,gcshrinkstackoff=1
+CORE_LDFLAGS := -X=runtime.godebugDefault=$(CORE_GODEBUG) \
+	-extldflags "$(LDFLAGS) -Wl,-z,now,--version-script=cmd/libcublaslt/core.map"
+
+.PHONY: lib
+lib: $(LIBRARIES)
+
+# Go knows what the core depends on, so it is always asked. It touches its output even when nothing changed.
+$(CORE): FORCE
+	@mkdir -p $(@D) $(BUILD)/core
+	$(GO) build -buildmode=c-shared -buildvcs=false -trimpath -ldflags '$(CORE_LDFLAGS)' -o $(BUILD)/core/core.so ./cmd/libcublaslt
+	GOARCH= CGO_ENABLED=0 $(GO) run ./cmd/libcublaslt/maskable $(BUILD)/core/core.so $@
+
+$(FRONTS): $(BUILD)/lib/libcublasLt.so.%: $(FRONT_DIR)/release%.map $(FRONT_SOURCES) $(FRONT_HEADERS)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(WARNINGS) -std=gnu11 -D_GNU_SOURCE -DRELEASE=$* -Iheaders -I. -fPIC -shared $(FRONT_SOURCES) -o $@ \
+		$(LDFLAGS) -Wl,-soname,$(@F),--version-script=$<,-Bsymbolic,-z,nodelete,-z,now,-z,noexecstack -ldl -lpthread
+
+$(BUILD)/lib/libcublasLt.so: $(lastword $(FRONTS))
+	ln -sf $(<F) $@
