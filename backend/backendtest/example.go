@@ -68,7 +68,7 @@ func (s suite) example(t *testing.T, e example) {
 			if arg.onHost {
 				memory = Host
 			}
-			data := encode(arg.kind, values)
+			data := reference.EncodeAll(arg.kind, values)
 			*arg.address = upload(t, memory, data)
 			if placed[name] = *arg.address; name[0] == '*' {
 				*arg.address = upload(t, memory, pointers(placed[name], int64(len(data))/p.Batch, p.Batch))

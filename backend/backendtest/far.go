@@ -6,6 +6,7 @@ import (
 
 	"github.com/blaslt/blaslt/abi"
 	"github.com/blaslt/blaslt/backend"
+	"github.com/blaslt/blaslt/backend/reference"
 )
 
 // far checks offsets beyond 32 bits. In each problem one operand spans more than 2³² bytes or elements, of which
@@ -30,7 +31,7 @@ func (s suite) farProblem(t *testing.T, p backend.Problem) {
 	if p.Kind == backend.Transform {
 		want = [2][4]float64{{2, 3, 5, 7}, {4, 7, 3, 7}}
 	}
-	one := upload(t, Host, encode(p.ScaleType, []float64{1}))
+	one := upload(t, Host, reference.EncodeAll(p.ScaleType, []float64{1}))
 	args := backend.Args{Alpha: one, Beta: one}
 	for role, m := range p.Matrices() {
 		from, to := m.Span(p.Batch)
@@ -60,6 +61,6 @@ func (s suite) writeFar(m *backend.Matrix, to backend.Addr, byRows [4]float64) {
 	if (m.Order == abi.OrderRow) == m.Op.Transposes() {
 		byRows[1], byRows[2] = byRows[2], byRows[1]
 	}
-	s.memory.Write(to, encode(m.Type, byRows[:2]))
-	s.memory.Write(to.Plus(m.Type.Bytes(m.LD)), encode(m.Type, byRows[2:]))
+	s.memory.Write(to, reference.EncodeAll(m.Type, byRows[:2]))
+	s.memory.Write(to.Plus(m.Type.Bytes(m.LD)), reference.EncodeAll(m.Type, byRows[2:]))
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/blaslt/blaslt/abi"
 	"github.com/blaslt/blaslt/backend"
+	"github.com/blaslt/blaslt/backend/reference"
 )
 
 func allocate(t *testing.T, memory Memory, bytes int64) backend.Addr {
@@ -21,28 +22,10 @@ func upload(t *testing.T, memory Memory, data []byte) backend.Addr {
 	return address
 }
 
-func encode(kind abi.DataType, values []float64) []byte {
-	kind = kind.Real()
-	data := make([]byte, kind.Bytes(int64(len(values))))
-	for i, value := range values {
-		at := int64(i) * kind.Bits()
-		for k, b := range binary.LittleEndian.AppendUint64(nil, backend.Encode(kind, value)<<(at&7))[:kind.Bytes(1)] {
-			data[at>>3+int64(k)] |= b
-		}
-	}
-	return data
-}
-
 func (s suite) download(kind abi.DataType, from backend.Addr, count int) []float64 {
-	kind = kind.Real()
-	size := kind.Bytes(int64(count))
-	data, values := make([]byte, size+8), make([]float64, count)
-	s.memory.Read(from, data[:size])
-	for i := range values {
-		at := int64(i) * kind.Bits()
-		values[i] = backend.Decode(kind, binary.LittleEndian.Uint64(data[at>>3:])>>(at&7)&(1<<kind.Bits()-1))
-	}
-	return values
+	data := make([]byte, kind.Real().Bytes(int64(count)))
+	s.memory.Read(from, data)
+	return reference.DecodeAll(kind, data)[:count]
 }
 
 func pointers(first backend.Addr, step, count int64) (data []byte) {
