@@ -3,6 +3,7 @@ module github.com/blaslt/blaslt
 go 1.26.0
 
 require (
+	github.com/alecthomas/kong v1.17.0
 	github.com/google/btree v1.1.3
 	github.com/klauspost/cpuid/v2 v2.4.2
 	golang.org/x/sys v0.50.0

@@ -24,6 +24,8 @@ type Options struct {
 	Plain bool
 	// Aligned keeps buffers aligned to 256 bytes and leaves the other choices to the seed.
 	Aligned bool
+	// Budget is about how many multiplications Verify may spend. 0 means 2²⁵.
+	Budget int64
 }
 
 // A Call is a Problem with operands. Inputs hold inexact random values; padding, guard bytes, outputs

@@ -28,6 +28,20 @@ func Observe(p backend.Problem, args *backend.Args, memory Memory, options Optio
 	return c, nil
 }
 
+// A Viewer is a Memory that Observe reads in place. That is sound only when no output is also an input.
+type Viewer interface {
+	View(from backend.Addr, size int64) []byte
+}
+
+func (c *Call) read(memory Memory, from backend.Addr, size int64) image {
+	if viewer, ok := memory.(Viewer); ok && c.observed {
+		return viewer.View(from, size)
+	}
+	data := make(image, size)
+	memory.Read(from, data)
+	return data
+}
+
 type extent struct {
 	from backend.Addr
 	size int64
@@ -79,9 +93,7 @@ func (o *observer) follow(indirect bool, address backend.Addr, b int64) backend.
 	if !indirect || address == 0 {
 		return address
 	}
-	entry := make(image, 8)
-	o.memory.Read(address.Plus(8*b), entry)
-	return backend.Addr(entry.get(0, 64))
+	return backend.Addr(o.read(o.memory, address.Plus(8*b), 8).get(0, 64))
 }
 
 func (o *observer) copyScales(name string, scales backend.Scales, address backend.Addr, b int64) scaleView {
@@ -103,8 +115,7 @@ func (o *observer) copy(name string, memory Memory, m backend.Matrix, base backe
 	low, high := v.bits()
 	key := extent{base.Plus(low >> 3), (high+7)>>3 - low>>3}
 	if o.copies[key] == nil {
-		b := &buffer{name: name, memory: memory, address: key.from, before: make(image, key.size)}
-		memory.Read(b.address, b.before)
+		b := &buffer{name: name, memory: memory, address: key.from, before: o.read(memory, key.from, key.size)}
 		o.copies[key], o.buffers = b, append(o.buffers, b)
 	}
 	v.buffer, v.first = o.copies[key], v.first-low&^7

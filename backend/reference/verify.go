@@ -1,6 +1,7 @@
 package reference
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -13,8 +14,7 @@ import (
 // its rows and columns compared with the model; the rest need only have been written.
 func (c *Call) Verify() error {
 	for _, b := range c.buffers {
-		b.after = make(image, len(b.before))
-		b.memory.Read(b.address, b.after)
+		b.after = c.read(b.memory, b.address, int64(len(b.before)))
 	}
 	j := judge{model: model{p: &c.Problem, bounds: newBounds(&c.Problem, c.options.Tolerance)}}
 	for b := range c.items {
@@ -179,7 +179,8 @@ func (j *judge) quantise(ys []estimate, rows []int64, col int64) {
 // sample picks the rows and columns to compute, within a budget of elements and of multiplications.
 func (c *Call) sample(it *item) (rows, cols []int64) {
 	p := &c.Problem
-	budget := max(min(1<<17, 1<<25/(p.K()+1))/p.Batch, 16)
+	const elementCost = 256 // in multiplications
+	budget := max(cmp.Or(c.options.Budget, 1<<25)/max(it.k, elementCost)/p.Batch, 16)
 	side := int64(math.Sqrt(float64(budget)))
 	wantCols := min(it.n, max(side, budget/max(it.m, 1)))
 	if p.Epilogue.SumsD() {
