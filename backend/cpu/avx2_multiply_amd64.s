@@ -1,0 +1,82 @@
+// The AVX2 microkernels. Each has a body for every width from one column to six.
+
+#include "go_asm.h"
+#include "textflag.h"
+#include "avx2_tile_amd64.h"
+
+// AX walks A by R11 and BX walks B by R12.
+#define STEP(EACH, ADD) \
+	VMOVUPS (AX), Y12;   \
+	VMOVUPS 32(AX), Y13; \
+	ADDQ    R11, AX;     \
+	EACH(ADD, BX);       \
+	ADDQ    R12, BX
+
+// PANELS runs down the rows. SI is the panel of A, DX the bytes of sums in a column, and R14 what to prefetch.
+#define PANELS(EACH, ADD, panel, resume, begun, four, rest, one, end) \
+panel:                              \
+	BEGIN_TILE(EACH, resume, begun); \
+	OVER_RESULT(EACH, FETCH_SUMS);  \
+	MOVQ SI, AX;                    \
+	MOVQ product_b(DI), BX;         \
+	MOVQ product_depth(DI), CX;     \
+	SUBQ $4, CX;                    \
+	JLT  rest;                      \
+	PCALIGN $32;                    \
+four:                               \
+	STEP(EACH, ADD);                \
+	STEP(EACH, ADD);                \
+	PREFETCHT1 (R14);               \
+	ADDQ $16, R14;                  \
+	STEP(EACH, ADD);                \
+	STEP(EACH, ADD);                \
+	SUBQ $4, CX;                    \
+	JGE  four;                      \
+rest:                               \
+	ADDQ $4, CX;                    \
+	JZ   end;                       \
+one:                                \
+	STEP(EACH, ADD);                \
+	DECQ CX;                        \
+	JNZ  one;                       \
+end:                                \
+	OVER_RESULT(EACH, STORE_SUMS);  \
+	ADDQ product_aPanel(DI), SI;    \
+	ADDQ $64, R13;                  \
+	CMPQ R13, DX;                   \
+	JLT  panel;                     \
+	VZEROUPPER;                     \
+	RET
+
+// KERNEL's shift turns a count of sums into bytes.
+#define KERNEL(ADD, shift) \
+	MOVQ product_a(DI), SI;       \
+	MOVQ product_aStep(DI), R11;  \
+	MOVQ product_bStep(DI), R12;  \
+	MOVQ product_ahead(DI), R14;  \
+	MOVQ product_rows(DI), DX;    \
+	SHLQ $shift, DX;              \
+	XORQ R13, R13;                \
+	COLUMN_DISTANCES;             \
+	MOVQ product_cols(DI), AX;    \
+	CMPQ AX, $5; JGT panel6; JEQ panel5; \
+	CMPQ AX, $3; JGT panel4; JEQ panel3; \
+	CMPQ AX, $1; JGT panel2;      \
+	PANELS(EACH1, ADD, panel1, resume1, begun1, four1, rest1, one1, end1); \
+	PANELS(EACH2, ADD, panel2, resume2, begun2, four2, rest2, one2, end2); \
+	PANELS(EACH3, ADD, panel3, resume3, begun3, four3, rest3, one3, end3); \
+	PANELS(EACH4, ADD, panel4, resume4, begun4, four4, rest4, one4, end4); \
+	PANELS(EACH5, ADD, panel5, resume5, begun5, four5, rest5, one5, end5); \
+	PANELS(EACH6, ADD, panel6, resume6, begun6, four6, rest6, one6, end6)
+
+TEXT ·avx2MultiplyF32(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), DI
+	KERNEL(ADD_F32, 2)
+
+TEXT ·avx2MultiplyF64(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), DI
+	KERNEL(ADD_F64, 3)
+
+TEXT ·avx2MultiplyI16(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), DI
+	KERNEL(ADD_I16, 2)

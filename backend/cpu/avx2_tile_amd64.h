@@ -1,0 +1,51 @@
+// The register tile of the AVX2 kernels: two vectors of A in Y12 and Y13, by up to six columns of
+// B, summed in Y0 to Y11. DI holds the *product throughout.
+
+// EACHn applies OP to the first n columns: the address of each, given the first in P and one, three
+// and five times their distance in R8, R9 and R10, and its two sums.
+#define EACH1(OP, P) OP((P), Y0, Y1)
+#define EACH2(OP, P) EACH1(OP, P); OP((P)(R8*1), Y2, Y3)
+#define EACH3(OP, P) EACH2(OP, P); OP((P)(R8*2), Y4, Y5)
+#define EACH4(OP, P) EACH3(OP, P); OP((P)(R9*1), Y6, Y7)
+#define EACH5(OP, P) EACH4(OP, P); OP((P)(R8*4), Y8, Y9)
+#define EACH6(OP, P) EACH5(OP, P); OP((P)(R10*1), Y10, Y11)
+
+#define COLUMN_DISTANCES \
+	MOVQ product_bCol(DI), R8; \
+	LEAQ (R8)(R8*2), R9;       \
+	LEAQ (R8)(R8*4), R10
+
+// These walk AX over the columns of the sums, CX apart.
+#define ZERO_SUMS(b, lo, hi) VXORPS lo, lo, lo; VXORPS hi, hi, hi
+#define LOAD_SUMS(b, lo, hi) VMOVUPS (AX), lo; VMOVUPS 32(AX), hi; ADDQ CX, AX
+#define STORE_SUMS(b, lo, hi) VMOVUPS lo, (AX); VMOVUPS hi, 32(AX); ADDQ CX, AX
+#define FETCH_SUMS(b, lo, hi) PREFETCHT0 63(AX); ADDQ CX, AX
+
+// BEGIN_TILE starts or resumes the chains of the tile that is R13 bytes down its columns.
+#define BEGIN_TILE(EACH, resume, begun) \
+	MOVQ  product_from(DI), AX;   \
+	TESTQ AX, AX;                 \
+	JNZ   resume;                 \
+	EACH(ZERO_SUMS, BX);          \
+	JMP   begun;                  \
+resume:                           \
+	ADDQ  R13, AX;                \
+	MOVQ  product_fromLD(DI), CX; \
+	EACH(LOAD_SUMS, BX);          \
+begun:
+
+#define OVER_RESULT(EACH, OP) \
+	MOVQ product_to(DI), AX;   \
+	ADDQ R13, AX;              \
+	MOVQ product_toLD(DI), CX; \
+	EACH(OP, BX)
+
+// These add one word of depth to a column's sums.
+#define ADD_F32(b, lo, hi) VBROADCASTSS b, Y14; VFMADD231PS Y12, Y14, lo; VFMADD231PS Y13, Y14, hi
+#define ADD_F64(b, lo, hi) VBROADCASTSD b, Y14; VFMADD231PD Y12, Y14, lo; VFMADD231PD Y13, Y14, hi
+#define ADD_I16(b, lo, hi) \
+	VPBROADCASTD b, Y14;    \
+	VPMADDWD Y12, Y14, Y15; \
+	VPMADDWD Y13, Y14, Y14; \
+	VPADDD   Y15, lo, lo;   \
+	VPADDD   Y14, hi, hi

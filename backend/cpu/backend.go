@@ -1,0 +1,85 @@
+// Package cpu runs every valid problem on the host, as pack → multiply → finish.
+//
+// A plan cuts D into tasks (blocking.go), which the caller and its helpers claim (team.go). A task
+// packs blocks of A and B (pack.go), runs a microkernel over them (multiply.go) and takes the sums
+// through the epilogue (finish.go). Only view.go and move.go know how a matrix is stored, and only
+// an instructionSet (isa.go) knows the processor.
+//
+// Every sum is one chain over k, from first to last, however the work is cut. That is why an
+// element's bits depend on neither the sizes nor the threads.
+package cpu
+
+import (
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/blaslt/blaslt/abi"
+	"github.com/blaslt/blaslt/backend"
+)
+
+// DisableAVX512 is the bit of Options.Disable that rules out AVX-512, and AMX with it.
+const DisableAVX512 = 1
+
+const maxThreads = 1024
+
+// Options configure a Backend. The zero value chooses the best of everything.
+type Options struct {
+	// ISA is one of ISAs, or "" for the first that Disable allows.
+	ISA string
+	// Threads is the most that one call may use, or 0 for what affinity and cgroup limits allow.
+	Threads int
+	// Disable is the mask of cublasLtDisableCpuInstructionsSetMask. It outranks ISA.
+	Disable uint32
+}
+
+// Backend is the CPU backend. All Backends share one set of helper threads and scratch memory.
+type Backend struct {
+	isa     *instructionSet
+	threads int
+}
+
+// New returns a backend, or says which option this machine cannot honour.
+func New(options Options) (*Backend, error) {
+	if options.Threads < 0 || options.Threads > maxThreads {
+		return nil, abi.InvalidValue.Errorf("a thread count of %d is not between 1 and %d", options.Threads, maxThreads)
+	}
+	names, first := ISAs(), 0
+	if options.ISA != "" {
+		if first = slices.Index(names, options.ISA); first < 0 {
+			return nil, abi.NotSupported.Errorf("instruction set %q is not one of this machine's: %s", options.ISA, strings.Join(names, ", "))
+		}
+	}
+	sets := instructionSets()[first:]
+	allowed := slices.IndexFunc(sets, func(set *instructionSet) bool { return set.disabledBy&options.Disable == 0 })
+	b := &Backend{isa: sets[allowed], threads: options.Threads}
+	if b.threads == 0 {
+		b.threads = min(runtime.GOMAXPROCS(0), runtime.NumCPU(), maxThreads) // GOMAXPROCS follows the cgroup's quota
+	}
+	return b, nil
+}
+
+// ISAs lists the instruction sets that this machine has, best first. The last is "portable".
+func ISAs() []string {
+	var names []string
+	for _, set := range instructionSets() {
+		names = append(names, set.name)
+	}
+	return names
+}
+
+// Name is "cpu".
+func (b *Backend) Name() string { return "cpu" }
+
+// ISA is the instruction set in use.
+func (b *Backend) ISA() string { return b.isa.name }
+
+// Threads is the most that one call uses.
+func (b *Backend) Threads() int { return b.threads }
+
+// Plan prepares a valid problem. It refuses none.
+func (b *Backend) Plan(p backend.Problem) (backend.Plan, error) {
+	prepared := new(plan)
+	prepared.prepare(b.isa, &p, b.threads)
+	return prepared, nil
+}

@@ -1,0 +1,187 @@
+package cpu
+
+import (
+	"math"
+
+	"github.com/klauspost/cpuid/v2"
+
+	"github.com/blaslt/blaslt/abi"
+	"github.com/blaslt/blaslt/backend"
+)
+
+// blocking is how a plan cuts its product. Rows and columns are the kernel's, so a swapped plan's
+// rows are columns of D.
+type blocking struct {
+	effort
+	rows, cols, depth int
+
+	blockRows, blockCols int // of a task
+	blockDepth           int // packed at a time
+	stripCols            int // finished at a time
+
+	rowTasks, colTasks int
+	tasks              int // of one batch
+
+	stream       *stream // if not nil, reads the left operand where it lies
+	leftInPlace  bool    // the kernel itself does so
+	rightInPlace bool
+	// resident says that a worker keeps the whole depth of its packed columns for its next task.
+	resident bool
+}
+
+const (
+	residentBytes = 24 << 20 // the most that a worker keeps of the right operand
+	maxBlockCols  = 2048
+	skinnyCols    = 16
+	// complexDepth is fixed because the real and the imaginary terms take turns in the chain.
+	complexDepth = 128
+	// sumRowsPerTask is how many sums over depth make a task.
+	sumRowsPerTask = 64
+)
+
+// cacheBytes is the size of a core's cache, or a modest guess when cpuid has none.
+func cacheBytes(reported, guess int) int {
+	if reported <= 0 {
+		return guess
+	}
+	return min(reported, 8*guess)
+}
+
+var level1, level2 = cacheBytes(cpuid.CPU.Cache.L1D, 32<<10), cacheBytes(cpuid.CPU.Cache.L2, 512<<10)
+
+func (p *plan) cut() {
+	p.rows, p.cols, p.depth = int(p.M()), int(p.N()), int(p.K())
+	if p.swapped {
+		p.rows, p.cols = p.cols, p.rows
+	}
+	p.estimate()
+	if p.kernel == nil {
+		p.blockRows, p.blockCols, p.stripCols = min(256, padRows(max(p.rows, 1))), 256, 32
+	} else {
+		p.cutProduct()
+	}
+	p.rowTasks, p.colTasks = backend.CeilDiv(p.rows, p.blockRows), backend.CeilDiv(p.cols, p.blockCols)
+	if p.Epilogue.SumsD() {
+		p.colTasks = 1 // which walks along its rows, to sum them in order
+	}
+	p.tasks = p.rowTasks * p.colTasks
+	if p.Epilogue == abi.EpilogueBGradA || p.Epilogue == abi.EpilogueBGradB {
+		p.tasks += backend.CeilDiv(int(p.Bias.Rows), sumRowsPerTask)
+	}
+}
+
+// estimate guesses the time on one thread, and gives up the threads that it would not repay.
+func (p *plan) estimate() {
+	m, n, k := float64(p.rows), float64(p.cols), float64(p.depth)
+	each := 100 + (m*n+m*k+k*n)/8
+	if p.kernel != nil {
+		each += m * n * k * float64(p.parts*p.parts) / float64(p.kernel.speed)
+	}
+	p.effort = effortOf(each*float64(p.Batch), p.threads)
+}
+
+func (p *plan) cutProduct() {
+	k := p.kernel
+	rowStep := leastMultiple(k.rows, rowUnit)
+	if p.OutScale != backend.ScaleNone {
+		rowStep = leastMultiple(k.rows, 32)
+	}
+	p.stripCols = backend.RoundUp(24, k.cols)
+	depth, rows := p.cacheBlock()
+	if p.cols <= skinnyCols && p.parts == 1 {
+		depth, rows = p.skinnyBlock(depth, rows)
+	}
+	p.blockDepth = evenly(p.depth, depth, max(32, k.depthUnit))
+	if depth < 32 {
+		p.blockDepth = depth
+	}
+	if p.parts == 2 {
+		p.blockDepth = complexDepth
+	}
+	p.share(rows, rowStep)
+	p.choosePacking()
+}
+
+// cacheBlock sizes a block of the left operand: one of its panels and one of the right operand's
+// fit in the first level, and the whole in half of the second.
+func (p *plan) cacheBlock() (depth, rows int) {
+	k := p.kernel
+	depth = k.blockDepth
+	if depth == 0 {
+		depth = min(max(level1/k.packed.bytes(k.rows+k.cols), 256), 1024) &^ 63
+	}
+	rows = k.blockRows
+	if rows == 0 {
+		rows = min(level2/2/k.packed.bytes(min(depth, max(p.depth, 64))), 512)
+	}
+	return depth, rows
+}
+
+// skinnyBlock follows the left operand through memory, since each element is used only a few times.
+func (p *plan) skinnyBlock(depth, rows int) (int, int) {
+	k, way := p.kernel, alongOuter
+	if p.left.down != 1 {
+		way = alongDepth
+	}
+	if s := k.streams[way][p.left.format]; s != nil && p.cols <= s.cols && p.left.isPlain() && (p.left.down == 1 || p.left.across == 1) {
+		p.stream = s
+	}
+	return depth, rows
+}
+
+// share cuts D into tasks. Threads take neighbouring tasks, so each packs the columns of its own
+// share once, and the rows once for each column of tasks.
+func (p *plan) share(maxRows, rowStep int) {
+	k := p.kernel
+	threads := backend.CeilDiv(p.threads, int(max(p.Batch, 1)))
+	maxCols := min(max(residentBytes/k.packed.bytes(p.parts*p.parts*(max(p.depth, 1)+p.depth/8+256)), 256), maxBlockCols)
+	across := int(math.Round(math.Sqrt(float64(threads) * float64(p.cols) / float64(max(p.rows, 1)))))
+	across = min(max(across, backend.CeilDiv(threads, max(backend.CeilDiv(p.rows, rowStep), 1)), 1), threads)
+	if p.swapped || p.Epilogue.SumsD() {
+		across = 1
+	}
+	p.blockCols = evenly(p.cols, min(maxCols, backend.RoundUp(backend.CeilDiv(max(p.cols, 1), across), k.cols)), k.cols)
+
+	down := threads / gcd(threads, max(backend.CeilDiv(p.cols, p.blockCols), 1))
+	if p.Epilogue.SumsD() {
+		down = threads
+	}
+	blocks := backend.RoundUp(backend.CeilDiv(max(p.rows, 1), max(maxRows/rowStep, 1)*rowStep), down)
+	p.blockRows = backend.RoundUp(backend.CeilDiv(max(p.rows, 1), blocks), rowStep)
+}
+
+// choosePacking leaves an operand where it lies if a packed copy would not be used enough.
+func (p *plan) choosePacking() {
+	k := p.kernel
+	asPacked := func(f *factor) bool {
+		return k.strided && f.format == k.packed && f.isPlain() && p.depth%k.depthUnit == 0
+	}
+	small := func(f *factor, outer int) bool {
+		return f.format.bytes(outer*f.down+p.depth*f.across) <= level1
+	}
+	single := k.packed.group() == 1
+	p.leftInPlace = asPacked(&p.left) && single && p.left.down == 1 && (p.cols <= k.cols || small(&p.left, p.rows))
+	p.rightInPlace = asPacked(&p.right) &&
+		(p.right.across == 1 && p.rows <= p.blockRows*p.threads || (single || p.right.across == 1) && small(&p.right, p.cols))
+	p.resident = !p.rightInPlace && p.rows > p.blockRows && p.rightBlockBytes()*backend.CeilDiv(p.depth, p.blockDepth) <= residentBytes
+}
+
+// isPlain reports whether the factor is real, has steps, and has no scale to apply while packing.
+func (f *factor) isPlain() bool {
+	return f.tiles == nil && !f.matrix.Type.IsComplex() && f.scales.Mode.Depth() == 0
+}
+
+// evenly is the size, a multiple of step, that cuts total into the fewest pieces of about limit.
+func evenly(total, limit, step int) int {
+	total = max(total, 1)
+	return backend.RoundUp(backend.CeilDiv(total, backend.CeilDiv(total, limit)), step)
+}
+
+func gcd(a, b int) int {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}
+
+func leastMultiple(a, b int) int { return a / gcd(a, b) * b }

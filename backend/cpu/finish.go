@@ -1,0 +1,233 @@
+package cpu
+
+import (
+	"github.com/blaslt/blaslt/abi"
+	"github.com/blaslt/blaslt/backend"
+)
+
+// A finisher takes blocks of sums through alpha, beta, the epilogue and rounding, to D.
+type finisher struct {
+	*worker
+	stages *stages
+
+	// What follows is that of the batch in located, and the vectors those of the rows in loaded.
+	located         int
+	loaded          span
+	c, d, bias, aux view
+	alpha, beta     coefficient
+}
+
+// The blocks of layout.stripsAt. The first two of each kind are for the two parts.
+const (
+	sumsStrip   = 0 // sums in the finish's format, and later C or aux
+	resultStrip = 2
+	spareStrip  = 4
+)
+
+func (f *finisher) attach() {
+	p := f.plan
+	f.stages, f.located, f.d = &f.isa.stages[p.wide], -1, p.d
+}
+
+// begin finds the batch's D, alpha and beta.
+func (f *finisher) begin() {
+	if f.located == f.batch {
+		return
+	}
+	p := f.plan
+	f.d.locate(&p.D, f.args.D.Data, f.batch)
+	if f.located < 0 || p.coefficientsVary {
+		f.readCoefficients()
+	}
+	f.located, f.loaded = f.batch, span{}
+}
+
+func (f *finisher) ignoresProduct() bool { return f.alpha.isZero() }
+
+// storesSums reports whether D is just the rounded sums.
+func (f *finisher) storesSums() bool {
+	return f.plan.bare && f.alpha.value == 1 && f.alpha.scale == 1 && f.beta.isZero()
+}
+
+// takesSums reports whether a kernel may write its sums straight to D.
+func (f *finisher) takesSums() bool {
+	return f.storesSums() && f.d.format == f.plan.kernel.sum && f.d.down == 1 && !f.plan.swapped
+}
+
+func (f *finisher) strip(index int, rows, cols span) block {
+	return newBlock(f.at(f.plan.stripsAt[index]), f.plan.wide, rows.size, cols.size)
+}
+
+// finishSums finishes a strip of a kernel's sums, in the kernel's rows and columns.
+func (f *finisher) finishSums(rows, cols span, at [2]backend.Addr) {
+	p := f.plan
+	sums := block{at[0], rows.size, cols.size, p.sumsLD, p.kernel.sum}
+	if f.storesSums() {
+		d := f.d
+		if p.swapped {
+			d = d.transposed()
+		}
+		f.store(&d, rows.start, cols.start, sums)
+		return
+	}
+	x := [2]block{sums, sums}
+	x[1].at = at[1]
+	if p.swapped || sums.format != p.wide {
+		v := sums.view()
+		if p.swapped {
+			v, rows, cols = v.transposed(), cols, rows
+		}
+		x[0] = f.strip(sumsStrip, rows, cols)
+		f.load(&v, 0, 0, x[0])
+	}
+	f.finish(rows, cols, x)
+}
+
+// finishGiven finishes a strip that needs no kernel: its product is a transform's A, or zero.
+func (f *finisher) finishGiven(rows, cols span) {
+	p := f.plan
+	if p.swapped {
+		rows, cols = cols, rows
+	}
+	x := [2]block{f.strip(sumsStrip, rows, cols), f.strip(sumsStrip+1, rows, cols)}
+	if p.kernel == nil && !f.ignoresProduct() {
+		f.worker.locate(&f.left)
+		f.loadParts(&f.left.view, &p.A, rows.start, cols.start, x)
+	} else {
+		for part := range p.parts {
+			x[part].clear()
+		}
+	}
+	f.finish(rows, cols, x)
+}
+
+// loadParts loads each part that D has. A real matrix has imaginary parts of zero.
+func (f *finisher) loadParts(v *view, m *backend.Matrix, i, j int, to [2]block) {
+	f.load(v, i, j, to[0])
+	switch {
+	case f.plan.parts == 1:
+	case !m.Type.IsComplex():
+		to[1].clear()
+	default:
+		imaginary := v.part(m, 1)
+		f.load(&imaginary, i, j, to[1])
+		if m.Op.Conjugates() {
+			to[1].negate()
+		}
+	}
+}
+
+// finish is the one path from sums to D. It overwrites the sums.
+func (f *finisher) finish(rows, cols span, sums [2]block) {
+	p := f.plan
+	if f.loaded != rows {
+		f.loadVectors(rows)
+	}
+	x := [2]block{f.strip(resultStrip, rows, cols), f.strip(resultStrip+1, rows, cols)}
+	f.combine(rows, cols, sums, x)
+	if p.parts == 1 {
+		f.activate(rows, cols, x[0])
+	}
+	for part := range p.parts {
+		d := f.d.part(&p.D, part)
+		f.storeFilled(&d, rows, cols, x[part])
+	}
+}
+
+// combine computes x = alpha·sums + beta·C + bias.
+func (f *finisher) combine(rows, cols span, sums, x [2]block) {
+	p := f.plan
+	if p.B.Scale == backend.ScaleOuter && !f.ignoresProduct() {
+		scales, tensor := f.scalesOf(backend.RoleB)
+		for j := range cols.size {
+			f.scale(sums[0].slice(0, j, rows.size, 1), float64(scaleAt(&scales, tensor, cols.start+j, 0)))
+		}
+	}
+	f.dropZeroRows(&f.alpha, sums)
+	for part := range p.parts {
+		f.runStage(f.stages.affine, x[part], sums[part], f.vector(alphaVectors), f.vector(biasVectors+part))
+	}
+	f.addCrossTerms(&f.alpha, sums, x)
+	if !f.beta.counts {
+		return
+	}
+	c := [2]block{f.strip(sumsStrip, rows, cols), f.strip(sumsStrip+1, rows, cols)}
+	f.loadParts(&f.c, &p.C, rows.start, cols.start, c)
+	if p.C.Scale.Depth() != 0 {
+		scales, tensor := f.scalesOf(backend.RoleC)
+		f.applyScales(&scales, tensor, cols, rows, c[0], alongDepth)
+	}
+	f.dropZeroRows(&f.beta, c)
+	for part := range p.parts {
+		f.runStage(f.stages.accumulate, x[part], c[part], f.vector(betaVectors), 0)
+	}
+	f.addCrossTerms(&f.beta, c, x)
+}
+
+// addCrossTerms adds what the imaginary part of a coefficient contributes.
+func (f *finisher) addCrossTerms(c *coefficient, y, x [2]block) {
+	if c.isComplex {
+		f.runStage(f.stages.accumulate, x[0], y[1], f.vector(c.vectors+negatedPart), 0)
+		f.runStage(f.stages.accumulate, x[1], y[0], f.vector(c.vectors+imaginaryPart), 0)
+	}
+}
+
+func (w *worker) runStage(stage func(*pass), x, y block, scale, shift backend.Addr) {
+	job := &w.pass
+	job.x, job.xLD, job.y, job.yLD, job.scale, job.shift = x.at, x.ld, y.at, y.ld, scale, shift
+	job.rows, job.cols = padRows(x.rows), x.cols
+	stage(job)
+}
+
+// scale multiplies a block by one factor.
+func (f *finisher) scale(x block, factor float64) {
+	if factor != 1 {
+		f.vectorBlock(factorVector, x.rows).fill(factor)
+		f.runStage(f.stages.affine, x, x, f.vector(factorVector), f.vector(zeroVector))
+	}
+}
+
+// written is the part of column j, among these rows, that the fill mode lets be written.
+func (p *plan) written(rows span, j int) (from, to int) {
+	switch p.Fill {
+	case abi.FillLower:
+		return min(max(j-rows.start, 0), rows.size), rows.size
+	case abi.FillUpper:
+		return 0, min(max(j+1-rows.start, 0), rows.size)
+	default:
+		return 0, rows.size
+	}
+}
+
+func (f *finisher) storeFilled(v *view, rows, cols span, x block) {
+	if f.plan.Fill == abi.FillFull {
+		f.store(v, rows.start, cols.start, x)
+		return
+	}
+	for j := range cols.size {
+		if from, to := f.plan.written(rows, cols.start+j); from < to {
+			f.store(v, rows.start+from, cols.start+j, x.slice(from, j, to-from, 1))
+		}
+	}
+}
+
+// clearTilePadding zeroes what a transform's tiled result has below and beside this task.
+func (f *finisher) clearTilePadding(rows, cols span) {
+	p := f.plan
+	paddedRows, paddedCols := p.D.Padded()
+	below, beside := span{p.rows, 0}, span{p.cols, 0}
+	if rows.start+rows.size == p.rows {
+		below.size = int(paddedRows) - p.rows
+	}
+	if cols.start+cols.size == p.cols {
+		beside.size = int(paddedCols) - p.cols
+	}
+	zeros := f.vectorBlock(factorVector, max(rows.size, below.size))
+	zeros.fill(0)
+	for part := range p.parts {
+		d := f.d.part(&p.D, part)
+		for _, area := range [...][2]span{{below, cols}, {rows, beside}, {below, beside}} {
+			f.store(&d, area[0].start, area[1].start, block{zeros.at, area[0].size, area[1].size, 0, p.wide})
+		}
+	}
+}

@@ -1,0 +1,69 @@
+package cpu
+
+import (
+	"github.com/blaslt/blaslt/abi"
+	"github.com/blaslt/blaslt/backend"
+)
+
+// A bias gradient is summed in f64 and in order, by one task for each of its elements.
+
+func (f *finisher) totals(rows int) block { return newBlock(f.vector(totalsVector), f64, rows, 1) }
+
+func (f *finisher) addToTotals(x block) {
+	totals := backend.Slice[float64](f.vector(totalsVector), x.rows)
+	for j := range x.cols {
+		if x.format == f64 {
+			addTo(totals, backend.Slice[float64](x.address(0, j), x.rows))
+		} else {
+			addTo(totals, backend.Slice[float32](x.address(0, j), x.rows))
+		}
+	}
+}
+
+func addTo[T float](totals []float64, x []T) {
+	for i := range totals {
+		totals[i] += float64(x[i])
+	}
+}
+
+func (f *finisher) storeTotals(rows span) {
+	f.locateBias()
+	f.store(&f.bias, rows.start, 0, f.totals(rows.size))
+}
+
+// sumRows runs all the tiles from row i on, and writes the sums of their rows.
+func (w *worker) sumRows(i int) {
+	p, f := w.plan, &w.finisher
+	rows := span{i, min(p.blockRows, p.rows-i)}
+	f.totals(rows.size).clear()
+	for j := 0; j < p.cols; j += p.blockCols {
+		w.runTile(i, j)
+	}
+	f.storeTotals(rows)
+}
+
+// sumDepth writes one task's share of the sums over depth of A or of B.
+func (w *worker) sumDepth(task int) {
+	p, f, summed := w.plan, &w.finisher, &w.left
+	if (p.Epilogue == abi.EpilogueBGradB) != p.swapped {
+		summed = &w.right
+	}
+	outer := span{task * sumRowsPerTask, min(sumRowsPerTask, int(p.Bias.Rows)-task*sumRowsPerTask)}
+	totals := f.totals(outer.size)
+	totals.clear()
+	if p.depth > 0 {
+		w.locate(summed)
+		for d := 0; d < p.depth; d += stagingSide {
+			piece := newBlock(w.at(p.unpackedAt), p.wide, outer.size, min(stagingSide, p.depth-d))
+			w.loadFactor(summed, false, outer, span{d, piece.cols}, piece, alongOuter)
+			f.addToTotals(piece)
+		}
+		if summed.scales.Mode.Depth() == 0 && summed.scales.Mode != backend.ScaleNone {
+			scales, tensor := w.scalesOf(summed.role)
+			for i := range outer.size {
+				totals.set(i, 0, totals.get(i, 0)*float64(scaleAt(&scales, tensor, outer.start+i, 0)))
+			}
+		}
+	}
+	f.storeTotals(outer)
+}

@@ -1,0 +1,166 @@
+package cpu
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"github.com/blaslt/blaslt/backend"
+)
+
+// An instructionSet is the table of routines for one kind of processor.
+type instructionSet struct {
+	name       string
+	disabledBy uint32    // bits of Options.Disable
+	kernels    []*kernel // a problem gets the first that suits it
+	movers     [shapes][formats][formats]*mover
+	stages     [f64 + 1]stages // by the format of the finish
+}
+
+// An extension makes an instruction set out of a copy of the next best one.
+type extension struct {
+	name       string
+	rank       int // higher is better; portable is 0
+	disabledBy uint32
+	available  func() bool
+	install    func(*instructionSet)
+}
+
+// extensions is filled by the init functions of the files for each architecture.
+var extensions []extension
+
+// instructionSets lists what this machine can run, best first.
+var instructionSets = sync.OnceValue(func() []*instructionSet {
+	sets := []*instructionSet{portableSet()}
+	slices.SortFunc(extensions, func(a, b extension) int { return cmp.Compare(a.rank, b.rank) })
+	for _, e := range extensions {
+		if e.available() {
+			set := *sets[0]
+			set.name, set.disabledBy = e.name, set.disabledBy|e.disabledBy
+			e.install(&set)
+			sets = slices.Insert(sets, 0, &set)
+		}
+	}
+	return sets
+})
+
+// addKernels puts kernels ahead of the inherited ones.
+func (s *instructionSet) addKernels(kernels ...*kernel) {
+	s.kernels = slices.Concat(kernels, s.kernels)
+}
+
+// addMover puts a mover ahead of the inherited one, which still gets the moves too small for it.
+func (s *instructionSet) addMover(how shape, from, to format, m mover) {
+	m.next = s.movers[how][from][to]
+	s.movers[how][from][to] = &m
+}
+
+// A kernel multiplies packed operands. A word holds packed.group() consecutive elements of depth.
+// Packed A is panels of [depth in words][rows] words; packed B is [column][depth].
+//
+// Each sum must continue the one chain over depth that product.from holds.
+type kernel struct {
+	packed, sum format
+	rows, cols  int // of the register tile
+	colUnit     int // the kernel rounds product.cols up to a multiple of this
+	depthUnit   int // the packers pad the depth with zeros to a multiple of this many elements
+	multiply    func(*product)
+
+	// strided says that multiply honours any aStep, aPanel and bStep at any alignment, so that
+	// operands which already have the packed format can be read where they lie.
+	strided bool
+	// speed is a rough count of multiply-adds in a nanosecond, which decides when threads pay.
+	speed int
+	// blockDepth and blockRows, if set, replace the block sizes that follow from the caches.
+	blockDepth, blockRows int
+	// suits, if set, narrows the problems that the kernel is given. To keep results independent of
+	// the sizes, it looks at types and scale modes only. Block scales are applied in f32, before
+	// rounding to the packed format.
+	suits func(*backend.Problem) bool
+	// enter and leave, if set, bracket a task's calls of multiply, on one goroutine.
+	enter, leave func()
+	// streams are for products with few columns, by the way A lies and its format.
+	streams [2][formats]*stream
+}
+
+// The ways in which an operand can lie in memory.
+const (
+	alongOuter = iota // the rows of op(A), or the columns of op(B), are adjacent
+	alongDepth
+)
+
+// A stream is a kernel that reads A in its stored format, where it lies, and gives the same bits as
+// packing it would. product.aStep is then A's ld in bytes, and aPanel is not used.
+type stream struct {
+	rows, depthUnit int // the rows and the depth of a product are multiples of these
+	cols            int // the most that it takes
+	multiply        func(*product)
+}
+
+// A product is the argument of a microkernel: to = from + A·B, over any number of panels of A and
+// one panel of B. Distances are in bytes.
+type product struct {
+	a, b     backend.Addr
+	from, to backend.Addr // column-major sums; from is 0 at the start of the chain
+	ahead    backend.Addr // memory that the next call will read, to be prefetched
+
+	rows  int // the kernel rounds this up to whole panels
+	cols  int // at most kernel.cols
+	depth int // in words, and not 0
+
+	aStep, aPanel int // to the next word of depth, and to the next panel
+	bStep, bCol   int // to the next word of depth, and to the next column
+	fromLD, toLD  int
+}
+
+// A shape is the way in which a mover rearranges the runs that it converts.
+type shape int
+
+const (
+	// straight keeps each run a run.
+	straight shape = iota
+	// turned transposes words: word w of run r becomes word r of run w.
+	turned
+	// woven makes one run of words out of each to.group() runs, with an element of each in a word.
+	woven
+	shapes
+)
+
+// A mover converts runs of elements, rounding as backend.Encode does. It touches no byte outside
+// the runs and assumes no alignment. Runs of FP4 start on a byte.
+type mover struct {
+	run                 func(*move)
+	minLength, minCount int // the smallest move that it takes
+	next                *mover
+}
+
+// A move is the argument of a mover: layers of count runs of length elements. Length and count
+// describe the source, and fill whole words of a turned or woven result. Distances are in bytes.
+type move struct {
+	from, to              backend.Addr
+	length, count, layers int
+	fromRun, toRun        int
+	fromLayer, toLayer    int
+}
+
+// stages are the steps of the finish that an instruction set may replace. They work on scratch
+// memory, whose columns and vectors are padded to a multiple of rowUnit elements.
+type stages struct {
+	affine     func(*pass) // x = y·scale + shift
+	accumulate func(*pass) // x += y·scale
+	relu       func(*pass) // x = max(x, 0)
+	gelu       func(*pass) // x = gelu(x)
+	dgelu      func(*pass) // x *= gelu′(y)
+	amax       func(*pass) // largest = the bits of max |x| as an f32; the padding is zero
+}
+
+const rowUnit = 16
+
+// A pass is the argument of a stage: column-major blocks, and vectors with a value for each row.
+type pass struct {
+	x, y         backend.Addr
+	scale, shift backend.Addr
+	rows, cols   int // neither is 0, and rows is a multiple of rowUnit
+	xLD, yLD     int // in bytes
+	largest      uint32
+}

@@ -1,0 +1,137 @@
+package cpu
+
+import (
+	"github.com/blaslt/blaslt/abi"
+	"github.com/blaslt/blaslt/backend"
+)
+
+// heldColumns says which columns of the right operand a worker has packed, at every depth.
+type heldColumns struct{ batch, start int }
+
+// runTile computes the task whose corner is (i, j).
+func (w *worker) runTile(i, j int) {
+	p, f := w.plan, &w.finisher
+	rows, cols := span{i, min(p.blockRows, p.rows-i)}, span{j, min(p.blockCols, p.cols-j)}
+	f.begin()
+	if p.kernel != nil && p.depth > 0 && !f.ignoresProduct() {
+		w.multiply(rows, cols)
+		return
+	}
+	for strip := j; strip < j+cols.size; strip += p.stripCols {
+		f.finishGiven(rows, span{strip, min(p.stripCols, j+cols.size-strip)})
+	}
+	if p.kernel == nil && p.d.tiles != nil {
+		f.clearTilePadding(rows, cols)
+	}
+}
+
+// multiply takes a tile through each block of depth, and finishes each strip while its sums are in cache.
+func (w *worker) multiply(rows, cols span) {
+	p, k, job := w.plan, w.plan.kernel, &w.product
+	if k.enter != nil {
+		k.enter()
+		defer k.leave()
+	}
+	w.locate(&w.left)
+	w.locate(&w.right)
+	wanted := heldColumns{w.batch, cols.start}
+	if p.resident && w.right.matrix.Batch == abi.BatchStrided && w.right.matrix.Stride == 0 {
+		wanted.batch = 0
+	}
+	packed, right := p.resident && w.held == wanted, w.at(p.rightAt)
+	direct := w.finisher.takesSums() && rows.size%k.rows == 0 && (k.colUnit == 1 || cols.size%k.colUnit == 0)
+	for start := 0; start < p.depth; start += p.blockDepth {
+		depth := span{start, min(p.blockDepth, p.depth-start)}
+		last := start+depth.size == p.depth
+		run, width := w.aimLeft(rows, depth)
+		for j := 0; j < cols.size; j += p.stripCols {
+			strip := span{cols.start + j, min(p.stripCols, cols.size-j)}
+			b := w.aimRight(strip, depth, plus(right, j*p.rightLD), packed)
+			for part := range p.parts {
+				sums := w.sums(part, j)
+				job.b, job.from, job.fromLD, job.to, job.toLD = plus(b, part*p.rightBytes), sums, p.sumsLD, sums, p.sumsLD
+				if start == 0 {
+					job.from = 0
+				}
+				if d := &w.finisher.d; last && direct {
+					job.to, job.toLD = d.address(rows.start, strip.start), d.format.bytes(d.across)
+				}
+				if p.Fill == abi.FillFull || !p.skips(rows, strip) {
+					job.across(run, width, strip.size)
+				}
+			}
+			if last && !direct {
+				w.finisher.finishSums(rows, strip, [2]backend.Addr{w.sums(0, j), w.sums(1, j)})
+			}
+		}
+		if p.resident {
+			right = plus(right, p.parts*p.rightBytes)
+		}
+	}
+	w.held = wanted
+}
+
+// sums is where the chains of a tile's column j are kept.
+func (w *worker) sums(part, j int) backend.Addr {
+	p := w.plan
+	if p.depth <= p.blockDepth {
+		j = 0
+	}
+	return w.at(p.sumsAt[part] + j*p.sumsLD)
+}
+
+// aimLeft points the product at a block of the left operand, packed if need be. It returns the
+// routine that can read the block, and how many columns that takes at once.
+func (w *worker) aimLeft(rows, depth span) (run func(*product), width int) {
+	p, k, job, left := w.plan, w.plan.kernel, &w.product, &w.left
+	job.rows, job.depth = rows.size, depth.size
+	if k.depthUnit > 1 || p.parts > 1 {
+		job.depth = p.parts * k.padDepth(depth.size) / k.packed.group()
+	}
+	if s := p.stream; s != nil && rows.size%s.rows == 0 && depth.size%s.depthUnit == 0 {
+		job.a, job.aStep = left.address(rows.start, depth.start), left.format.bytes(left.down*left.across)
+		return s.multiply, s.cols
+	}
+	if p.leftInPlace && rows.size%k.rows == 0 {
+		job.a, job.aStep, job.aPanel = left.address(rows.start, depth.start), left.format.bytes(left.across), left.format.bytes(k.rows)
+	} else {
+		w.packLeft(rows, depth)
+		job.a, job.aStep, job.aPanel = w.at(p.leftAt), k.packed.word().bytes(k.rows), p.panelBytes
+	}
+	return k.multiply, k.cols
+}
+
+// aimRight sets the product's steps for a strip of the right operand, and returns its address.
+func (w *worker) aimRight(strip, depth span, at backend.Addr, packed bool) backend.Addr {
+	p, job, right := w.plan, &w.product, &w.right
+	if p.rightInPlace {
+		job.bStep, job.bCol = right.format.word().bytes(right.across), right.format.bytes(right.down)
+		return right.address(strip.start, depth.start)
+	}
+	if !packed {
+		w.packRight(strip, depth, at)
+	}
+	job.bStep, job.bCol = p.kernel.packed.word().bytes(1), p.rightLD
+	return at
+}
+
+// across runs a microkernel over cols columns, width at a time.
+func (job *product) across(run func(*product), width, cols int) {
+	for ; cols > 0; cols -= width {
+		job.cols, job.ahead = min(width, cols), plus(job.b, width*job.bCol)
+		run(job)
+		job.b, job.to = job.ahead, plus(job.to, width*job.toLD)
+		if job.from != 0 {
+			job.from = plus(job.from, width*job.fromLD)
+		}
+	}
+}
+
+// skips reports whether a fill mode leaves all of these elements unwritten.
+func (p *plan) skips(rows, cols span) bool {
+	if p.swapped {
+		rows, cols = cols, rows
+	}
+	top, bottom, left, right := rows.start, rows.start+rows.size-1, cols.start, cols.start+cols.size-1
+	return !p.Writes(int64(top), int64(right)) && !p.Writes(int64(bottom), int64(left))
+}

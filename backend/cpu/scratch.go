@@ -1,0 +1,89 @@
+package cpu
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/blaslt/blaslt/abi"
+	"github.com/blaslt/blaslt/backend"
+)
+
+const (
+	// scratchBytes is the address space of one worker. A plan touches only the start that it needs.
+	scratchBytes = 48 << 20
+	// smallPagesBytes is how much of it stays in small pages, so that small products cost little memory.
+	smallPagesBytes = 256 << 10
+	cacheLine       = 64
+)
+
+// mapScratch takes memory from outside the Go heap, where running out would be fatal.
+func mapScratch() (backend.Addr, error) {
+	memory, err := unix.Mmap(-1, 0, scratchBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	if err != nil {
+		return 0, abi.AllocFailed.Errorf("cannot map %d MiB of scratch memory: %v", scratchBytes>>20, err)
+	}
+	_ = unix.Madvise(memory[smallPagesBytes:], unix.MADV_HUGEPAGE) // only a hint
+	return backend.Addr(unsafe.Pointer(&memory[0])), nil
+}
+
+// layout is where a plan keeps things in a worker's scratch memory, as offsets in bytes. The
+// staging area comes first.
+type layout struct {
+	unpackedAt          int    // a piece of an operand on its way to a narrow packed format
+	vectorsAt, vectorLD int    // the finish's values for each row
+	stripsAt            [5]int // the finish's blocks
+	sumsAt              [2]int // for each part
+	leftAt, rightAt     int
+	scratchUsed         int
+
+	sumsLD     int
+	panelBytes int // of the packed left operand
+	rightLD    int
+	rightBytes int // of one part of one block of depth
+}
+
+func (p *plan) layOut() {
+	p.scratchUsed = stagingBytes
+	take := func(bytes int) int {
+		at := p.scratchUsed
+		p.scratchUsed += backend.RoundUp(bytes, cacheLine) + cacheLine
+		return at
+	}
+	p.unpackedAt = take(stagingBytes)
+	p.vectorLD = 8 * max(p.blockRows, sumRowsPerTask)
+	p.vectorsAt = take(vectors * p.vectorLD)
+	for i := range p.stripsAt {
+		p.stripsAt[i] = take(p.wide.bytes(p.blockRows * padRows(min(p.stripCols, p.cols))))
+	}
+	k := p.kernel
+	if k == nil {
+		return
+	}
+	p.sumsLD = k.sum.bytes(p.blockRows)
+	for part := range p.parts {
+		if p.depth > p.blockDepth {
+			p.sumsAt[part] = take(p.sumsLD * p.blockCols)
+		} else {
+			p.sumsAt[part] = take(p.sumsLD * p.stripCols)
+		}
+	}
+	p.panelBytes = oddLines(k.packed.bytes(k.rows * p.parts * p.blockDepth))
+	p.leftAt = take(p.blockRows / k.rows * p.panelBytes)
+	p.rightLD = p.packedColumnBytes()
+	p.rightBytes = p.rightLD * p.blockCols
+	if p.resident {
+		p.rightAt = take(p.rightBlockBytes() * backend.CeilDiv(p.depth, p.blockDepth))
+	} else {
+		p.rightAt = take(p.rightBlockBytes())
+	}
+}
+
+func (p *plan) packedColumnBytes() int {
+	return oddLines(p.kernel.packed.bytes(p.parts * p.blockDepth))
+}
+
+func (p *plan) rightBlockBytes() int { return p.parts * p.blockCols * p.packedColumnBytes() }
+
+// oddLines pads a stride so that successive rows fall in different sets of the cache.
+func oddLines(bytes int) int { return backend.RoundUp(bytes, cacheLine) | cacheLine }

@@ -1,0 +1,143 @@
+package cpu
+
+import (
+	"cmp"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A job is a numbered set of tasks that may run in any order, on any workers.
+type job interface {
+	// join readies a worker, before its first task.
+	join(w *worker)
+	do(w *worker, first, end int) error
+}
+
+// effort is a job's estimated time on one thread, and the threads that it repays.
+type effort struct {
+	time    time.Duration
+	threads int
+}
+
+const (
+	// shareTime is the least work that is worth handing to a helper that is awake.
+	shareTime = 5 * time.Microsecond
+	// wakeTime is the least work for which a lone call wakes helpers, which takes them about 50 µs.
+	wakeTime = 150 * time.Microsecond
+	// linger is how long a thread looks for what it awaits before it sleeps. It bridges the gap
+	// between the calls of a burst.
+	linger = 100 * time.Microsecond
+	// claimTime is the least work that is claimed at once, to keep tiny tasks off the counters.
+	claimTime = 2 * time.Microsecond
+)
+
+func effortOf(nanoseconds float64, threads int) effort {
+	e := effort{time: time.Duration(min(nanoseconds, 1e18))}
+	e.threads = max(min(threads, int(e.time/shareTime)), 1)
+	return e
+}
+
+// A team is a caller and its helpers at work on a job. Each seat starts on its own range of tasks,
+// whose neighbours share packed operands, and then takes from the others' ranges. So a helper that
+// comes late, or never, holds nobody up.
+type team struct {
+	job     job
+	ranges  []taskRange
+	grain   int
+	failed  atomic.Bool
+	helpers []*helper
+}
+
+type taskRange struct {
+	next atomic.Int64
+	end  int
+	_    [2*cacheLine - 16]byte
+}
+
+// lead runs a job's tasks, with as many helpers as are free and worth having.
+func (w *worker) lead(j job, tasks int, e effort) error {
+	if tasks == 0 {
+		return nil
+	}
+	seats := min(e.threads, tasks)
+	if seats == 1 {
+		j.join(w)
+		return j.do(w, 0, tasks)
+	}
+	t := &w.team
+	t.recruit(seats-1, e.time)
+	t.divide(j, tasks, e.time)
+	for i, h := range t.helpers {
+		h.offer(t, i+1)
+	}
+	err := t.work(w, 0)
+	for _, h := range t.helpers {
+		err = cmp.Or(err, h.collect(t))
+	}
+	t.disband()
+	return err
+}
+
+func (t *team) divide(j job, tasks int, total time.Duration) {
+	seats := len(t.helpers) + 1
+	if cap(t.ranges) < seats {
+		t.ranges = make([]taskRange, seats)
+	}
+	t.job, t.ranges = j, t.ranges[:seats]
+	t.grain = max(tasks/int(max(total/claimTime, 1)), 1)
+	t.failed.Store(false)
+	start := func(seat int) int { return seat*(tasks/seats) + min(seat, tasks%seats) }
+	for seat := range t.ranges {
+		t.ranges[seat].next.Store(int64(start(seat)))
+		t.ranges[seat].end = start(seat + 1)
+	}
+}
+
+func (t *team) work(w *worker, seat int) error {
+	err := guarded(func() error {
+		t.job.join(w)
+		for turn := range t.ranges {
+			r := &t.ranges[(seat+turn)%len(t.ranges)]
+			for int(r.next.Load()) < r.end && !t.failed.Load() {
+				if first := int(r.next.Add(int64(t.grain))) - t.grain; first < r.end {
+					if err := t.job.do(w, first, min(first+t.grain, r.end)); err != nil {
+						return err
+					}
+				}
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		t.failed.Store(true)
+	}
+	return err
+}
+
+// pool holds the helpers that no team has. Callers share them, so that many callers at once add no threads.
+var pool struct {
+	sync.Mutex
+	free     []*helper
+	started  int
+	lastUsed time.Time
+}
+
+func (t *team) recruit(wanted int, work time.Duration) {
+	pool.Lock()
+	defer pool.Unlock()
+	if work < wakeTime && time.Since(pool.lastUsed) > linger {
+		return
+	}
+	for ; pool.started < wanted; pool.started++ {
+		pool.free = append(pool.free, startHelper())
+	}
+	keep := max(len(pool.free)-wanted, 0)
+	t.helpers, pool.free = append(t.helpers, pool.free[keep:]...), pool.free[:keep]
+}
+
+func (t *team) disband() {
+	pool.Lock()
+	defer pool.Unlock()
+	pool.free, t.helpers, pool.lastUsed = append(pool.free, t.helpers...), t.helpers[:0], time.Now()
+}

@@ -1,0 +1,149 @@
+package cpu
+
+import "github.com/blaslt/blaslt/backend"
+
+// A view addresses a real matrix in the caller's memory: op(matrix), or one part of a complex one.
+type view struct {
+	base         backend.Addr
+	first        int // the index of element (0, 0)
+	down, across int // both 0 in a tiled order
+	tiles        *backend.Matrix
+	spread       int // 2 when the parts are interleaved, else 1
+	format       format
+	flipped      bool // (i, j) is element (j, i) of op(tiles)
+}
+
+// viewOf describes a matrix that has no address yet.
+func viewOf(m *backend.Matrix) view {
+	v := view{format: formatOf(m.Type), spread: 1}
+	if m.Unit().IsComplex() {
+		v.spread = 2
+	}
+	if down, across, ok := m.Steps(); ok {
+		v.down, v.across = int(down)*v.spread, int(across)*v.spread
+	} else {
+		v.tiles = m
+	}
+	return v
+}
+
+// locate points the view at matrix b of a batch, or at its real parts.
+func (v *view) locate(m *backend.Matrix, data backend.Addr, b int) {
+	base, first := m.Locate(data, int64(b))
+	v.base, v.first = base, int(first)*v.spread
+}
+
+// part is the real (0) or imaginary (1) part of a located view of m.
+func (v view) part(m *backend.Matrix, part int) view {
+	if v.spread == 2 {
+		v.first += part
+	} else {
+		v.base = v.base.Plus(int64(part) * m.Plane)
+	}
+	return v
+}
+
+func (v view) transposed() view {
+	v.down, v.across, v.flipped = v.across, v.down, !v.flipped
+	return v
+}
+
+// index is the position of element (i, j). In every order it is a term in i plus a term in j.
+func (v *view) index(i, j int) int {
+	if v.tiles == nil {
+		return v.first + i*v.down + j*v.across
+	}
+	return v.tiledIndex(i, j)
+}
+
+func (v *view) tiledIndex(i, j int) int {
+	if v.flipped {
+		i, j = j, i
+	}
+	return v.first + int(v.tiles.OpIndex(int64(i), int64(j)))*v.spread
+}
+
+func (v *view) address(i, j int) backend.Addr { return plus(v.base, v.format.bytes(v.index(i, j))) }
+
+// hasRuns reports whether the columns from (i, j) on are runs of this length that a mover can take.
+func (v *view) hasRuns(i, j, length int) bool {
+	return v.down == 1 && (v.format != e2m1 || (v.index(i, j)|v.across|length)&1 == 0)
+}
+
+func plus(a backend.Addr, bytes int) backend.Addr { return a + backend.Addr(bytes) }
+
+// A block is a column-major matrix in scratch memory.
+type block struct {
+	at         backend.Addr
+	rows, cols int
+	ld         int // in bytes
+	format     format
+}
+
+// newBlock lays a block out with its columns padded for the stages.
+func newBlock(at backend.Addr, f format, rows, cols int) block {
+	return block{at, rows, cols, f.bytes(padRows(rows)), f}
+}
+
+func padRows(rows int) int { return (rows + rowUnit - 1) &^ (rowUnit - 1) }
+
+func (b block) address(i, j int) backend.Addr { return plus(b.at, b.format.bytes(i)+j*b.ld) }
+
+func (b block) slice(i, j, rows, cols int) block {
+	return block{b.address(i, j), rows, cols, b.ld, b.format}
+}
+
+func (b block) view() view {
+	return view{base: b.at, down: 1, across: b.ld * 8 / formatBits[b.format], spread: 1, format: b.format}
+}
+
+func (b block) clear() {
+	length := b.format.bytes(b.rows)
+	if length == b.ld {
+		length, b.cols = length*b.cols, 1
+	}
+	for j := range b.cols {
+		clear(backend.Slice[byte](b.address(0, j), length))
+	}
+}
+
+// get and set reach one element of a block of f32 or f64.
+func (b block) get(i, j int) float64 {
+	if b.format == f64 {
+		return *backend.At[float64](b.address(i, j))
+	}
+	return float64(*backend.At[float32](b.address(i, j)))
+}
+
+func (b block) set(i, j int, x float64) {
+	if b.format == f64 {
+		*backend.At[float64](b.address(i, j)) = x
+	} else {
+		*backend.At[float32](b.address(i, j)) = float32(x)
+	}
+}
+
+// fill sets the first column of a block of f32 or f64.
+func (b block) fill(x float64) {
+	if b.format == f64 {
+		fill(backend.Slice[float64](b.at, b.rows), x)
+	} else {
+		fill(backend.Slice[float32](b.at, b.rows), float32(x))
+	}
+}
+
+func fill[T float](values []T, x T) {
+	for i := range values {
+		values[i] = x
+	}
+}
+
+type float interface{ float32 | float64 }
+
+func (b block) negate() {
+	for j := range b.cols {
+		for i := range b.rows {
+			*backend.At[uint8](b.address(i+1, j) - 1) ^= 0x80
+		}
+	}
+}

@@ -1,0 +1,100 @@
+package cpu
+
+import (
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"sync"
+
+	"github.com/blaslt/blaslt/abi"
+	"github.com/blaslt/blaslt/backend"
+)
+
+// A worker is what one thread needs to take part in a call. The arguments of the instruction set's
+// routines live here, because on the stack they would escape to the heap.
+type worker struct {
+	scratch, staging backend.Addr
+
+	isa    *instructionSet
+	plan   *plan
+	args   *backend.Args
+	shared *call
+	batch  int
+
+	left, right factor // located
+	held        heldColumns
+	finisher    finisher
+
+	product product
+	move    move
+	pass    pass
+
+	// These serve a worker that leads a call.
+	call   call
+	groups groupCall
+	group  group
+	team   team
+}
+
+// idleWorkers keeps every worker ever made, so memory follows the most callers there have been at once.
+var idleWorkers struct {
+	sync.Mutex
+	stack []*worker
+}
+
+func hireWorker() (*worker, error) {
+	idleWorkers.Lock()
+	if last := len(idleWorkers.stack) - 1; last >= 0 {
+		w := idleWorkers.stack[last]
+		idleWorkers.stack = idleWorkers.stack[:last]
+		idleWorkers.Unlock()
+		return w, nil
+	}
+	idleWorkers.Unlock()
+	scratch, err := mapScratch()
+	if err != nil {
+		return nil, err
+	}
+	w := &worker{scratch: scratch, staging: scratch}
+	w.finisher.worker = w
+	return w, nil
+}
+
+func (w *worker) dismiss() {
+	idleWorkers.Lock()
+	idleWorkers.stack = append(idleWorkers.stack, w)
+	idleWorkers.Unlock()
+}
+
+// attach readies the worker for the tasks of a call.
+func (w *worker) attach(c *call) {
+	p := c.plan
+	w.isa, w.plan, w.args, w.shared = p.isa, p, c.args, c
+	w.left, w.right, w.held = p.left, p.right, heldColumns{batch: -1}
+	w.finisher.attach()
+}
+
+func (w *worker) at(offset int) backend.Addr { return plus(w.scratch, offset) }
+
+// guarded turns a fault on the caller's memory, or a bug of ours, into an error.
+func guarded(work func() error) (err error) {
+	before := debug.SetPanicOnFault(true)
+	defer func() {
+		debug.SetPanicOnFault(before)
+		if cause := recover(); cause != nil {
+			err = errorOf(cause)
+		}
+	}()
+	return work()
+}
+
+func errorOf(cause any) error {
+	if fault, ok := cause.(interface{ Addr() uintptr }); ok {
+		return abi.ExecutionFailed.Errorf("address %#x is not host memory that this call may use", fault.Addr())
+	}
+	// The runtime gives no address for a fault in the first page.
+	if failure, ok := cause.(runtime.Error); ok && strings.Contains(failure.Error(), "invalid memory address") {
+		return abi.ExecutionFailed.Errorf("a buffer's address is NULL, or close to it")
+	}
+	return abi.InternalError.Errorf("the CPU backend failed: %v\n%s", cause, debug.Stack())
+}
