@@ -23,6 +23,10 @@ const DisableAVX512 = 1
 
 const maxThreads = 1024
 
+// defaultThreads is read at the start, when GOMAXPROCS is still what affinity and the cgroup's quota
+// allow. The shared library raises it later.
+var defaultThreads = min(runtime.GOMAXPROCS(0), runtime.NumCPU(), maxThreads)
+
 // Options configure a Backend. The zero value chooses the best of everything.
 type Options struct {
 	// ISA is one of ISAs, or "" for the first that Disable allows.
@@ -54,7 +58,7 @@ func New(options Options) (*Backend, error) {
 	allowed := slices.IndexFunc(sets, func(set *instructionSet) bool { return set.disabledBy&options.Disable == 0 })
 	b := &Backend{isa: sets[allowed], threads: options.Threads}
 	if b.threads == 0 {
-		b.threads = min(runtime.GOMAXPROCS(0), runtime.NumCPU(), maxThreads) // GOMAXPROCS follows the cgroup's quota
+		b.threads = defaultThreads
 	}
 	return b, nil
 }

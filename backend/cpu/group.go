@@ -13,8 +13,8 @@ type groupCall struct {
 	plan *plan
 	args *backend.Args
 	// A group that takes longer than this gets all the threads to itself.
-	smallTime      float64
-	amaxD sharedMax
+	smallTime float64
+	amaxD     sharedMax
 }
 
 // prepare plans group g, and returns its estimated time.

@@ -1,0 +1,35 @@
+package cpu
+
+import (
+	"testing"
+
+	"github.com/blaslt/blaslt/backend/backendtest"
+)
+
+func newBackend(t testing.TB, isa string, threads int) *Backend {
+	t.Helper()
+	b, err := New(Options{ISA: isa, Threads: threads})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return b
+}
+
+// onEveryISA runs a subtest for each instruction set of this architecture.
+func onEveryISA(t *testing.T, test func(t *testing.T, isa string)) {
+	t.Helper()
+	for _, isa := range ISAs() {
+		t.Run(isa, func(t *testing.T) { test(t, isa) })
+	}
+	for _, e := range extensions {
+		if !e.available() {
+			t.Run(e.name, func(t *testing.T) { t.Skipf("SKIPPED: this machine has no %s", e.name) })
+		}
+	}
+}
+
+func TestSuite(t *testing.T) {
+	onEveryISA(t, func(t *testing.T, isa string) {
+		backendtest.Run(t, newBackend(t, isa, 3), backendtest.Host)
+	})
+}
