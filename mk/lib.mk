@@ -10,8 +10,7 @@ FRONT_HEADERS := $(wildcard $(FRONT_DIR)/*.h $(FRONT_DIR)/*.inc cmd/libcublaslt/
 
 # Go must not preempt with signals, which are the host's, nor shrink the stacks that the host's handlers run on.
 CORE_GODEBUG := asyncpreemptoff=1,gcshrinkstackoff=1
-CORE_LDFLAGS := -X=runtime.godebugDefault=$(CORE_GODEBUG) \
-	-extldflags "$(LDFLAGS) -Wl,-z,now,--version-script=cmd/libcublaslt/core.map"
+CORE_LDFLAGS := -X=runtime.godebugDefault=$(CORE_GODEBUG) -extldflags "$(LDFLAGS) -Wl,-z,now"
 
 .PHONY: lib
 lib: $(LIBRARIES)
