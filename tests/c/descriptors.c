@@ -132,14 +132,14 @@ TEST(descriptors_leak_nothing) {
   ({ size_t size_ = 0; cublasLt##kind##GetAttribute(object, attribute, NULL, 0, &size_) == CUBLAS_STATUS_SUCCESS ? size_ : 0; })
 
 TEST(preference_attributes_follow_the_release) {
-  enum { MATH_MODE_MASK = 2, GAUSSIAN_MODE_MASK = 4, POINTER_MODE_MASK = 10, EPILOGUE_MASK = 11, SM_COUNT_TARGET = 13 };
+  const int math_mode_mask = 2, gaussian_mode_mask = 4, pointer_mode_mask = 10, epilogue_mask = 11, sm_count_target = 13;
   cublasLtMatmulPreference_t preference;
   OK(cublasLtMatmulPreferenceCreate(&preference));
-  const int only_in_11[] = {MATH_MODE_MASK, GAUSSIAN_MODE_MASK, POINTER_MODE_MASK, EPILOGUE_MASK};
+  const int only_in_11[] = {math_mode_mask, gaussian_mode_mask, pointer_mode_mask, epilogue_mask};
   EACH(attribute, only_in_11) CHECK_EQUAL(SIZE_OF(MatmulPreference, preference, *attribute), RELEASE == 11 ? 4 : 0);
   if (RELEASE == 11) {
-    SET(MatmulPreference, preference, SM_COUNT_TARGET, int32_t, 40);
-    CHECK_EQUAL(GET(MatmulPreference, preference, SM_COUNT_TARGET, int32_t), 40);
+    SET(MatmulPreference, preference, sm_count_target, int32_t, 40);
+    CHECK_EQUAL(GET(MatmulPreference, preference, sm_count_target, int32_t), 40);
   } else if (cublasLtGetVersion() >= 130300) {
     CHECK_EQUAL(SIZE_OF(MatmulPreference, preference, CUBLASLT_MATMUL_PREF_GROUPED_AVERAGE_REDUCTION_DIM), 8);
   }

@@ -91,13 +91,6 @@ TEST_OURS(a_bf16_bias_under_split_k, "rounds before it adds the bias") {
   RUN_AND_CHECK(&p);
 }
 
-static void fill_with_inexact_bf16(const matrix* m, uint64_t seed) {
-  uint16_t* codes = malloc(m->bytes);
-  for (size_t i = 0; i < m->bytes / 2; i++) codes[i] = (uint16_t)(0x3c00 | (next_random(&seed) & 0x83ff));
-  upload(m->data, codes, m->bytes);
-  free(codes);
-}
-
 // An f32 D shows a change in the order of the sums that rounding to bf16 would mostly hide.
 TEST_OURS(the_first_column_does_not_change_with_n, "picks a kernel by n") {
   enum { SIDE = 2048 };

@@ -34,6 +34,13 @@ static void fill(matrix* m, int batch, uint64_t seed, size_t offset) {
   free(stored);
 }
 
+void fill_with_inexact_bf16(const matrix* m, uint64_t seed) {
+  uint16_t* codes = malloc(m->bytes);
+  for (size_t i = 0; i < m->bytes / 2; i++) codes[i] = (uint16_t)(0x3c00 | (next_random(&seed) & 0x83ff));
+  upload(m->data, codes, m->bytes);
+  free(codes);
+}
+
 static void clear(const matrix* m) {
   void* ones = memset(malloc(m->bytes), 0xff, m->bytes);
   upload(m->data, ones, m->bytes);
@@ -132,7 +139,7 @@ cublasStatus_t heuristic(const product* p, int requested, cublasLtMatmulHeuristi
                                         requested, results, found);
 }
 
-static double exact(const product* p, int batch, int64_t i, int64_t j) {
+double exact_element(const product* p, int batch, int64_t i, int64_t j) {
   const recipe* r = &p->recipe;
   double sum = r->bias ? p->bias.values[i] : 0;
   for (int64_t l = 0; l < r->k; l++) sum += *at(&p->a, r->op_a, batch, i, l) * *at(&p->b, r->op_b, batch, l, j);
@@ -160,7 +167,7 @@ void check_d(const char* file, int line, const product* p) {
   for (int64_t e = 0; e < r->batch * r->m * r->n; e++) {
     int batch = (int)(e / (r->m * r->n));
     int64_t i = p->d.by_rows ? e / r->n % r->m : e % r->m, j = p->d.by_rows ? e % r->n : e / r->m % r->n;
-    double got = load(r->output, d, e), want = exact(p, batch, i, j);
+    double got = load(r->output, d, e), want = exact_element(p, batch, i, j);
     if (got != want && !(fabs(got - want) <= ldexp(1, ilogb(fabs(want) + 0x1p-100) - precision) + partial)) {
       fail(file, line, "%lldx%lldx%lld of type %d: D(%lld, %lld) of batch %d is %g, want %g", (long long)r->m, (long long)r->n,
            (long long)r->k, r->input, (long long)i, (long long)j, batch, got, want);

@@ -49,6 +49,10 @@ cublasStatus_t heuristic(const product* p, int requested, cublasLtMatmulHeuristi
 #define RUN_AND_CHECK(p) (OK(run(p)), CHECK_D(p))
 void check_d(const char* file, int line, const product* p);
 bool d_is_untouched(const product* p);
+double exact_element(const product* p, int batch, int64_t i, int64_t j);
+
+// After fill_with_inexact_bf16 the order of the sums shows in D's bits, and CHECK_D no longer applies.
+void fill_with_inexact_bf16(const matrix* m, uint64_t seed);
 
 // check_recipe runs it with a NULL algo and with the heuristic's, which is how clients call.
 void check_recipe(recipe r);
