@@ -10,13 +10,91 @@ func init() {
 }
 
 func installAVX2(set *instructionSet) {
-	set.addKernels(
-		&kernel{packed: f32, sum: f32, rows: 16, cols: 6, colUnit: 1, depthUnit: 1, strided: true, speed: 48, multiply: avx2MultiplyF32},
-		&kernel{packed: f64, sum: f64, rows: 8, cols: 6, colUnit: 1, depthUnit: 1, strided: true, speed: 24, multiply: avx2MultiplyF64},
-		&kernel{packed: i16, sum: i32, rows: 16, cols: 6, colUnit: 1, depthUnit: 2, speed: 80, multiply: avx2MultiplyI16},
-	)
+	addAVX2Kernels(set)
+	addAVX2Movers(set)
+	set.stages[f32] = stages{
+		affine: avx2AffineF32, accumulate: avx2AccumulateF32, relu: avx2ReLU, gelu: avx2GELU, dgelu: avx2DGELU, amax: avx2Amax,
+		scaleDown: avx2ScaleDown, scaleAcross: avx2ScaleAcross,
+	}
+	set.stages[f64].affine, set.stages[f64].accumulate = avx2AffineF64, avx2AccumulateF64
 }
 
-func avx2MultiplyF32(p *product)
-func avx2MultiplyF64(p *product)
-func avx2MultiplyI16(p *product)
+func addAVX2Kernels(set *instructionSet) {
+	single := &kernel{packed: f32, sum: f32, rows: 16, cols: 6, colUnit: 1, depthUnit: 1, strided: true, speed: 48, multiply: avx2MultiplyF32}
+	double := &kernel{packed: f64, sum: f64, rows: 8, cols: 6, colUnit: 1, depthUnit: 1, strided: true, speed: 24, multiply: avx2MultiplyF64}
+	integer := &kernel{packed: i16, sum: i32, rows: 16, cols: 6, colUnit: 1, depthUnit: 2, speed: 80, multiply: avx2MultiplyI16}
+	for f, multiply := range map[format]func(*product){
+		f32: avx2MultiplyF32, f16: avx2MultiplyF16, bf16: avx2MultiplyBF16, e4m3: avx2MultiplyE4M3, e5m2: avx2MultiplyE5M2,
+	} {
+		single.streams[alongOuter][f] = &stream{rows: 16, depthUnit: 1, cols: 6, multiply: multiply}
+	}
+	double.streams[alongOuter][f64] = &stream{rows: 8, depthUnit: 1, cols: 6, multiply: avx2MultiplyF64}
+
+	single.streams[alongDepth] = [formats]*stream{
+		f32:  {rows: 16, depthUnit: 4, cols: 4, multiply: avx2StreamF32},
+		bf16: {rows: 16, depthUnit: 8, cols: 4, multiply: avx2StreamBF16},
+		f16:  {rows: 16, depthUnit: 8, cols: 2, multiply: avx2StreamF16},
+		e4m3: {rows: 16, depthUnit: 16, cols: 2, multiply: avx2StreamE4M3},
+		e5m2: {rows: 16, depthUnit: 16, cols: 2, multiply: avx2StreamE5M2},
+	}
+	double.streams[alongDepth][f64] = &stream{rows: 8, depthUnit: 2, cols: 4, multiply: avx2StreamF64}
+	integer.streams[alongDepth][i8] = &stream{rows: 16, depthUnit: 16, cols: 4, multiply: avx2StreamI8}
+	set.addKernels(single, double, integer)
+}
+
+func addAVX2Movers(set *instructionSet) {
+	set.addMover(turned, f32, f32, mover{run: avx2TurnFewWords, minLength: 4, minCount: 4})
+	for _, m := range []struct {
+		how                 shape
+		from, to            format
+		minLength, minCount int
+		run                 func(*move)
+	}{
+		{straight, f32, f32, 8, 1, avx2Copy32},
+		{straight, i32, i32, 8, 1, avx2Copy32},
+		{straight, f64, f64, 4, 1, avx2Copy64},
+		{straight, f16, f32, 8, 1, avx2DecodeF16},
+		{straight, bf16, f32, 8, 1, avx2DecodeBF16},
+		{straight, e4m3, f32, 8, 1, avx2DecodeE4M3},
+		{straight, e5m2, f32, 8, 1, avx2DecodeE5M2},
+		{straight, e2m1, f32, 16, 1, avx2DecodeE2M1},
+		{straight, i8, f32, 8, 1, avx2DecodeI8},
+		{straight, i32, f32, 8, 1, avx2DecodeI32},
+		{straight, i8, i16, 16, 1, avx2WidenI8},
+		{straight, i32, f64, 4, 1, avx2WidenI32},
+		{straight, f32, f64, 4, 1, avx2WidenF32},
+		{straight, f32, f16, 8, 1, avx2EncodeF16},
+		{straight, f32, bf16, 8, 1, avx2EncodeBF16},
+		{straight, f32, e4m3, 8, 1, avx2EncodeE4M3},
+		{straight, f32, e5m2, 8, 1, avx2EncodeE5M2},
+		{straight, f32, e2m1, 8, 1, avx2EncodeE2M1},
+		{straight, f32, i8, 8, 1, avx2EncodeI8},
+		{straight, f32, i16, 8, 1, avx2EncodeI16},
+		{straight, f64, i32, 4, 1, avx2EncodeI32},
+
+		{turned, f32, f32, 4, 8, avx2TurnF32},
+		{turned, f64, f64, 2, 4, avx2TurnF64},
+		{turned, bf16, f32, 8, 8, avx2TurnBF16},
+		{turned, f16, f32, 8, 16, avx2TurnF16},
+		{turned, e4m3, f32, 16, 16, avx2TurnE4M3},
+		{turned, e5m2, f32, 16, 16, avx2TurnE5M2},
+		{turned, e2m1, f32, 32, 8, avx2TurnE2M1},
+		{turned, i8, i16, 16, 8, avx2TurnI8},
+		{turned, bf16, bf16, 8, 8, inWords(bf16)},
+		{turned, i8, i8, 16, 8, inWords(i8)},
+
+		{woven, i8, i16, 8, 2, avx2WeaveI16},
+		{woven, bf16, bf16, 8, 2, avx2WeaveBF16},
+		{woven, i8, i8, 8, 4, avx2WeaveI8},
+	} {
+		set.addMover(m.how, m.from, m.to, mover{run: m.run, minLength: m.minLength, minCount: m.minCount})
+	}
+}
+
+// inWords turns a narrow format that needs no converting.
+func inWords(f format) func(*move) {
+	return func(m *move) {
+		m.length /= f.group()
+		avx2TurnF32(m)
+	}
+}

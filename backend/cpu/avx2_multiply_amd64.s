@@ -2,18 +2,22 @@
 
 #include "go_asm.h"
 #include "textflag.h"
+#include "avx2_decode_amd64.h"
 #include "avx2_tile_amd64.h"
 
+// A LOAD_A reads one word of depth for a whole panel.
+#define LOAD_PACKED VMOVUPS (AX), Y12; VMOVUPS 32(AX), Y13
+#define LOAD_STORED(DECODE, half) DECODE((AX), X12, Y12); DECODE(half(AX), X13, Y13)
+
 // AX walks A by R11 and BX walks B by R12.
-#define STEP(EACH, ADD) \
-	VMOVUPS (AX), Y12;   \
-	VMOVUPS 32(AX), Y13; \
-	ADDQ    R11, AX;     \
-	EACH(ADD, BX);       \
-	ADDQ    R12, BX
+#define STEP(EACH, LOAD_A, ADD) \
+	LOAD_A;        \
+	ADDQ R11, AX;  \
+	EACH(ADD, BX); \
+	ADDQ R12, BX
 
 // PANELS runs down the rows. SI is the panel of A, DX the bytes of sums in a column, and R14 what to prefetch.
-#define PANELS(EACH, ADD, panel, resume, begun, four, rest, one, end) \
+#define PANELS(EACH, LOAD_A, ADD, panel, resume, begun, four, rest, one, end) \
 panel:                              \
 	BEGIN_TILE(EACH, resume, begun); \
 	OVER_RESULT(EACH, FETCH_SUMS);  \
@@ -24,19 +28,19 @@ panel:                              \
 	JLT  rest;                      \
 	PCALIGN $32;                    \
 four:                               \
-	STEP(EACH, ADD);                \
-	STEP(EACH, ADD);                \
+	STEP(EACH, LOAD_A, ADD);                \
+	STEP(EACH, LOAD_A, ADD);                \
 	PREFETCHT1 (R14);               \
 	ADDQ $16, R14;                  \
-	STEP(EACH, ADD);                \
-	STEP(EACH, ADD);                \
+	STEP(EACH, LOAD_A, ADD);                \
+	STEP(EACH, LOAD_A, ADD);                \
 	SUBQ $4, CX;                    \
 	JGE  four;                      \
 rest:                               \
 	ADDQ $4, CX;                    \
 	JZ   end;                       \
 one:                                \
-	STEP(EACH, ADD);                \
+	STEP(EACH, LOAD_A, ADD);                \
 	DECQ CX;                        \
 	JNZ  one;                       \
 end:                                \
@@ -49,7 +53,7 @@ end:                                \
 	RET
 
 // KERNEL's shift turns a count of sums into bytes.
-#define KERNEL(ADD, shift) \
+#define KERNEL(LOAD_A, ADD, shift) \
 	MOVQ product_a(DI), SI;       \
 	MOVQ product_aStep(DI), R11;  \
 	MOVQ product_bStep(DI), R12;  \
@@ -62,21 +66,43 @@ end:                                \
 	CMPQ AX, $5; JGT panel6; JEQ panel5; \
 	CMPQ AX, $3; JGT panel4; JEQ panel3; \
 	CMPQ AX, $1; JGT panel2;      \
-	PANELS(EACH1, ADD, panel1, resume1, begun1, four1, rest1, one1, end1); \
-	PANELS(EACH2, ADD, panel2, resume2, begun2, four2, rest2, one2, end2); \
-	PANELS(EACH3, ADD, panel3, resume3, begun3, four3, rest3, one3, end3); \
-	PANELS(EACH4, ADD, panel4, resume4, begun4, four4, rest4, one4, end4); \
-	PANELS(EACH5, ADD, panel5, resume5, begun5, four5, rest5, one5, end5); \
-	PANELS(EACH6, ADD, panel6, resume6, begun6, four6, rest6, one6, end6)
+	PANELS(EACH1, LOAD_A, ADD, panel1, resume1, begun1, four1, rest1, one1, end1); \
+	PANELS(EACH2, LOAD_A, ADD, panel2, resume2, begun2, four2, rest2, one2, end2); \
+	PANELS(EACH3, LOAD_A, ADD, panel3, resume3, begun3, four3, rest3, one3, end3); \
+	PANELS(EACH4, LOAD_A, ADD, panel4, resume4, begun4, four4, rest4, one4, end4); \
+	PANELS(EACH5, LOAD_A, ADD, panel5, resume5, begun5, four5, rest5, one5, end5); \
+	PANELS(EACH6, LOAD_A, ADD, panel6, resume6, begun6, four6, rest6, one6, end6)
 
 TEXT ·avx2MultiplyF32(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI
-	KERNEL(ADD_F32, 2)
+	KERNEL(LOAD_PACKED, ADD_F32, 2)
 
 TEXT ·avx2MultiplyF64(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI
-	KERNEL(ADD_F64, 3)
+	KERNEL(LOAD_PACKED, ADD_F64, 3)
 
 TEXT ·avx2MultiplyI16(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI
-	KERNEL(ADD_I16, 2)
+	KERNEL(LOAD_PACKED, ADD_I16, 2)
+
+// The streams for an A that lies along its rows are the f32 kernel with a decoder.
+
+TEXT ·avx2MultiplyF16(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), DI
+	CONSTANTS
+	KERNEL(LOAD_STORED(DECODE_F16, 16), ADD_F32, 2)
+
+TEXT ·avx2MultiplyBF16(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), DI
+	CONSTANTS
+	KERNEL(LOAD_STORED(DECODE_BF16, 16), ADD_F32, 2)
+
+TEXT ·avx2MultiplyE4M3(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), DI
+	CONSTANTS
+	KERNEL(LOAD_STORED(DECODE_E4M3, 8), ADD_F32, 2)
+
+TEXT ·avx2MultiplyE5M2(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), DI
+	CONSTANTS
+	KERNEL(LOAD_STORED(DECODE_E5M2, 8), ADD_F32, 2)

@@ -22,6 +22,7 @@ type blocking struct {
 	rowTasks, colTasks int
 	tasks              int // of one batch
 
+	skinny       bool
 	stream       *stream // if not nil, reads the left operand where it lies
 	leftInPlace  bool    // the kernel itself does so
 	rightInPlace bool
@@ -88,8 +89,8 @@ func (p *plan) cutProduct() {
 	}
 	p.stripCols = backend.RoundUp(24, k.cols)
 	depth, rows := p.cacheBlock()
-	if p.cols <= skinnyCols && p.parts == 1 {
-		depth, rows = p.skinnyBlock(depth, rows)
+	if p.skinny = p.cols <= skinnyCols && p.parts == 1 && p.left.tiles == nil && p.left.format.bytes(p.rows)*min(p.depth, level1) > level1; p.skinny {
+		depth, rows = p.skinnyBlock()
 	}
 	p.blockDepth = evenly(p.depth, depth, max(32, k.depthUnit))
 	if depth < 32 {
@@ -117,16 +118,21 @@ func (p *plan) cacheBlock() (depth, rows int) {
 	return depth, rows
 }
 
-// skinnyBlock follows the left operand through memory, since each element is used only a few times.
-func (p *plan) skinnyBlock(depth, rows int) (int, int) {
-	k, way := p.kernel, alongOuter
-	if p.left.down != 1 {
-		way = alongDepth
+// skinnyBlock follows the left operand through memory, a few long runs at a time, because each of
+// its elements is used too little to pay for any other order.
+func (p *plan) skinnyBlock() (depth, rows int) {
+	k, left := p.kernel, &p.left
+	if left.down == 1 {
+		if left.isPlain() {
+			p.stream = k.streams[alongOuter][left.format]
+		}
+		return max(16, k.depthUnit), 2048
 	}
-	if s := k.streams[way][p.left.format]; s != nil && p.cols <= s.cols && p.left.isPlain() && (p.left.down == 1 || p.left.across == 1) {
+	if s := k.streams[alongDepth][left.format]; s != nil && left.isPlain() && p.cols <= s.cols && p.depth >= s.depthUnit {
 		p.stream = s
+		return 8192, s.rows
 	}
-	return depth, rows
+	return min(level1/2/k.packed.bytes(k.rows), 1024), k.rows
 }
 
 // share cuts D into tasks. Threads take neighbouring tasks, so each packs the columns of its own
@@ -161,8 +167,11 @@ func (p *plan) choosePacking() {
 	}
 	single := k.packed.group() == 1
 	p.leftInPlace = asPacked(&p.left) && single && p.left.down == 1 && (p.cols <= k.cols || small(&p.left, p.rows))
-	p.rightInPlace = asPacked(&p.right) &&
-		(p.right.across == 1 && p.rows <= p.blockRows*p.threads || (single || p.right.across == 1) && small(&p.right, p.cols))
+	if p.right.across == 1 {
+		p.rightInPlace = asPacked(&p.right) && (p.rows <= p.blockRows*p.threads || p.skinny || small(&p.right, p.cols))
+	} else {
+		p.rightInPlace = asPacked(&p.right) && single && !p.skinny && small(&p.right, p.cols)
+	}
 	p.resident = !p.rightInPlace && p.rows > p.blockRows && p.rightBlockBytes()*backend.CeilDiv(p.depth, p.blockDepth) <= residentBytes
 }
 

@@ -131,7 +131,7 @@ func (f *finisher) spread(c *coefficient, rows span, outer bool) {
 		if isZero[i] = value == 0; isZero[i] {
 			c.hasZeros, scale = true, 0
 		} else if c.counts = true; outer {
-			scale *= float64(scaleAt(&scales, tensor, rows.start+i, 0))
+			scale *= scaleAt(&scales, tensor, rows.start+i)
 		}
 		re.set(i, 0, real(value)*scale)
 		im.set(i, 0, imag(value))

@@ -140,7 +140,7 @@ func (f *finisher) combine(rows, cols span, sums, x [2]block) {
 	if p.B.Scale == backend.ScaleOuter && !f.ignoresProduct() {
 		scales, tensor := f.scalesOf(backend.RoleB)
 		for j := range cols.size {
-			f.scale(sums[0].slice(0, j, rows.size, 1), float64(scaleAt(&scales, tensor, cols.start+j, 0)))
+			f.scale(sums[0].slice(0, j, rows.size, 1), scaleAt(&scales, tensor, cols.start+j))
 		}
 	}
 	f.dropZeroRows(&f.alpha, sums)

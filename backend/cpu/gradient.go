@@ -61,7 +61,7 @@ func (w *worker) sumDepth(task int) {
 		if summed.scales.Mode.Depth() == 0 && summed.scales.Mode != backend.ScaleNone {
 			scales, tensor := w.scalesOf(summed.role)
 			for i := range outer.size {
-				totals.set(i, 0, totals.get(i, 0)*float64(scaleAt(&scales, tensor, outer.start+i, 0)))
+				totals.set(i, 0, totals.get(i, 0)*scaleAt(&scales, tensor, outer.start+i))
 			}
 		}
 	}

@@ -90,7 +90,7 @@ const (
 )
 
 // A stream is a kernel that reads A in its stored format, where it lies, and gives the same bits as
-// packing it would. product.aStep is then A's ld in bytes, and aPanel is not used.
+// packing it would. product.aStep is then A's ld in bytes. One along the depth needs a bStep of one word.
 type stream struct {
 	rows, depthUnit int // the rows and the depth of a product are multiples of these
 	cols            int // the most that it takes
@@ -136,11 +136,13 @@ type mover struct {
 
 // A move is the argument of a mover: layers of count runs of length elements. Length and count
 // describe the source, and fill whole words of a turned or woven result. Distances are in bytes.
+// A mover may change its move.
 type move struct {
 	from, to              backend.Addr
 	length, count, layers int
 	fromRun, toRun        int
 	fromLayer, toLayer    int
+	ahead                 int // from what is being read to what is worth prefetching
 }
 
 // stages are the steps of the finish that an instruction set may replace. They work on scratch
@@ -152,6 +154,10 @@ type stages struct {
 	gelu       func(*pass) // x = gelu(x)
 	dgelu      func(*pass) // x *= gelu′(y)
 	amax       func(*pass) // largest = the bits of max |x| as an f32; the padding is zero
+
+	// These apply block scales to f32. The factors are a block at scale whose columns are yLD apart.
+	scaleDown   func(*pass) // x[i, j] *= factors[j, i/rowUnit]
+	scaleAcross func(*pass) // x[i, j] *= factors[i, j/rowUnit]; rows is exact, and may be rounded up
 }
 
 const rowUnit = 16

@@ -32,6 +32,9 @@ func (w *worker) convert(how shape, from, to block) bool {
 	job := &w.move
 	job.from, job.fromRun, job.to, job.toRun = from.at, from.ld, to.at, to.ld
 	job.length, job.count, job.layers = from.rows, from.cols, 1
+	if job.ahead = 2 * from.ld; how == turned {
+		job.ahead = 16 * from.ld
+	}
 	m.run(job)
 	return true
 }

@@ -57,7 +57,7 @@ func (w *worker) multiply(rows, cols span) {
 					job.to, job.toLD = d.address(rows.start, strip.start), d.format.bytes(d.across)
 				}
 				if p.Fill == abi.FillFull || !p.skips(rows, strip) {
-					job.across(run, width, strip.size)
+					job.across(run, width, strip.size, k.colUnit == 1)
 				}
 			}
 			if last && !direct {
@@ -90,6 +90,7 @@ func (w *worker) aimLeft(rows, depth span) (run func(*product), width int) {
 	}
 	if s := p.stream; s != nil && rows.size%s.rows == 0 && depth.size%s.depthUnit == 0 {
 		job.a, job.aStep = left.address(rows.start, depth.start), left.format.bytes(left.down*left.across)
+		job.aPanel = left.format.bytes(s.rows)
 		return s.multiply, s.cols
 	}
 	if p.leftInPlace && rows.size%k.rows == 0 {
@@ -116,8 +117,11 @@ func (w *worker) aimRight(strip, depth span, at backend.Addr, packed bool) backe
 }
 
 // across runs a microkernel over cols columns, width at a time.
-func (job *product) across(run func(*product), width, cols int) {
+func (job *product) across(run func(*product), width, cols int, even bool) {
 	for ; cols > 0; cols -= width {
+		if even && cols > width && cols < 2*width {
+			width = (cols + 1) / 2 // a very narrow tile would wait on its own sums
+		}
 		job.cols, job.ahead = min(width, cols), plus(job.b, width*job.bCol)
 		run(job)
 		job.b, job.to = job.ahead, plus(job.to, width*job.toLD)

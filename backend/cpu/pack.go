@@ -90,16 +90,21 @@ func (w *worker) movePanels(f *factor, outer, depth span, to backend.Addr) int {
 	case t.hasRuns(depth.start, outer.start, depth.size):
 		how = turned
 		*m = move{length: depth.size, count: k.rows, layers: panels, fromRun: f.format.bytes(f.down), toRun: step}
-		m.fromLayer, m.toLayer = k.rows*m.fromRun, w.plan.panelBytes
+		m.fromLayer, m.toLayer, m.ahead = k.rows*m.fromRun, w.plan.panelBytes, 16*m.fromRun
+		if w.plan.skinny {
+			m.ahead = 2 * cacheLine
+		}
 	case !f.hasRuns(outer.start, depth.start, k.rows):
 		return 0
 	case group == 1: // along each column, across the panels
 		*m = move{length: k.rows, count: panels, layers: depth.size, fromRun: f.format.bytes(k.rows), toRun: w.plan.panelBytes}
 		m.fromLayer, m.toLayer = f.format.bytes(f.across), step
+		m.ahead = 4 * m.fromLayer
 	default:
 		how = woven
 		*m = move{length: k.rows, count: depth.size, layers: panels, fromRun: f.format.bytes(f.across), toRun: step}
 		m.fromLayer, m.toLayer = f.format.bytes(k.rows), w.plan.panelBytes
+		m.ahead = 2 * cacheLine
 	}
 	mover := w.isa.mover(how, f.format, k.packed, m.length, m.count)
 	if mover == nil {

@@ -88,7 +88,7 @@ func (p *plan) Route(*backend.Args) string {
 	switch {
 	case p.kernel == nil:
 		return fmt.Sprintf("%s %v transform", p.isa.name, p.wide)
-	case p.stream != nil:
+	case p.skinny:
 		return fmt.Sprintf("%s %v skinny", p.isa.name, p.kernel.packed)
 	default:
 		return fmt.Sprintf("%s %v %dx%d", p.isa.name, p.kernel.packed, p.kernel.rows, p.kernel.cols)

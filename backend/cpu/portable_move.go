@@ -88,11 +88,10 @@ func valuesOf(t abi.DataType) func() []float32 {
 }
 
 var (
-	f16Values   = valuesOf(abi.F16)
-	e4m3Values  = valuesOf(abi.E4M3)
-	e5m2Values  = valuesOf(abi.E5M2)
-	e2m1Values  = valuesOf(abi.E2M1)
-	ue8m0Values = valuesOf(abi.UE8M0)
+	f16Values  = valuesOf(abi.F16)
+	e4m3Values = valuesOf(abi.E4M3)
+	e5m2Values = valuesOf(abi.E5M2)
+	e2m1Values = valuesOf(abi.E2M1)
 )
 
 func lookUp[Code uint8 | uint16, T float](table func() []float32) runMover {

@@ -7,7 +7,10 @@ import (
 )
 
 func portableStages[T float]() stages {
-	return stages{affine: affine[T], accumulate: accumulate[T], relu: relu[T], gelu: gelu[T], dgelu: dgelu[T], amax: amax[T]}
+	return stages{
+		affine: affine[T], accumulate: accumulate[T], relu: relu[T], gelu: gelu[T], dgelu: dgelu[T], amax: amax[T],
+		scaleDown: scaleDown, scaleAcross: scaleAcross,
+	}
 }
 
 // columns returns column j of x and of y.
@@ -85,4 +88,22 @@ func amax[T float](p *pass) {
 		}
 	}
 	p.largest = largest
+}
+
+func scaleDown(p *pass) {
+	for j := range p.cols {
+		x := backend.Slice[float32](plus(p.x, j*p.xLD), p.rows)
+		for i := range x {
+			x[i] *= *backend.At[float32](plus(p.scale, 4*j+i/rowUnit*p.yLD))
+		}
+	}
+}
+
+func scaleAcross(p *pass) {
+	for j := range p.cols {
+		x := backend.Slice[float32](plus(p.x, j*p.xLD), p.rows)
+		for i, factor := range backend.Slice[float32](plus(p.scale, j/rowUnit*p.yLD), len(x)) {
+			x[i] *= factor
+		}
+	}
 }

@@ -1,0 +1,75 @@
+package cpu
+
+import "math"
+
+// A lanes is one AVX2 vector.
+type lanes [8]uint32
+
+func splat(bits uint32) lanes { return lanes{bits, bits, bits, bits, bits, bits, bits, bits} }
+
+func splatFloat(x float32) lanes { return splat(math.Float32bits(x)) }
+
+// vectorConstants are the memory operands of the AVX2 routines.
+type vectorConstants struct {
+	magnitude, exponent, highHalf, lowBit, roundBF16 lanes
+	lowNibbles, evenBytes, oddBytes, oddBytesOnly    lanes
+	carryE4M3, carriedE4M3, rescaleE4M3              lanes
+	highE2M1, lowE2M1, joinNibbles                   lanes
+	lowestI8, highestI8, lowestI32, highestI32       lanes
+
+	e4m3, e5m2, e2m1 minifloatConstants
+
+	one, geluLinear, geluCubic, slopeLinear, slopeCubic, steepest lanes
+	lowestPower, highestPower, roundPower                         lanes
+	exp2                                                          [7]lanes
+}
+
+// minifloatConstants describe FP8 or FP4 to its encoder.
+type minifloatConstants struct {
+	largest, leastNormal lanes
+	roundingShift        lanes // takes a power of two to where its ulp is the format's
+	nan                  lanes
+}
+
+func minifloat(largest, leastNormal float32, fractionBits, nan uint32) minifloatConstants {
+	return minifloatConstants{splatFloat(largest), splatFloat(leastNormal), splat((23 - fractionBits) << 23), splat(nan)}
+}
+
+func splatDouble(x float64) lanes {
+	low, high := uint32(math.Float64bits(x)), uint32(math.Float64bits(x)>>32)
+	return lanes{low, high, low, high, low, high, low, high}
+}
+
+var avx2Constants = vectorConstants{
+	magnitude: splat(1<<31 - 1), exponent: splat(0xff << 23),
+	highHalf: splat(0xffff0000), lowBit: splat(1), roundBF16: splat(0x7fff),
+	lowNibbles: splat(0x0f0f0f0f), evenBytes: splat(0x00800080), oddBytes: splat(0x80008000), oddBytesOnly: splat(0xff00ff00),
+	carryE4M3: splat(0x00800080), carriedE4M3: splat(0x40004000), rescaleE4M3: splatFloat(256),
+
+	// The two bytes of each FP4 code's value as a bf16.
+	highE2M1:    lanes{0x3f3f3f00, 0x40404040, 0xbfbfbf80, 0xc0c0c0c0, 0x3f3f3f00, 0x40404040, 0xbfbfbf80, 0xc0c0c0c0},
+	lowE2M1:     lanes{0xc0800000, 0xc0804000, 0xc0800000, 0xc0804000, 0xc0800000, 0xc0804000, 0xc0800000, 0xc0804000},
+	joinNibbles: splat(0x10011001),
+
+	lowestI8: splatFloat(math.MinInt8), highestI8: splatFloat(math.MaxInt8),
+	lowestI32: splatDouble(math.MinInt32), highestI32: splatDouble(math.MaxInt32),
+
+	e4m3: minifloat(448, 0x1p-6, 3, 0x7f), e5m2: minifloat(57344, 0x1p-14, 2, 0x7f), e2m1: minifloat(6, 1, 1, 7),
+
+	one: splatFloat(1), geluLinear: splatFloat(-geluLinear * math.Log2E), geluCubic: splatFloat(-geluCubic * math.Log2E),
+	slopeLinear: splatFloat(geluLinear), slopeCubic: splatFloat(3 * geluCubic), steepest: splatFloat(math.MaxFloat32),
+
+	// Adding roundPower leaves the nearest integer, biased as an exponent, in the low bits.
+	lowestPower: splatFloat(-126), highestPower: splatFloat(128), roundPower: splatFloat(0x1.8p23 + 127),
+	exp2: exp2Series(),
+}
+
+// exp2Series is Taylor's series for 2ˣ, which is within 2⁻²² of it for |x| ≤ ½.
+func exp2Series() (series [7]lanes) {
+	term := 1.0
+	for i := range series {
+		series[i] = splatFloat(float32(term))
+		term *= math.Ln2 / float64(i+1)
+	}
+	return series
+}

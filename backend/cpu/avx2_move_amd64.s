@@ -1,0 +1,256 @@
+// The AVX2 movers that keep runs as runs. A last step that would be partial overlaps the one before.
+
+#include "go_asm.h"
+#include "textflag.h"
+#include "avx2_decode_amd64.h"
+
+// RUNS takes `runs` runs at a time. Each STEP(from, to) takes `elements` elements, which are
+// fromBytes of each source run, R8 apart, and toBytes of the result. SI and DX are the runs'
+// addresses, and R13 and R14 their lengths in bytes.
+#define RUNS(STEP, runs, elements, fromBytes, toBytes) \
+	CONSTANTS;                      \
+	MOVQ   move_fromRun(DI), R8;    \
+	MOVQ   move_ahead(DI), R10;     \
+	MOVQ   move_length(DI), R12;    \
+	IMUL3Q $(fromBytes*2/elements), R12, R13; \
+	IMUL3Q $(toBytes*2/elements), R12, R14;   \
+	SHRQ   $1, R13;                 \
+	SHRQ   $1, R14;                 \
+	SUBQ   $(2*elements), R12;      \
+layer:                              \
+	MOVQ   move_from(DI), SI;       \
+	MOVQ   move_to(DI), DX;         \
+	MOVQ   move_count(DI), R11;     \
+run:                                \
+	MOVQ   SI, AX;                  \
+	MOVQ   DX, BX;                  \
+	MOVQ   R12, CX;                 \
+	TESTQ  CX, CX;                  \
+	JLT    single;                  \
+double:                             \
+	PREFETCHT0 (AX)(R10*1);         \
+	STEP(0(AX), 0(BX));             \
+	STEP(fromBytes(AX), toBytes(BX)); \
+	ADDQ   $(2*fromBytes), AX;      \
+	ADDQ   $(2*toBytes), BX;        \
+	SUBQ   $(2*elements), CX;       \
+	JGE    double;                  \
+	CMPQ   CX, $-(2*elements);      \
+	JEQ    next;                    \
+single:                             \
+	CMPQ   CX, $-elements;          \
+	JLE    last;                    \
+	STEP(0(AX), 0(BX));             \
+last:                               \
+	LEAQ   -fromBytes(SI)(R13*1), AX; \
+	STEP(0(AX), -toBytes(DX)(R14*1)); \
+next:                               \
+	LEAQ   (SI)(R8*runs), SI;       \
+	ADDQ   move_toRun(DI), DX;      \
+	SUBQ   $runs, R11;              \
+	JGT    run;                     \
+	MOVQ   move_fromLayer(DI), AX;  \
+	ADDQ   AX, move_from(DI);       \
+	MOVQ   move_toLayer(DI), AX;    \
+	ADDQ   AX, move_to(DI);         \
+	DECQ   move_layers(DI);         \
+	JNZ    layer;                   \
+	VZEROUPPER;                     \
+	RET
+
+#define COPY(from, to) VMOVUPS from, Y0; VMOVUPS Y0, to
+TEXT ·avx2Copy32(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	RUNS(COPY, 1, 8, 32, 32)
+
+TEXT ·avx2Copy64(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	RUNS(COPY, 1, 4, 32, 32)
+
+#define FROM_F16(from, to) DECODE_F16(from, X0, Y0); VMOVUPS Y0, to
+TEXT ·avx2DecodeF16(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	RUNS(FROM_F16, 1, 8, 16, 32)
+
+#define FROM_BF16(from, to) DECODE_BF16(from, X0, Y0); VMOVUPS Y0, to
+TEXT ·avx2DecodeBF16(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	RUNS(FROM_BF16, 1, 8, 16, 32)
+
+#define FROM_E4M3(from, to) DECODE_E4M3(from, X0, Y0); VMOVUPS Y0, to
+TEXT ·avx2DecodeE4M3(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	RUNS(FROM_E4M3, 1, 8, 8, 32)
+
+#define FROM_E5M2(from, to) DECODE_E5M2(from, X0, Y0); VMOVUPS Y0, to
+TEXT ·avx2DecodeE5M2(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	RUNS(FROM_E5M2, 1, 8, 8, 32)
+
+// FROM_E2M1 spreads 16 codes over bytes, and looks up the two bytes of each one's bf16.
+#define FROM_E2M1(from, to) \
+	VMOVQ      from, X0;   \
+	VPSRLW     $4, X0, X1; \
+	VPUNPCKLBW X1, X0, X0; \
+	VPAND      vectorConstants_lowNibbles(R15), X0, X0; \
+	VPSHUFB    X0, X14, X1; \
+	VPSHUFB    X0, X13, X2; \
+	VPUNPCKLBW X2, X1, X0; \
+	VPUNPCKHBW X2, X1, X1; \
+	DECODE_BF16(X0, X0, Y0); \
+	DECODE_BF16(X1, X1, Y1); \
+	LEAQ       to, R9;     \
+	VMOVUPS    Y0, (R9);   \
+	VMOVUPS    Y1, 32(R9)
+TEXT ·avx2DecodeE2M1(SB), NOSPLIT, $0-8
+	MOVQ    m+0(FP), DI
+	CONSTANTS
+	VMOVDQU vectorConstants_highE2M1(R15), X13
+	VMOVDQU vectorConstants_lowE2M1(R15), X14
+	RUNS(FROM_E2M1, 1, 16, 8, 64)
+
+#define FROM_I8(from, to) VPMOVSXBD from, Y0; VCVTDQ2PS Y0, Y0; VMOVUPS Y0, to
+TEXT ·avx2DecodeI8(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	RUNS(FROM_I8, 1, 8, 8, 32)
+
+#define FROM_I32(from, to) VCVTDQ2PS from, Y0; VMOVUPS Y0, to
+TEXT ·avx2DecodeI32(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	RUNS(FROM_I32, 1, 8, 32, 32)
+
+#define WIDEN_I8(from, to) VPMOVSXBW from, Y0; VMOVDQU Y0, to
+TEXT ·avx2WidenI8(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	RUNS(WIDEN_I8, 1, 16, 16, 32)
+
+#define WIDEN_I32(from, to) VCVTDQ2PD from, Y0; VMOVUPD Y0, to
+TEXT ·avx2WidenI32(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	RUNS(WIDEN_I32, 1, 4, 16, 32)
+
+#define WIDEN_F32(from, to) VCVTPS2PD from, Y0; VMOVUPD Y0, to
+TEXT ·avx2WidenF32(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	RUNS(WIDEN_F32, 1, 4, 16, 32)
+
+// The encoders leave a mask of the NaNs in Y1. NARROW packs the dwords of Y0 into the words of X0.
+#define LOAD_AND_FIND_NAN(from) VMOVUPS from, Y0; VCMPPS $3, Y0, Y0, Y1
+#define NARROW(PACK) VEXTRACTI128 $1, Y0, X1; PACK X1, X0, X0
+
+#define TO_F16(from, to) \
+	LOAD_AND_FIND_NAN(from); \
+	VBLENDVPS Y1, vectorConstants_magnitude(R15), Y0, Y0; \
+	VCVTPS2PH $0, Y0, to
+TEXT ·avx2EncodeF16(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	RUNS(TO_F16, 1, 8, 32, 16)
+
+#define TO_BF16(from, to) \
+	LOAD_AND_FIND_NAN(from); \
+	VPSRLD    $16, Y0, Y2;   \
+	VPAND     vectorConstants_lowBit(R15), Y2, Y2;    \
+	VPADDD    vectorConstants_roundBF16(R15), Y0, Y0; \
+	VPADDD    Y2, Y0, Y0;    \
+	VBLENDVPS Y1, vectorConstants_magnitude(R15), Y0, Y0; \
+	VPSRLD    $16, Y0, Y0;   \
+	NARROW(VPACKUSDW);       \
+	VMOVDQU   X0, to
+TEXT ·avx2EncodeBF16(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	RUNS(TO_BF16, 1, 8, 32, 16)
+
+// TO_MINIFLOAT leaves eight codes in the bytes of X0. It rounds a magnitude by adding a number whose
+// ulp is the format's at that size; the bits that this gains count the ulps.
+#define TO_MINIFLOAT(from, format, fractionBits, bits) \
+	LOAD_AND_FIND_NAN(from);         \
+	VPSRLD    $31, Y0, Y4;           \
+	VPSLLD    $(bits-1), Y4, Y4;     \
+	VANDPS    vectorConstants_magnitude(R15), Y0, Y0;                  \
+	VMINPS    (format+minifloatConstants_largest)(R15), Y0, Y0;        \
+	VMAXPS    (format+minifloatConstants_leastNormal)(R15), Y0, Y2;    \
+	VANDPS    vectorConstants_exponent(R15), Y2, Y2;                   \
+	VPADDD    (format+minifloatConstants_roundingShift)(R15), Y2, Y3;  \
+	VADDPS    Y3, Y0, Y0;            \
+	VPSUBD    Y3, Y0, Y0;            \
+	VPSUBD    (format+minifloatConstants_leastNormal)(R15), Y2, Y2;    \
+	VPSRLD    $(23-fractionBits), Y2, Y2; \
+	VPADDD    Y2, Y0, Y0;            \
+	VPOR      Y4, Y0, Y0;            \
+	VBLENDVPS Y1, (format+minifloatConstants_nan)(R15), Y0, Y0;        \
+	NARROW(VPACKUSDW);               \
+	VPACKUSWB X0, X0, X0
+
+#define TO_E4M3(from, to) TO_MINIFLOAT(from, vectorConstants_e4m3, 3, 8); VMOVQ X0, to
+TEXT ·avx2EncodeE4M3(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	RUNS(TO_E4M3, 1, 8, 32, 8)
+
+#define TO_E5M2(from, to) TO_MINIFLOAT(from, vectorConstants_e5m2, 2, 8); VMOVQ X0, to
+TEXT ·avx2EncodeE5M2(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	RUNS(TO_E5M2, 1, 8, 32, 8)
+
+#define TO_E2M1(from, to) \
+	TO_MINIFLOAT(from, vectorConstants_e2m1, 1, 4);      \
+	VPMADDUBSW vectorConstants_joinNibbles(R15), X0, X0; \
+	VPACKUSWB  X0, X0, X0; \
+	VMOVD      X0, to
+TEXT ·avx2EncodeE2M1(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	RUNS(TO_E2M1, 1, 8, 32, 4)
+
+#define TO_I8(from, to) \
+	LOAD_AND_FIND_NAN(from); \
+	VANDNPS   Y0, Y1, Y0;    \
+	VMAXPS    vectorConstants_lowestI8(R15), Y0, Y0;  \
+	VMINPS    vectorConstants_highestI8(R15), Y0, Y0; \
+	VCVTPS2DQ Y0, Y0;        \
+	NARROW(VPACKSSDW);       \
+	VPACKSSWB X0, X0, X0;    \
+	VMOVQ     X0, to
+TEXT ·avx2EncodeI8(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	RUNS(TO_I8, 1, 8, 32, 8)
+
+#define TO_I16(from, to) VCVTPS2DQ from, Y0; NARROW(VPACKSSDW); VMOVDQU X0, to
+TEXT ·avx2EncodeI16(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	RUNS(TO_I16, 1, 8, 32, 16)
+
+#define TO_I32(from, to) \
+	VMOVUPD    from, Y0;       \
+	VCMPPD     $3, Y0, Y0, Y1; \
+	VANDNPD    Y0, Y1, Y0;     \
+	VMAXPD     vectorConstants_lowestI32(R15), Y0, Y0;  \
+	VMINPD     vectorConstants_highestI32(R15), Y0, Y0; \
+	VCVTPD2DQY Y0, X0;         \
+	VMOVDQU    X0, to
+TEXT ·avx2EncodeI32(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	RUNS(TO_I32, 1, 4, 32, 16)
+
+// TWO_RUNS interleaves eight bytes of the run at from with those of the next.
+#define TWO_RUNS(from, x) VMOVQ from, x; VMOVQ from(R8*1), X1; VPUNPCKLBW X1, x, x
+
+#define WEAVE_I16(from, to) TWO_RUNS(from, X0); VPMOVSXBW X0, Y0; VMOVDQU Y0, to
+TEXT ·avx2WeaveI16(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	RUNS(WEAVE_I16, 2, 8, 8, 32)
+
+#define WEAVE_BF16(from, to) DECODE_BF16(from(R8*1), X0, Y0); VPMOVZXWD from, Y1; VPOR Y1, Y0, Y0; VMOVDQU Y0, to
+TEXT ·avx2WeaveBF16(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	RUNS(WEAVE_BF16, 2, 8, 16, 32)
+
+#define WEAVE_I8(from, to) \
+	TWO_RUNS(from, X0);         \
+	LEAQ        from(R8*2), R9; \
+	TWO_RUNS((R9), X2);         \
+	VPUNPCKHWD  X2, X0, X1;     \
+	VPUNPCKLWD  X2, X0, X0;     \
+	VINSERTI128 $1, X1, Y0, Y0; \
+	VMOVDQU     Y0, to
+TEXT ·avx2WeaveI8(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	RUNS(WEAVE_I8, 4, 8, 8, 32)
