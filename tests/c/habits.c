@@ -135,11 +135,11 @@ TEST_OURS(features_gated_on_the_version_run, "has them only on some GPUs") {
 }
 
 #if RELEASE >= 13
+#pragma weak cublasLtGroupedMatrixLayoutCreate  // NVIDIA's 13.0 lacks it
+
 static cublasLtMatrixLayout_t grouped_layout(const matrix* first, const matrix* second) {
   int32_t rows[] = {(int32_t)first->rows, (int32_t)second->rows}, cols[] = {(int32_t)first->cols, (int32_t)second->cols};
   void* ld = uploaded(rows, sizeof rows);
-  // NVIDIA's library has this function only from 13.1 on.
-  extern __typeof__(cublasLtGroupedMatrixLayoutCreate) cublasLtGroupedMatrixLayoutCreate __attribute__((weak));
   cublasLtMatrixLayout_t layout;
   OK(cublasLtGroupedMatrixLayoutCreate(&layout, first->type, 2, ld, uploaded(cols, sizeof cols), ld));
   return layout;

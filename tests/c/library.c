@@ -28,14 +28,17 @@ TEST(each_status_has_its_name_and_a_string_of_its_own) {
 }
 
 #if RELEASE >= 12
-TEST_OURS(the_instruction_mask_returns_the_one_before, "may keep only the bits that it knows") {
+#pragma weak cublasLtDisableCpuInstructionsSetMask
+#define UNEXPORTED "declares this function, but not every release exports it"
+
+TEST_OURS(the_instruction_mask_returns_the_one_before, UNEXPORTED) {
   setenv("CUBLASLT_DISABLE_CPU_INSTRUCTIONS_MASK", "0x1", true);
   CHECK_EQUAL(cublasLtDisableCpuInstructionsSetMask(0), 1);
   CHECK_EQUAL(cublasLtDisableCpuInstructionsSetMask(1), 0);
   CHECK_EQUAL(cublasLtDisableCpuInstructionsSetMask(1), 1);
 }
 
-TEST_OURS(mask_bit_0_turns_avx512_off, "logs no route") {
+TEST_OURS(mask_bit_0_turns_avx512_off, UNEXPORTED) {
   unsetenv("BLASLT_CPU_ISA");
   product p = new_product((recipe){.m = 64, .n = 64, .k = 64});
   cublasLtDisableCpuInstructionsSetMask(1);

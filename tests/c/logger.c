@@ -26,11 +26,7 @@ static bool log_matches(const char* pattern) {
   return regexec(&compiled, text, 0, NULL, 0) == 0;
 }
 
-static void make_a_mistake(void) {
-  cublasLtMatrixLayoutOpaque_t layout;
-  OK(cublasLtMatrixLayoutInit(&layout, CUDA_R_32F, 2, 2, 2));
-  INVALID(cublasLtMatrixLayoutSetAttribute(&layout, CUBLASLT_MATRIX_LAYOUT_ROWS, &(char){1}, 1));
-}
+static void make_a_mistake(void) { INVALID(cublasLtMatrixLayoutSetAttribute(NULL, CUBLASLT_MATRIX_LAYOUT_LD, &(int64_t){1}, 8)); }
 
 TEST(nothing_is_logged_unasked) {
   unsetenv("CUBLASLT_LOG_LEVEL");
@@ -76,7 +72,7 @@ TEST(set_file_writes_to_the_callers_stream) {
   CHECK(fputs("still the caller's\n", file) >= 0 && log_matches("still the caller's"));
 }
 
-TEST_OURS(a_file_that_cannot_be_opened_is_refused, "does not say so") {
+TEST_OURS(a_file_that_cannot_be_opened_is_refused, "logs no reason") {
   capture_log(1);
   INVALID(cublasLtLoggerOpenFile("/dev/null/log"));
   CHECK(strstr(logged.message, "/dev/null/log"));
