@@ -1,0 +1,13 @@
+//go:build !cgo
+
+package dl
+
+import "errors"
+
+// Open fails in a program that is built without cgo.
+func Open(string) (Library, error) { return 0, errors.New("this program is built without cgo") }
+
+// Function finds nothing without cgo.
+func (Library) Function(string) Function { return 0 }
+
+func (Function) call(*[16]uintptr) uintptr { return Missing }

@@ -1,0 +1,133 @@
+package gpu
+
+import (
+	"bytes"
+	"cmp"
+	"runtime"
+	"sync"
+	"unsafe"
+
+	"github.com/blaslt/blaslt/abi"
+	"github.com/blaslt/blaslt/backend"
+)
+
+// A Context is a CUDA context with what blaslt keeps in it. Its methods need it to be current.
+type Context struct {
+	*Driver
+	Name       string
+	Capability int // as in 90 for Hopper
+	SMs        int
+	Memory     int64
+	// Bandwidth is the memory's peak, in bytes a second, and Clock that of the SMs, in hertz.
+	Bandwidth, Clock float64
+
+	ordinal int32
+	kept    sync.Map
+	setup   sync.Mutex
+}
+
+var idResults = sync.Pool{New: func() any { return new(uint64) }}
+
+func (d *Driver) currentID() (uint64, error) {
+	id := idResults.Get().(*uint64)
+	defer idResults.Put(id)
+	if result := d.contextID.Call4(0, uintptr(unsafe.Pointer(id)), 0, 0); int32(result) != 0 {
+		return 0, errNoContext
+	}
+	return *id, nil
+}
+
+var errNoContext = abi.NotSupported.Errorf("cuCtxGetId finds no context: blaslt needs the driver of CUDA 12.0 or later")
+
+// InUse reports whether the calling thread has a context.
+func (d *Driver) InUse() bool {
+	_, err := d.currentID()
+	return err == nil
+}
+
+// Enter locks the goroutine to its thread until Leave, and returns the thread's context. A thread
+// without one gets, as from the CUDA runtime, the primary context of the device that holds address.
+func (d *Driver) Enter(address backend.Addr) (*Context, error) {
+	runtime.LockOSThread()
+	context, err := d.current(address)
+	if err != nil {
+		runtime.UnlockOSThread()
+	}
+	return context, err
+}
+
+// Leave undoes Enter's lock.
+func (*Context) Leave() { runtime.UnlockOSThread() }
+
+func (d *Driver) current(address backend.Addr) (*Context, error) {
+	id, err := d.currentID()
+	if err != nil {
+		if err = d.bindPrimary(address); err == nil {
+			id, err = d.currentID()
+		}
+		if err != nil {
+			return nil, abi.NotSupported.Errorf("the driver libcuda.so.1 has no usable GPU: %v", err)
+		}
+	}
+	known, ok := d.contexts.Load(id)
+	if !ok {
+		context := &Context{Driver: d}
+		if err := context.describe(); err != nil {
+			return nil, err
+		}
+		known, _ = d.contexts.LoadOrStore(id, context)
+	}
+	return known.(*Context), nil
+}
+
+func (d *Driver) bindPrimary(address backend.Addr) error {
+	if err := d.call("cuInit", 0); err != nil {
+		return err
+	}
+	_, device, _ := d.placeOf(address)
+	var context uintptr
+	if err := d.call("cuDevicePrimaryCtxRetain", uintptr(unsafe.Pointer(&context)), uintptr(device)); err != nil {
+		return err
+	}
+	return d.call("cuCtxSetCurrent", context)
+}
+
+func (c *Context) describe() error {
+	const clockKHz, multiprocessors, memoryClockKHz, busBits, major, minor = 13, 16, 36, 37, 75, 76
+	err := c.call("cuCtxGetDevice", uintptr(unsafe.Pointer(&c.ordinal)))
+	attribute := func(number uintptr) int {
+		var value int32
+		err = cmp.Or(err, c.call("cuDeviceGetAttribute", uintptr(unsafe.Pointer(&value)), number, uintptr(c.ordinal)))
+		return int(value)
+	}
+	c.Capability, c.SMs, c.Clock = 10*attribute(major)+attribute(minor), attribute(multiprocessors), 1e3*float64(attribute(clockKHz))
+	c.Bandwidth = 2e3 * float64(attribute(memoryClockKHz)) * float64(attribute(busBits)) / 8
+	var name [256]byte
+	err = cmp.Or(err,
+		c.call("cuDeviceGetName", uintptr(unsafe.Pointer(&name)), uintptr(len(name)), uintptr(c.ordinal)),
+		c.call("cuDeviceTotalMem_v2", uintptr(unsafe.Pointer(&c.Memory)), uintptr(c.ordinal)))
+	text, _, _ := bytes.Cut(name[:], []byte{0})
+	c.Name = string(text)
+	return err
+}
+
+// Keep returns the context's value for key, making it on first use, even during a graph capture.
+// A failure is not kept, so the next call tries again.
+func Keep[T any](c *Context, key any, create func() (T, error)) (value T, err error) {
+	if known, ok := c.kept.Load(key); ok {
+		return known.(T), nil
+	}
+	c.setup.Lock()
+	defer c.setup.Unlock()
+	if known, ok := c.kept.Load(key); ok {
+		return known.(T), nil
+	}
+	err = c.OutsideCapture(func() error {
+		value, err = create()
+		return err
+	})
+	if err == nil {
+		c.kept.Store(key, value)
+	}
+	return value, err
+}
