@@ -16,29 +16,28 @@ type Release int32
 // Latest is the release that headers/ describes.
 const Latest Release = 13
 
-// Version is what cublasLtGetVersion reports when there is no NVIDIA library to ask: the last
-// release of the line whose interface blaslt has in full.
-func (r Release) Version() (major, minor, patch int) {
+// Versions is what cublasLtGetVersion and cublasLtGetCudartVersion report when there is no NVIDIA
+// library to ask: the last release of the line whose interface blaslt has in full.
+func (r Release) Versions() (library, cudart uint64) {
 	switch r {
 	case 11:
-		return 11, 11, 3
+		return 111103, 11080
 	case 12:
-		return 12, 9, 2
+		return 120902, 12080
 	default:
-		return 13, 3, 0
+		return 130300, 13000
 	}
 }
 
-// CudartVersion is the CUDA runtime that goes with Version.
-func (r Release) CudartVersion() int {
-	switch r {
-	case 11:
-		return 11080
-	case 12:
-		return 12080
-	default:
-		return 13000
-	}
+// Version splits the first of Versions.
+func (r Release) Version() (major, minor, patch int) {
+	whole, _ := r.Versions()
+	return SplitVersion(whole)
+}
+
+// SplitVersion takes apart a version such as 130300.
+func SplitVersion(whole uint64) (major, minor, patch int) {
+	return int(whole / 10000), int(whole / 100 % 100), int(whole % 100)
 }
 
 // Algo is cublasLtMatmulAlgo_t.

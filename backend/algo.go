@@ -19,6 +19,15 @@ type AlgoTypes struct {
 	Scale, A, B, C, D abi.DataType
 }
 
+// Validate refuses types that no matmul can have.
+func (t AlgoTypes) Validate() error {
+	p := Problem{
+		A: Matrix{Type: t.A}, B: Matrix{Type: t.B}, C: Matrix{Type: t.C}, D: Matrix{Type: t.D},
+		Compute: t.Compute, ScaleType: t.Scale, Fill: abi.FillFull, Epilogue: abi.EpilogueNone,
+	}
+	return p.Validate()
+}
+
 // A Tunable is a Plan that offers a choice of algos. Every other plan has only blaslt's own.
 type Tunable interface {
 	// Heuristic fills results, best first, and returns how many it found. Of args it looks only at

@@ -25,6 +25,9 @@ var algoMagic = [6]byte{'b', 'l', 'a', 's', 'l', 't'}
 // OwnAlgoID is the id of the algo that leaves every choice to the backend. NVIDIA's ids are far lower.
 const OwnAlgoID = 1000
 
+// AlgoIDAttribute is CUBLASLT_ALGO_CONFIG_ID, which callers cannot set.
+const AlgoIDAttribute = 0
+
 // AlgoCaps is what that algo can do.
 type AlgoCaps struct {
 	Tiles, Stages [0]uint32

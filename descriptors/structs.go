@@ -3,6 +3,8 @@
 package descriptors
 
 import (
+	"unsafe"
+
 	"github.com/blaslt/blaslt/abi"
 	"github.com/blaslt/blaslt/backend"
 )
@@ -22,6 +24,9 @@ type Layout struct {
 	RowsArray, ColsArray, LDArray backend.Addr
 	SizeWidth, LDWidth            abi.IntegerWidth
 }
+
+// GroupedLayoutBytes is how much of the caller's memory a grouped layout takes.
+const GroupedLayoutBytes = uint64(unsafe.Sizeof(Layout{}))
 
 // Matmul is cublasLtMatmulDesc_t.
 type Matmul struct {

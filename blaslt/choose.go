@@ -1,0 +1,60 @@
+package blaslt
+
+import (
+	"github.com/blaslt/blaslt/abi"
+	"github.com/blaslt/blaslt/backend"
+	"github.com/blaslt/blaslt/backend/gpu"
+)
+
+// openGPU opens the backend for device memory.
+func (l *Library) openGPU() (backend.Backend, error) {
+	name := l.settings.Backend
+	if name != "auto" && name != "cuda" && name != "ptx" {
+		return nil, abi.InvalidValue.Errorf("backend %q is not one of auto, cpu, cuda and ptx", name)
+	}
+	return nil, abi.NotSupported.Errorf("backend %s: there is no GPU backend", name)
+}
+
+// GPU returns the backend that device memory goes to, or says why there is none.
+func (l *Library) GPU() (backend.Backend, error) { return l.gpu() }
+
+// choose picks the backend by the setting and by where the operands live.
+func (l *Library) choose(e *entry, p *backend.Problem, args *backend.Args) (call Call, err error) {
+	call = Call{Problem: p, Args: args, Backend: "cpu"}
+	place := gpu.Pageable
+	driver, missing := gpu.Open()
+	if missing == nil {
+		place = driver.Place(p, args)
+	}
+	call.OnDevice = place != gpu.Pageable && place != gpu.Nowhere
+	forced := l.settings.Backend
+	switch onGPU := forced == "cuda" || forced == "ptx"; {
+	case onGPU && (place == gpu.Pageable || place == gpu.Mixed):
+		err = abi.InvalidValue.Errorf("backend %s is forced, but an operand is in host memory that the GPU cannot reach", forced)
+	case onGPU, forced == "auto" && place == gpu.Device:
+		if call.Plan, err = e.gpu(); err == nil {
+			device, _ := l.gpu() // it made the plan
+			call.Backend = device.Name()
+		}
+	default:
+		if call.Plan, err = e.cpu(); err == nil && call.OnDevice {
+			call.Plan = driver.Mirrored(p, call.Plan)
+		}
+	}
+	return call, err
+}
+
+// expectsGPU guesses where the operands will live, for the functions that see none.
+func (l *Library) expectsGPU() bool {
+	if l.settings.Backend != "auto" {
+		return l.settings.Backend != "cpu"
+	}
+	driver, err := gpu.Open()
+	return err == nil && driver.InUse()
+}
+
+// Versions returns what cublasLtGetVersion and cublasLtGetCudartVersion report: those of NVIDIA's
+// library when calls can reach it, so that a client gates its features as it would without blaslt.
+func (l *Library) Versions() (library, cudart uint64) {
+	return l.settings.Release.Versions()
+}

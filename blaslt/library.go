@@ -1,0 +1,134 @@
+// Package blaslt multiplies matrices on whatever hardware is there. Matmul is the short way, for
+// Go slices. A Library runs any backend.Problem on host or device memory, and is what the C ABI calls.
+package blaslt
+
+import (
+	"cmp"
+	"math"
+	"sync"
+	"sync/atomic"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/blaslt/blaslt/abi"
+	"github.com/blaslt/blaslt/backend"
+	"github.com/blaslt/blaslt/backend/cpu"
+)
+
+// DefaultCacheCapacity is how many problems a Library keeps plans for.
+const DefaultCacheCapacity = 8192
+
+// A Library validates problems, chooses their backend and caches their plans. It is safe for
+// concurrent use.
+type Library struct {
+	settings  Settings
+	cpu       backend.Backend
+	gpu       func() (backend.Backend, error)
+	cache     *lru.Cache[backend.Problem, *entry]
+	observers []Observer
+	uncached  atomic.Bool
+}
+
+// An entry is a valid problem. Each plan is made on first use, because the operands choose the backend.
+type entry struct {
+	cpu, gpu func() (backend.Plan, error)
+}
+
+// New returns a library, or says what a forced backend lacks.
+func New(settings Settings) (*Library, error) {
+	settings.Backend, settings.Release = cmp.Or(settings.Backend, "auto"), cmp.Or(settings.Release, abi.Latest)
+	host, err := cpu.New(cpu.Options{ISA: settings.ISA, Threads: settings.Threads, Disable: settings.DisabledInstructions})
+	if err != nil {
+		return nil, err
+	}
+	l := &Library{settings: settings, cpu: host}
+	l.cache, _ = lru.New[backend.Problem, *entry](DefaultCacheCapacity) // only a size under 1 fails
+	l.gpu = sync.OnceValues(l.openGPU)
+	if settings.Backend != "auto" && settings.Backend != "cpu" {
+		if _, err := l.gpu(); err != nil {
+			return nil, err
+		}
+	}
+	return l, nil
+}
+
+// SetCacheCapacity changes how many problems keep their plans. With 0, none does.
+func (l *Library) SetCacheCapacity(capacity uint64) {
+	l.uncached.Store(capacity == 0)
+	l.cache.Resize(int(min(capacity, math.MaxInt32)))
+}
+
+func (l *Library) entry(p *backend.Problem) (*entry, error) {
+	if cached, ok := l.cache.Get(*p); ok {
+		return cached, nil
+	}
+	problem := *p
+	if err := problem.Validate(); err != nil {
+		return nil, err
+	}
+	e := &entry{
+		cpu: sync.OnceValues(func() (backend.Plan, error) { return l.cpu.Plan(problem) }),
+		gpu: sync.OnceValues(func() (backend.Plan, error) {
+			device, err := l.gpu()
+			if err != nil {
+				return nil, err
+			}
+			return device.Plan(problem)
+		}),
+	}
+	if !l.uncached.Load() {
+		l.cache.Add(problem, e)
+	}
+	return e, nil
+}
+
+// A Call is a valid problem and its arguments, with the plan that will run them.
+type Call struct {
+	Problem *backend.Problem
+	Args    *backend.Args
+	Plan    backend.Plan
+	Backend string
+	// OnDevice says that some operand is in the GPU driver's memory and follows Args.Stream's order.
+	OnDevice bool
+}
+
+// Route names the backend and says how it treats the call, as in "cuda staged".
+func (c Call) Route() string { return c.Backend + " " + c.Plan.Route(c.Args) }
+
+// An Observer wraps each call, and must invoke run once. It may not keep the Call's pointers.
+type Observer func(call Call, run func() error) error
+
+// Observe adds an observer around those added before. Call it before the library is shared.
+func (l *Library) Observe(observer Observer) { l.observers = append(l.observers, observer) }
+
+// Prepare checks a call and chooses its plan, without running it.
+func (l *Library) Prepare(p *backend.Problem, args *backend.Args) (Call, error) {
+	e, err := l.entry(p)
+	if err == nil {
+		err = p.CheckArgs(args)
+	}
+	if err != nil {
+		return Call{}, err
+	}
+	return l.choose(e, p, args)
+}
+
+// Run computes a matmul or a transform. On a GPU it returns once the work is queued on args.Stream.
+func (l *Library) Run(p *backend.Problem, args *backend.Args) error {
+	call, err := l.Prepare(p, args)
+	if err != nil {
+		return err
+	}
+	return l.Execute(call)
+}
+
+// Execute runs a call from Prepare.
+func (l *Library) Execute(call Call) error { return observed(call, l.observers) }
+
+func observed(call Call, observers []Observer) error {
+	if len(observers) == 0 {
+		return call.Plan.Run(call.Args)
+	}
+	last := len(observers) - 1
+	return observers[last](call, func() error { return observed(call, observers[:last]) })
+}

@@ -1,0 +1,50 @@
+// Command libcublaslt is the core of the shared library, built with -buildmode=c-shared. The fronts in front/
+// load it and call its exports.
+package main
+
+import "C"
+
+import (
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"github.com/blaslt/blaslt/abi"
+	"github.com/blaslt/blaslt/backend"
+	"github.com/blaslt/blaslt/cmd/libcublaslt/guest"
+)
+
+func main() {}
+
+// tableRoot is the address of 64 bytes, zero at first, that stay the same in forked children.
+func tableRoot() backend.Addr { return backend.Addr(guest.TableRoot()) }
+
+// guard, deferred by each export, keeps a panic from ending the host. Status is nil if the export has none.
+func guard(function string, status *int32) {
+	if cause := recover(); cause != nil {
+		reported := report(function, panicError(cause))
+		if status != nil {
+			*status = int32(reported)
+		}
+	}
+}
+
+func panicError(cause any) error {
+	if fault, ok := cause.(interface{ Addr() uintptr }); ok {
+		return abi.InvalidValue.Errorf("an argument points to %#x, which cannot be read or written", fault.Addr())
+	}
+	// Go gives no address for a fault in the first page, where a small integer passed as a pointer lands.
+	if fault, ok := cause.(runtime.Error); ok && strings.Contains(fault.Error(), "invalid memory address") {
+		return abi.InvalidValue.Errorf("an argument points into the first page of memory")
+	}
+	return abi.InternalError.Errorf("a bug in blaslt: %v\n%s", cause, debug.Stack())
+}
+
+// blaslt_refuse logs why the front could not forward a call to NVIDIA's library.
+//
+//export blaslt_refuse
+func blaslt_refuse(function, reason *C.char) { //nolint:revive // a C name
+	name := C.GoString(function)
+	defer guard(name, nil)
+	report(name, abi.NotSupported.Errorf("only NVIDIA's library can serve this call: %s", C.GoString(reason)))
+}
