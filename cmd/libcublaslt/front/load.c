@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "load.h"
 
@@ -14,15 +15,29 @@
 #endif
 
 struct core* running_core;
+static struct core* first_core;
 static char* core_path;
 
 // Loaders share this lock and fork takes it alone. They cannot exclude each other: one of them may be in a
 // constructor, holding the dynamic loader's lock, for which the other is waiting.
 static pthread_rwlock_t fork_lock = PTHREAD_RWLOCK_INITIALIZER;
+static __thread bool holds_fork_lock;
 
-static void before_fork(void) { pthread_rwlock_wrlock(&fork_lock); }
-static void after_fork_in_parent(void) { pthread_rwlock_unlock(&fork_lock); }
-static void after_fork_in_child(void) { pthread_rwlock_init(&fork_lock, NULL); }
+// The wait has an end because the loader may in turn be waiting for this thread: for the dynamic loader's
+// lock if this is a constructor, or, before glibc 2.36, for the lock on the list of fork handlers.
+static void before_fork(void) {
+  holds_fork_lock = pthread_rwlock_timedwrlock(&fork_lock, &(struct timespec){.tv_sec = time(NULL) + 5}) == 0;
+}
+
+static void after_fork_in_parent(void) {
+  if (holds_fork_lock) pthread_rwlock_unlock(&fork_lock);
+}
+
+static void after_fork_in_child(void) {
+  pthread_rwlock_init(&fork_lock, NULL);
+  if (first_core) first_core->abandon();
+  if (running_core) running_core->abandon();
+}
 
 static void watch_forks(void) { pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child); }
 
@@ -67,9 +82,11 @@ static void* fail(char** reason, const char* text) {
 // Threads that race here all store the same values.
 static struct core* bind_core(char** reason) {
   if (!core_path) return fail(reason, "the library's own file is gone, so " CORE_FILE " cannot be found");
+  if (!room_for_go() && !dlopen(core_path, RTLD_NOW | RTLD_NOLOAD)) return fail(reason, NO_ROOM_FOR_GO);
   void* first = dlopen(core_path, RTLD_NOW | RTLD_LOCAL);
   struct core* core = first ? dlsym(first, "blaslt_core") : NULL;
   if (!core) return fail(reason, dlerror());
+  first_core = core;
   void* handle = core->running_copy(first, core_path, reason);
   if (!handle) return NULL;
   for (struct function* function = core_functions; function->core_name; function++) {

@@ -20,7 +20,7 @@ static uint64_t table_root[16];
 static struct rlimit host_file_limit;
 
 // These three matter in the first core only.
-static int forks;         // how many lie between the first core's process and this one
+static int forks;         // grows with each generation
 static int copy_fd = -1;  // the descriptor that this process's copy is, or was, loaded from
 static void* copy_handle; // that copy, once it is loaded
 
@@ -53,6 +53,10 @@ static void* running_copy(void* first, const char* path, char** reason) {
   if (!blaslt_core.forked) return first;
   void* handle = __atomic_load_n(&copy_handle, __ATOMIC_ACQUIRE);
   if (handle) return handle;
+  if (!room_for_go()) {
+    *reason = strdup(NO_ROOM_FOR_GO);
+    return NULL;
+  }
 
   int mine = copy_to_memory(path), agreed = -1;
   if (mine < 0) {
@@ -73,14 +77,15 @@ static void* running_copy(void* first, const char* path, char** reason) {
   return handle;
 }
 
-struct core blaslt_core = {.running_copy = running_copy, .adopt_thread = blaslt_adopt_thread, .table_root = table_root};
-
-static void abandon_runtime(void) {
+static void abandon(void) {
   blaslt_core.forked = true;
   forks++;
   copy_fd = -1;
   copy_handle = NULL;
 }
+
+struct core blaslt_core = {
+    .running_copy = running_copy, .abandon = abandon, .adopt_thread = blaslt_adopt_thread, .table_root = table_root};
 
 // Package syscall raises the limit on open files as it starts, which breaks hosts that use select.
 void blaslt_restore_file_limit(void) { setrlimit(RLIMIT_NOFILE, &host_file_limit); }
@@ -89,5 +94,4 @@ void blaslt_restore_file_limit(void) { setrlimit(RLIMIT_NOFILE, &host_file_limit
 __attribute__((constructor(101))) static void start_core(void) {
   getrlimit(RLIMIT_NOFILE, &host_file_limit);
   pthread_key_create(&blaslt_core.thread_key, blaslt_release_thread);
-  pthread_atfork(NULL, NULL, abandon_runtime);
 }

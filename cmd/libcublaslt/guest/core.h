@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <stdbool.h>
+#include <sys/mman.h>
 
 // Each copy of libblaslt-core.so exports one of these as blaslt_core. All fronts open the same file and
 // so meet in the same one, the first. A forked child adds a copy, because Go's threads do not survive fork.
@@ -15,10 +16,22 @@ struct core {
   // It is called on the first core, with that core's handle and file.
   void* (*running_copy)(void* first, const char* path, char** reason);
 
+  // Sets forked. Fronts call it in the child: a fork that waits for a load would miss a handler of the core's own.
+  void (*abandon)(void);
+
   // Makes the calling thread fit to run Go. It fails only for lack of memory.
   bool (*adopt_thread)(void);
 
   void* table_root; // 128 bytes that every copy shares with the first
 };
+
+#define NO_ROOM_FOR_GO "Go needs 1.5 GB of address space, which ulimit -v does not leave"
+
+// Go ends the process if it cannot reserve what it wants as it starts.
+static inline bool room_for_go(void) {
+  const size_t bytes = 1500 << 20;
+  void* probe = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return probe != MAP_FAILED && munmap(probe, bytes) == 0;
+}
 
 #endif

@@ -14,6 +14,8 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
+
+	"github.com/blaslt/blaslt/cmd/libcublaslt/guest/stack"
 )
 
 func init() { C.blaslt_restore_file_limit() }
@@ -28,23 +30,10 @@ func TableRoot() uintptr { return uintptr(C.blaslt_core.table_root) }
 //export blaslt_prepare_goroutine
 func blaslt_prepare_goroutine(hostThreads int32) { //nolint:revive // a C name
 	debug.SetPanicOnFault(true)
-	growStack(false)
+	// The host's signal handlers run on this stack unless they have SA_ONSTACK. The core is built never to shrink it.
+	stack.Grow()
 	reserveProcessors(int(hostThreads))
 }
-
-// growStack makes room for the host's signal handlers, which run on this goroutine's stack unless they have
-// SA_ONSTACK. Go rounds the size up to a power of two, and the core is built never to shrink a stack.
-//
-//go:noinline
-func growStack(touch bool) {
-	if touch {
-		var frame [C.HANDLER_STACK_BYTES / 2]byte
-		keep(frame[:])
-	}
-}
-
-//go:noinline
-func keep([]byte) {}
 
 var (
 	workerProcessors = runtime.GOMAXPROCS(0)

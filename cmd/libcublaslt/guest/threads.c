@@ -47,7 +47,8 @@ struct host_thread {
   char* signal_stack; // its mapping, or NULL if the thread came with a signal stack
 };
 
-enum { GUARD_BYTES = 64 << 10, MAPPING_BYTES = GUARD_BYTES + HANDLER_STACK_BYTES };
+// As much as a default thread has. Pages that are never touched cost nothing.
+enum { STACK_BYTES = 8 << 20, GUARD_BYTES = 64 << 10, MAPPING_BYTES = GUARD_BYTES + STACK_BYTES };
 
 static int host_threads;
 
@@ -60,7 +61,7 @@ static bool give_signal_stack(struct host_thread* thread) {
   char* mapping = mmap(NULL, MAPPING_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (mapping == MAP_FAILED) return false;
   mprotect(mapping, GUARD_BYTES, PROT_NONE);
-  sigaltstack(&(stack_t){.ss_sp = mapping + GUARD_BYTES, .ss_size = HANDLER_STACK_BYTES}, NULL);
+  sigaltstack(&(stack_t){.ss_sp = mapping + GUARD_BYTES, .ss_size = STACK_BYTES}, NULL);
   thread->signal_stack = mapping;
   return true;
 }
