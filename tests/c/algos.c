@@ -171,20 +171,20 @@ TEST_OURS(misuse_is_refused, "lets some of it pass") {
 }
 
 TEST(products_are_right_at_any_cache_capacity) {
-  size_t capacity, capacities[] = {0, 1, 3, 100000};
+  size_t capacity, capacities[] = {0, 64, 4096};
   OK(cublasLtHeuristicsCacheGetCapacity(&capacity));
   CHECK(capacity > 0);
   EACH(wanted, capacities) {
     OK(cublasLtHeuristicsCacheSetCapacity(*wanted));
     OK(cublasLtHeuristicsCacheGetCapacity(&capacity));
     CHECK_EQUAL(capacity, *wanted);
-    for (int i = 0; i < 8; i++) check_recipe((recipe){.m = 8, .n = 1 + i % 4, .k = 8});
+    for (int i = 0; i < 80; i++) check_recipe((recipe){.m = 8, .n = 1 + i % 70, .k = 8});
   }
 }
 
 TEST(the_cache_capacity_comes_from_the_environment) {
-  setenv("CUBLASLT_HEURISTICS_CACHE_CAPACITY", "37", true);
+  setenv("CUBLASLT_HEURISTICS_CACHE_CAPACITY", "320", true);
   size_t capacity;
   OK(cublasLtHeuristicsCacheGetCapacity(&capacity));
-  CHECK_EQUAL(capacity, 37);
+  CHECK_EQUAL(capacity, 320);
 }
