@@ -1,0 +1,117 @@
+// A forked child computes, whatever its parent was doing.
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "guest.h"
+
+static void compute(void) { check_new_square(LARGE); }
+
+TEST(fork_from_an_idle_parent) {
+  compute();
+  CHECK(status_of_child(compute) == 0);
+  compute();
+}
+
+TEST(fork_from_a_busy_parent) {
+  struct crowd crowd;
+  start_crowd(&crowd, 3, LARGE);
+  for (int i = 0; i < 8; i++) CHECK(status_of_child(compute) == 0);
+  stop_crowd(&crowd);
+}
+
+static int generations_left = 12;
+
+// Every third generation makes no call, and so passes on a core that is two forks old.
+static void descend(void) {
+  if (generations_left % 3 != 1) compute();
+  if (generations_left-- > 0) CHECK(status_of_child(descend) == 0);
+}
+
+TEST(fork_through_generations) { descend(); }
+
+static struct square inherited;
+
+static void use_inherited(void) {
+  multiply_and_check(&inherited);
+  cublasLtMatmulDesc_t desc = inherited.desc;
+  free_square(&inherited);
+  CHECK(cublasLtMatmulDescDestroy(desc) == CUBLAS_STATUS_INVALID_VALUE);
+}
+
+TEST(fork_keeps_descriptors) {
+  inherited = new_square(SMALL);
+  CHECK(status_of_child(use_inherited) == 0);
+  multiply_and_check(&inherited);
+}
+
+static void compute_on_many_threads(void) {
+  struct crowd crowd;
+  start_crowd(&crowd, 8, SMALL);
+  stop_crowd(&crowd);
+}
+
+TEST(fork_then_race_to_the_first_call) {
+  compute();
+  for (int i = 0; i < 4; i++) CHECK(status_of_child(compute_on_many_threads) == 0);
+}
+
+static void compute_a_little(void) { check_new_square(SMALL); }
+
+static void* make_first_call(void* unused) {
+  CHECK(cublasLtGetVersion() > 0);
+  return unused;
+}
+
+// The forks come in a burst, so that some fall inside the other thread's dlopen.
+static void fork_while_loading(void) {
+  pid_t children[6];
+  pthread_t loader = start_thread(make_first_call, NULL);
+  for (int i = 0; i < 6; i++) {
+    usleep(20);
+    if ((children[i] = fork()) == 0) {
+      compute_a_little();
+      _exit(0);
+    }
+  }
+  for (int i = 0; i < 6; i++) CHECK(wait_status(children[i]) == 0);
+  join(loader);
+}
+
+TEST(fork_during_the_load) {
+  for (int i = 0; i < 10; i++) CHECK(status_of_child(fork_while_loading) == 0);
+}
+
+static void* outlive(void* forker) {
+  join((pthread_t)forker);
+  compute();
+  _exit(0);
+}
+
+// In the child this thread belongs to two cores, and ends.
+static void* fork_and_end(void* unused) {
+  compute();
+  pid_t child = fork();
+  if (child == 0) {
+    compute();
+    start_thread(outlive, (void*)pthread_self());
+  } else {
+    CHECK(wait_status(child) == 0);
+  }
+  return unused;
+}
+
+TEST(fork_from_a_thread_that_ends) { join(start_thread(fork_and_end, NULL)); }
+
+static void use_another_soname(void) {
+  __typeof__(cublasLtMatrixLayoutDestroy)* destroy =
+      dlsym(open_beside_program("../lib/libcublasLt.so.12"), "cublasLtMatrixLayoutDestroy");
+  OK(destroy(inherited.layout));
+  CHECK(multiply(&inherited) == CUBLAS_STATUS_INVALID_VALUE);
+}
+
+TEST(fork_then_open_another_soname) {
+  inherited = new_square(SMALL);
+  CHECK(status_of_child(use_another_soname) == 0);
+}
