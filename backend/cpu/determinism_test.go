@@ -1,0 +1,136 @@
+package cpu
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/blaslt/blaslt/abi"
+	"github.com/blaslt/blaslt/backend"
+	"github.com/blaslt/blaslt/backend/reference"
+)
+
+func mustRun(t testing.TB, b *Backend, p backend.Problem, args *backend.Args) {
+	t.Helper()
+	if err := planFor(t, b, p).Run(args); err != nil {
+		t.Fatalf("%v: %v", p, err)
+	}
+}
+
+func planFor(t testing.TB, b *Backend, p backend.Problem) *plan {
+	t.Helper()
+	prepared, err := b.Plan(p)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return prepared.(*plan)
+}
+
+// A window is the rows from i and the columns from j of one batch of a larger problem.
+type window struct{ batch, i, j, m, n int64 }
+
+// of cuts a call down to the window, leaving its operands where they are.
+func (w window) of(call *reference.Call) (backend.Problem, backend.Args) {
+	p, args := call.Problem, call.Args
+	corners := map[backend.Role][2]int64{
+		backend.RoleA: {w.i, 0}, backend.RoleB: {0, w.j}, backend.RoleC: {w.i, w.j}, backend.RoleD: {w.i, w.j}, backend.RoleBias: {w.i, 0},
+	}
+	sizes := [...][2]int64{{w.m, p.K()}, {p.K(), w.n}, {w.m, w.n}, {w.m, w.n}, {w.m, 1}}
+	for role, m := range p.Matrices() {
+		if operand := args.Operand(role); operand.Data != 0 {
+			operand.Data = operand.Data.Plus(m.Type.Bytes(w.batch*m.Stride + m.OpIndex(corners[role][0], corners[role][1])))
+		}
+		m.Rows, m.Cols = sizes[role][0], sizes[role][1]
+		m.Rows, m.Cols = m.Shape()
+	}
+	p.Batch = 1
+	return p, args
+}
+
+func bytesOfD(call *reference.Call) []byte {
+	_, size := call.Problem.D.Span(call.Problem.Batch)
+	return backend.Slice[byte](call.Args.D.Data, int(size))
+}
+
+// Each window must repeat the bits of the whole, although it takes another path: skinny, swapped,
+// unpacked or ragged.
+func TestBitsDoNotDependOnSizesBatchOrThreads(t *testing.T) {
+	const m, n, batch = 200, 70, 2
+	windows := []window{
+		{0, 0, 0, m, 1}, {1, 0, 5, m, 2}, {0, 8, 3, 192, 3}, {1, 0, 9, 160, 4}, {0, 1, 0, 199, 8}, {1, 0, 50, m, 16},
+		{0, 7, 0, 1, n}, {1, 3, 2, 4, 64}, {0, 0, 0, 16, 16}, {1, 5, 6, 8, 8}, {0, 33, 11, 67, 25}, {1, m - 1, n - 1, 1, 1},
+	}
+	types := []string{
+		"f32", "f64", "f16 d=f32", "bf16 d=f32", "bf16 epilogue=gelu_bias", "f32 epilogue=gelu_bias d.order=row",
+		"e4m3 d=f32 a.scale=scalar", "e5m2 d=e4m3", "i8 d=f32", "i8", "c32",
+	}
+	onEveryISA(t, func(t *testing.T, isa string) {
+		for seed, text := range types {
+			for _, shape := range []string{"NN %dx%dx531", "TN %dx%dx1056", "NT %dx%dx48", "TT %dx%dx77", "TN %dx%dx16"} {
+				name, settings, _ := strings.Cut(text, " ")
+				p := backend.MustParse(fmt.Sprintf("%s "+shape+" batch=%d %s", name, m, n, batch, settings))
+				call := reference.NewCall(p, reference.Host, reference.Options{Seed: uint64(seed), Plain: seed%2 == 0})
+				compareWindows(t, isa, call, windows)
+				call.Free()
+			}
+		}
+	})
+}
+
+func compareWindows(t *testing.T, isa string, call *reference.Call, windows []window) {
+	t.Helper()
+	mustRun(t, newBackend(t, isa, 1), call.Problem, &call.Args)
+	d, got := &call.Problem.D, bytesOfD(call)
+	whole := bytes.Clone(got)
+	call.Reset()
+	if mustRun(t, newBackend(t, isa, 5), call.Problem, &call.Args); !bytes.Equal(got, whole) {
+		t.Errorf("%v: 5 threads give other bits than 1", call.Problem)
+	}
+	for _, w := range windows {
+		call.Reset()
+		p, args := w.of(call)
+		mustRun(t, newBackend(t, isa, 1+int(w.j%3)), p, &args)
+		for e := range w.m * w.n {
+			at := d.Type.Bytes(w.batch*d.Stride + d.Index(w.i+e%w.m, w.j+e/w.m))
+			if end := at + d.Type.Bytes(1); !bytes.Equal(got[at:end], whole[at:end]) {
+				t.Errorf("%v: window %v has %x at (%d, %d), and the whole has %x", call.Problem, w, got[at:end], e%w.m, e/w.m, whole[at:end])
+				break
+			}
+		}
+	}
+}
+
+// Block scales cannot be offset, so these windows start at the corner.
+func TestBlockScaledBitsDoNotDependOnSizes(t *testing.T) {
+	windows := []window{{0, 0, 0, 128, 1}, {0, 0, 0, 96, 2}, {0, 0, 0, 125, 4}, {0, 0, 0, 128, 13}, {0, 0, 0, 2, 80}, {0, 0, 0, 37, 41}}
+	onEveryISA(t, func(t *testing.T, isa string) {
+		for _, text := range []string{
+			"e2m1 TN 128x80x1088 d=f32 a.scale=vec16 b.scale=vec16",
+			"e2m1 TN 128x80x1088 d=f32 a.scale=vec32 b.scale=vec32",
+			"e4m3 TN 128x80x1088 d=f32 a.scale=vec32 b.scale=vec32",
+			"e4m3 NT 128x80x640 d=f32 a.scale=block128 b.scale=block128",
+		} {
+			call := reference.NewCall(backend.MustParse(text), reference.Host, reference.Options{Plain: true})
+			compareWindows(t, isa, call, windows)
+			call.Free()
+		}
+	})
+}
+
+func TestBiasGradientsDoNotDependOnThreads(t *testing.T) {
+	onEveryISA(t, func(t *testing.T, isa string) {
+		for _, epilogue := range []abi.Epilogue{abi.EpilogueDGELUBGrad, abi.EpilogueBGradA, abi.EpilogueBGradB} {
+			p := backend.MustParse("f32 TN 300x300x100 epilogue=" + epilogue.String())
+			call := reference.NewCall(p, reference.Host, reference.Options{Plain: true})
+			sums := backend.Slice[byte](call.Args.Bias.Data, 4*300)
+			mustRun(t, newBackend(t, isa, 1), p, &call.Args)
+			alone := bytes.Clone(sums)
+			call.Reset()
+			if mustRun(t, newBackend(t, isa, 7), p, &call.Args); !bytes.Equal(sums, alone) {
+				t.Errorf("%v: 7 threads give other sums than 1", p)
+			}
+			call.Free()
+		}
+	})
+}

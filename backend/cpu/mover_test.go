@@ -1,0 +1,127 @@
+package cpu
+
+import (
+	"bytes"
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/blaslt/blaslt/abi"
+	"github.com/blaslt/blaslt/backend"
+	"github.com/blaslt/blaslt/backend/reference"
+)
+
+// guardedBuffer ends at an unreadable page.
+func guardedBuffer(t *testing.T, size int) (backend.Addr, []byte) {
+	t.Helper()
+	at := reference.Host.Alloc(int64(size))
+	t.Cleanup(func() { reference.Host.Free(at) })
+	return at, backend.Slice[byte](at, size)
+}
+
+func loadElement(f format, base backend.Addr, i int) float64 {
+	if f == i16 {
+		return float64(*backend.At[int16](plus(base, 2*i)))
+	}
+	return backend.Load(dataTypes[f], base, int64(i))
+}
+
+func storeElement(f format, base backend.Addr, i int, x float64) {
+	if f == i16 {
+		*backend.At[int16](plus(base, 2*i)) = int16(x)
+	} else {
+		backend.Store(dataTypes[f], base, int64(i), x)
+	}
+}
+
+// awkwardValue is at or beside a value of the target format, a tie between two, or anything at all.
+func awkwardValue(random *rand.Rand, to format) float64 {
+	if to == i16 {
+		return float64(random.IntN(256) - 128) // only int8 is packed as i16
+	}
+	mask := uint64(1)<<formatBits[to] - 1
+	code := random.Uint64() & mask
+	x := backend.Decode(dataTypes[to], code)
+	if random.IntN(2) == 0 {
+		x = (x + backend.Decode(dataTypes[to], (code+1)&mask)) / 2
+	}
+	switch random.IntN(8) {
+	case 0:
+		return backend.Decode(abi.F32, random.Uint64())
+	case 1:
+		return []float64{math.NaN(), math.Inf(1), math.Inf(-1), 1.5 * backend.Largest(dataTypes[to])}[random.IntN(4)]
+	case 2, 3:
+		return float64(math.Nextafter32(float32(x), float32(random.NormFloat64())*math.MaxFloat32))
+	default:
+		return x
+	}
+}
+
+// Every mover, not only the best, must agree with backend.Decode and backend.Encode and stay inside its runs.
+func TestMovers(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	for how := range shapes {
+		for from := range formats {
+			for to := range formats {
+				for m := instructionSets()[0].movers[how][from][to]; m != nil; m = m.next {
+					for extra := range 12 {
+						length, count := max(m.minLength, 1)+extra*extra, max(m.minCount, 1)+extra*3%20
+						if from == e2m1 || to == e2m1 {
+							length = backend.RoundUp(length, 2)
+						}
+						if how == turned {
+							length = backend.RoundUp(length, to.group())
+						} else if how == woven {
+							count = backend.RoundUp(count, to.group())
+						}
+						checkMove(t, random, m, how, from, to, length, count)
+					}
+				}
+			}
+		}
+	}
+}
+
+func checkMove(t *testing.T, random *rand.Rand, m *mover, how shape, from, to format, length, count int) {
+	t.Helper()
+	const layers, gap = 2, 6
+	toLength, toCount := length, count
+	place := func(run, i int) (int, int) { return run, i }
+	switch group := to.group(); how {
+	case turned:
+		toLength, toCount = count*group, length/group
+		place = func(run, i int) (int, int) { return i / group, run*group + i%group }
+	case woven:
+		toLength, toCount = length*group, count/group
+		place = func(run, i int) (int, int) { return run / group, i*group + run%group }
+	default:
+	}
+	fromLD, toLD := length+gap, toLength+gap
+	source, raw := guardedBuffer(t, from.bytes(layers*count*fromLD-gap))
+	gotAt, got := guardedBuffer(t, to.bytes(layers*toCount*toLD-gap))
+	wantAt, want := guardedBuffer(t, len(got))
+	for i := range raw {
+		raw[i] = byte(random.Uint32())
+	}
+	for e := range layers * count * length {
+		layer, run, i := e/length/count, e/length%count, e%length
+		at := (layer*count+run)*fromLD + i
+		if from <= f64 || from == to {
+			storeElement(from, source, at, awkwardValue(random, to))
+		}
+		toRun, j := place(run, i)
+		storeElement(to, wantAt, (layer*toCount+toRun)*toLD+j, loadElement(from, source, at))
+	}
+	m.run(&move{
+		from: source, to: gotAt, length: length, count: count, layers: layers,
+		fromRun: from.bytes(fromLD), toRun: to.bytes(toLD), fromLayer: from.bytes(count * fromLD), toLayer: to.bytes(toCount * toLD),
+	})
+	for i := 0; to <= f64 && i < len(got)/to.bytes(1); i++ {
+		if math.IsNaN(loadElement(to, gotAt, i)) && math.IsNaN(loadElement(to, wantAt, i)) {
+			copy(got[to.bytes(i):], want[to.bytes(i):to.bytes(i+1)]) // a wide NaN may have any payload
+		}
+	}
+	if !bytes.Equal(got, want) {
+		t.Fatalf("shape %d, %v to %v, %d runs of %d:\n got %x\nwant %x", how, from, to, count, length, got, want)
+	}
+}
