@@ -7,7 +7,7 @@
 .PHONY: bench bench-docs
 
 bench: lib
-	go build -o $(BUILD)/bench ./bench
+	$(GO) build -buildvcs=false -o $(BUILD)/bench ./bench
 	$(BUILD)/bench -library $(BUILD)/lib/libcublasLt.so.13 -peers "$$PEERS" -rows "$$ROWS" $(BENCH)
 
 bench-docs: BENCH += -page docs/cpu-speed.md -plot docs/cpu-speed.svg

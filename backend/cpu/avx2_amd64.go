@@ -20,9 +20,9 @@ func installAVX2(set *instructionSet) {
 }
 
 func addAVX2Kernels(set *instructionSet) {
-	single := &kernel{packed: f32, sum: f32, rows: 16, cols: 6, colUnit: 1, depthUnit: 1, strided: true, speed: 48, multiply: avx2MultiplyF32}
-	double := &kernel{packed: f64, sum: f64, rows: 8, cols: 6, colUnit: 1, depthUnit: 1, strided: true, speed: 24, multiply: avx2MultiplyF64}
-	integer := &kernel{packed: i16, sum: i32, rows: 16, cols: 6, colUnit: 1, depthUnit: 2, speed: 80, multiply: avx2MultiplyI16}
+	single := &kernel{packed: f32, sum: f32, rows: 16, cols: 6, depthUnit: 1, strided: true, speed: 48, multiply: avx2MultiplyF32}
+	double := &kernel{packed: f64, sum: f64, rows: 8, cols: 6, depthUnit: 1, strided: true, speed: 24, multiply: avx2MultiplyF64}
+	integer := &kernel{packed: i16, sum: i32, rows: 16, cols: 6, depthUnit: 2, speed: 80, multiply: avx2MultiplyI16}
 	for f, multiply := range map[format]func(*product){
 		f32: avx2MultiplyF32, f16: avx2MultiplyF16, bf16: avx2MultiplyBF16, e4m3: avx2MultiplyE4M3, e5m2: avx2MultiplyE5M2,
 	} {

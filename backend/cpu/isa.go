@@ -62,7 +62,6 @@ func (s *instructionSet) addMover(how shape, from, to format, m mover) {
 type kernel struct {
 	packed, sum format
 	rows, cols  int // of the register tile
-	colUnit     int // the kernel rounds product.cols up to a multiple of this
 	depthUnit   int // the packers pad the depth with zeros to a multiple of this many elements
 	multiply    func(*product)
 
@@ -73,12 +72,11 @@ type kernel struct {
 	speed int
 	// blockDepth and blockRows, if set, replace the block sizes that follow from the caches.
 	blockDepth, blockRows int
-	// suits, if set, narrows the problems that the kernel is given. To keep results independent of
-	// the sizes, it looks at types and scale modes only. Block scales are applied in f32, before
-	// rounding to the packed format.
+	// suits, if set, narrows the problems that the kernel is given. It may look at sizes only if the
+	// next kernel gives the same bits. Block scales are applied in f32, before rounding to the packed format.
 	suits func(*backend.Problem) bool
-	// enter and leave, if set, bracket a task's calls of multiply, on one goroutine.
-	enter, leave func()
+	// inspect, if set, sees each block once it is packed, for product.leastA and leastB.
+	inspect func(block) uint8
 	// streams are for products with few columns, by the way A lies and its format.
 	streams [2][formats]*stream
 }
@@ -111,6 +109,8 @@ type product struct {
 	aStep, aPanel int // to the next word of depth, and to the next panel
 	bStep, bCol   int // to the next word of depth, and to the next column
 	fromLD, toLD  int
+
+	leastA, leastB uint8 // the least that kernel.inspect has found in the operands of this chain
 }
 
 // A shape is the way in which a mover rearranges the runs that it converts.

@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"math"
+
 	"github.com/blaslt/blaslt/abi"
 	"github.com/blaslt/blaslt/backend"
 )
@@ -28,10 +30,6 @@ func (w *worker) runTile(i, j int) {
 // multiply takes a tile through each block of depth, and finishes each strip while its sums are in cache.
 func (w *worker) multiply(rows, cols span) {
 	p, k, job := w.plan, w.plan.kernel, &w.product
-	if k.enter != nil {
-		k.enter()
-		defer k.leave()
-	}
 	w.locate(&w.left)
 	w.locate(&w.right)
 	wanted := heldColumns{w.batch, cols.start}
@@ -39,7 +37,10 @@ func (w *worker) multiply(rows, cols span) {
 		wanted.batch = 0
 	}
 	packed, right := p.resident && w.held == wanted, w.at(p.rightAt)
-	direct := w.finisher.takesSums() && rows.size%k.rows == 0 && (k.colUnit == 1 || cols.size%k.colUnit == 0)
+	if job.leastA = math.MaxUint8; !packed {
+		job.leastB = math.MaxUint8
+	}
+	direct := w.finisher.takesSums() && rows.size%k.rows == 0
 	for start := 0; start < p.depth; start += p.blockDepth {
 		depth := span{start, min(p.blockDepth, p.depth-start)}
 		last := start+depth.size == p.depth
@@ -57,7 +58,7 @@ func (w *worker) multiply(rows, cols span) {
 					job.to, job.toLD = d.address(rows.start, strip.start), d.format.bytes(d.across)
 				}
 				if p.Fill == abi.FillFull || !p.skips(rows, strip) {
-					job.across(run, width, strip.size, k.colUnit == 1)
+					job.across(run, width, strip.size)
 				}
 			}
 			if last && !direct {
@@ -98,6 +99,10 @@ func (w *worker) aimLeft(rows, depth span) (run func(*product), width int) {
 	} else {
 		w.packLeft(rows, depth)
 		job.a, job.aStep, job.aPanel = w.at(p.leftAt), k.packed.word().bytes(k.rows), p.panelBytes
+		if k.inspect != nil {
+			panels := block{job.a, k.rows * job.depth * k.packed.group(), backend.CeilDiv(rows.size, k.rows), p.panelBytes, k.packed}
+			job.leastA = min(job.leastA, k.inspect(panels))
+		}
 	}
 	return k.multiply, k.cols
 }
@@ -111,15 +116,18 @@ func (w *worker) aimRight(strip, depth span, at backend.Addr, packed bool) backe
 	}
 	if !packed {
 		w.packRight(strip, depth, at)
+		if k := p.kernel; k.inspect != nil {
+			job.leastB = min(job.leastB, k.inspect(block{at, job.depth * k.packed.group(), strip.size, p.rightLD, k.packed}))
+		}
 	}
 	job.bStep, job.bCol = p.kernel.packed.word().bytes(1), p.rightLD
 	return at
 }
 
 // across runs a microkernel over cols columns, width at a time.
-func (job *product) across(run func(*product), width, cols int, even bool) {
+func (job *product) across(run func(*product), width, cols int) {
 	for ; cols > 0; cols -= width {
-		if even && cols > width && cols < 2*width {
+		if cols > width && cols < 2*width {
 			width = (cols + 1) / 2 // a very narrow tile would wait on its own sums
 		}
 		job.cols, job.ahead = min(width, cols), plus(job.b, width*job.bCol)

@@ -16,7 +16,7 @@ func portableSet() *instructionSet {
 	set := &instructionSet{name: "portable", stages: [...]stages{portableStages[float32](), portableStages[float64]()}}
 	portable := func(packed, sum format, multiply func(*product)) *kernel {
 		return &kernel{
-			packed: packed, sum: sum, rows: portableRows, cols: portableCols, colUnit: 1, depthUnit: packed.group(),
+			packed: packed, sum: sum, rows: portableRows, cols: portableCols, depthUnit: packed.group(),
 			speed: 3, multiply: multiply,
 		}
 	}

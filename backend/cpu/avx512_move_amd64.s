@@ -1,0 +1,165 @@
+// The AVX-512 movers. DI holds the *move throughout. Each prefetches the runs that it will come to
+// next, because the hardware prefetcher starts anew at every page.
+
+#include "go_asm.h"
+#include "textflag.h"
+
+// MASK_OF sets K to the low CX bits, for CX under 64.
+#define MASK_OF(K) MOVQ $1, AX; SHLQ CX, AX; DECQ AX; KMOVQ AX, K
+
+#define SPLAT(value, Z) MOVL $value, AX; VPBROADCASTD AX, Z
+
+// STRAIGHT moves R8 elements of each run, lanes at a time. MOVE(K) converts those that K selects
+// from (AX) to (BX), which then advance by in and out.
+#define STRAIGHT(MOVE, lanes, in, out) \
+	MOVQ    R8, CX;                 \
+	ANDQ    $(lanes-1), CX;         \
+	MASK_OF(K2);                    \
+	KXNORQ  K1, K1, K1;             \
+	MOVQ    move_from(DI), R9;      \
+	MOVQ    move_to(DI), R10;       \
+	MOVQ    move_layers(DI), R11;   \
+	MOVQ    move_fromRun(DI), R14;  \
+	CMPQ    R11, $1;                \
+	CMOVQGT move_fromLayer(DI), R14; \
+layer:                              \
+	MOVQ R9, SI;                    \
+	MOVQ R10, DX;                   \
+	MOVQ move_count(DI), R12;       \
+run:                                \
+	MOVQ SI, AX;                    \
+	MOVQ DX, BX;                    \
+	MOVQ R8, CX;                    \
+	JMP  more;                      \
+vector:                             \
+	PREFETCHT1 (AX)(R14*4);         \
+	MOVE(K1);                       \
+	ADDQ $in, AX;                   \
+	ADDQ $out, BX;                  \
+more:                               \
+	SUBQ $lanes, CX;                \
+	JGE  vector;                    \
+	ADDQ $lanes, CX;                \
+	JZ   moved;                     \
+	MOVE(K2);                       \
+moved:                              \
+	ADDQ move_fromRun(DI), SI;      \
+	ADDQ move_toRun(DI), DX;        \
+	DECQ R12;                       \
+	JNZ  run;                       \
+	ADDQ move_fromLayer(DI), R9;    \
+	ADDQ move_toLayer(DI), R10;     \
+	DECQ R11;                       \
+	JNZ  layer;                     \
+	VZEROUPPER;                     \
+	RET
+
+#define COPY(K) VMOVDQU8.Z (AX), K, Z0; VMOVDQU8 Z0, K, (BX)
+
+// func avx512Copy(m *move, bytes int)
+TEXT ·avx512Copy(SB), NOSPLIT, $0-16
+	MOVQ m+0(FP), DI
+	MOVQ bytes+8(FP), R8
+	STRAIGHT(COPY, 64, 64, 64)
+
+// ROUND_BF16 adds just under half a unit, and one more if the unit's bit is odd. The processor's own
+// conversion would flush subnormals.
+#define ROUND_BF16(K) \
+	VMOVUPS.Z (AX), K, Z0;      \
+	VCMPPS    $3, Z0, Z0, K3;   \
+	VPTESTMD  Z0, Z17, K4;      \
+	VPADDD    Z0, Z16, Z0;      \
+	VPSUBD    Z18, Z0, K4, Z0;  \
+	VPSRLD    $16, Z0, Z0;      \
+	VMOVDQA32 Z16, K3, Z0;      \
+	VPMOVDW   Z0, Y0;           \
+	VMOVDQU16 Y0, K, (BX)
+
+// func avx512EncodeBF16(m *move)
+TEXT ·avx512EncodeBF16(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	MOVQ move_length(DI), R8
+	SPLAT(0x7fff, Z16) // also the NaN
+	SPLAT(0x10000, Z17)
+	SPLAT(0xffffffff, Z18)
+	STRAIGHT(ROUND_BF16, 16, 64, 32)
+
+// WOVEN makes words of group runs, R9 apart, whose elements have this size. The layers are the
+// inner loop, since the panels of an operand lie side by side in its runs.
+#define WOVEN(WEAVE, FETCH, group, size) \
+	MOVQ   move_length(DI), CX;   \
+	ANDQ   $15, CX;               \
+	MASK_OF(K2);                  \
+	KXNORQ K1, K1, K1;            \
+	MOVQ   move_fromRun(DI), R9;  \
+	MOVQ   move_from(DI), R10;    \
+	MOVQ   move_to(DI), R11;      \
+	MOVQ   move_count(DI), R12;   \
+	LEAQ   (R9)(R9*2), R8;        \
+runs:                             \
+	MOVQ R10, SI;                 \
+	MOVQ R11, DX;                 \
+	MOVQ move_layers(DI), R13;    \
+layer:                            \
+	MOVQ SI, AX;                  \
+	MOVQ DX, BX;                  \
+	MOVQ move_length(DI), CX;     \
+	LEAQ (AX)(R9*8), R14;         \
+	FETCH;                        \
+	JMP  more;                    \
+vector:                           \
+	WEAVE(K1);                    \
+	ADDQ $(16*size), AX;          \
+	ADDQ $64, BX;                 \
+more:                             \
+	SUBQ $16, CX;                 \
+	JGE  vector;                  \
+	ADDQ $16, CX;                 \
+	JZ   moved;                   \
+	WEAVE(K2);                    \
+moved:                            \
+	ADDQ move_fromLayer(DI), SI;  \
+	ADDQ move_toLayer(DI), DX;    \
+	DECQ R13;                     \
+	JNZ  layer;                   \
+	LEAQ (R10)(R9*group), R10;    \
+	ADDQ move_toRun(DI), R11;     \
+	SUBQ $group, R12;             \
+	JGT  runs;                    \
+	VZEROUPPER;                   \
+	RET
+
+#define WIDEN_16(from, K, into) VMOVDQU16.Z from, K, Y4; VPMOVZXWD Y4, into
+#define WIDEN_8(from, K, into) VMOVDQU8.Z from, K, X4; VPMOVZXBD X4, into
+
+#define WEAVE_PAIRS(K) \
+	WIDEN_16((AX), K, Z0);       \
+	WIDEN_16((AX)(R9*1), K, Z1); \
+	VPSLLD    $16, Z1, Z1;       \
+	VPORD     Z1, Z0, Z0;        \
+	VMOVDQU32 Z0, K, (BX)
+
+#define WEAVE_QUADS(K) \
+	WIDEN_8((AX), K, Z0);         \
+	WIDEN_8((AX)(R9*1), K, Z1);   \
+	WIDEN_8((AX)(R9*2), K, Z2);   \
+	WIDEN_8((AX)(R8*1), K, Z3);   \
+	VPSLLD     $8, Z1, Z1;        \
+	VPSLLD     $16, Z2, Z2;       \
+	VPSLLD     $24, Z3, Z3;       \
+	VPTERNLOGD $0xfe, Z2, Z1, Z0; \
+	VPORD      Z3, Z0, Z0;        \
+	VMOVDQU32  Z0, K, (BX)
+
+#define FETCH_PAIR PREFETCHT1 (R14); PREFETCHT1 (R14)(R9*1)
+#define FETCH_QUAD FETCH_PAIR; PREFETCHT1 (R14)(R9*2); PREFETCHT1 (R14)(R8*1)
+
+// func avx512WeavePairs(m *move)
+TEXT ·avx512WeavePairs(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	WOVEN(WEAVE_PAIRS, FETCH_PAIR, 2, 2)
+
+// func avx512WeaveQuads(m *move)
+TEXT ·avx512WeaveQuads(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	WOVEN(WEAVE_QUADS, FETCH_QUAD, 4, 1)

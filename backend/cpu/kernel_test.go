@@ -1,0 +1,69 @@
+package cpu
+
+import (
+	"fmt"
+	"testing"
+	"unsafe"
+
+	"github.com/blaslt/blaslt/abi"
+	"github.com/blaslt/blaslt/backend"
+	"github.com/blaslt/blaslt/backend/backendtest"
+)
+
+// Each kernel has code of its own for each width, and for the depth that is left after whole steps.
+func TestKernelsAtEveryWidth(t *testing.T) {
+	onEveryISA(t, func(t *testing.T, isa string) {
+		b := newBackend(t, isa, 1)
+		for _, element := range []string{"f64", "f32", "bf16", "e4m3", "i8"} {
+			for n := 1; n <= 34; n++ {
+				ops := []string{"NN", "TN", "NT", "TT"}[n%4]
+				p := backend.MustParse(fmt.Sprintf("%s %s %dx%dx%d", element, ops, 32+n%3*16+n%2, n, 64+n%5*16+n%7/4))
+				backendtest.Check(t, b, backendtest.Host, p, backendtest.Seed(uint64(n)))
+			}
+		}
+	})
+}
+
+// AMX flushes subnormals, in its operands and in its sums, and the path must make up for that.
+func TestBF16KeepsSubnormals(t *testing.T) {
+	const m, n, k = 70, 40, 2100 // several blocks of depth
+	p := backend.MustParse(fmt.Sprintf("bf16 TN %dx%dx%d d=f32", m, n, k))
+	type term struct {
+		depth int64
+		a, b  float64
+	}
+	onEveryISA(t, func(t *testing.T, isa string) {
+		for name, terms := range map[string][]term{
+			"in A":               {{5, 0x3p-133, 0x1p120}},
+			"in B":               {{k - 1, 0x1p120, 0x1p-127}},
+			"in a product":       {{1000, 0x1p-70, 0x1p-70}},
+			"after a difference": {{0, 0x81p-64, 0x81p-63}, {k - 1, 0x82p-64, -0x80p-63}},
+		} {
+			a, b, d := make([]uint16, m*k), make([]uint16, k*n), make([]float32, m*n+2)
+			d[m*n] = 1 // alpha, and then beta
+			args := backend.Args{Alpha: heapAddress(d[m*n:]), Beta: heapAddress(d[m*n+1:])}
+			args.A.Data, args.B.Data, args.D.Data = heapAddress(a), heapAddress(b), heapAddress(d)
+			var want float64
+			for _, x := range terms {
+				backend.Store(abi.BF16, args.A.Data, p.A.OpIndex(m-1, x.depth), x.a)
+				backend.Store(abi.BF16, args.B.Data, p.B.OpIndex(x.depth, n-1), x.b)
+				want += x.a * x.b
+			}
+			plan, err := newBackend(t, isa, 1).Plan(p)
+			if err == nil {
+				err = plan.Run(&args)
+			}
+			if got := float64(d[m*n-1]); err != nil || got != want {
+				t.Errorf("a subnormal %s: got %x, want %x (%v)", name, got, want, err)
+			}
+		}
+	})
+}
+
+// keptAlive holds the memory behind the addresses that heapAddress has given out.
+var keptAlive []any
+
+func heapAddress[T any](values []T) backend.Addr {
+	keptAlive = append(keptAlive, values)
+	return backend.Addr(unsafe.Pointer(&values[0]))
+}
