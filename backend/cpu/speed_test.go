@@ -17,13 +17,15 @@ func BenchmarkRun(b *testing.B) {
 			call := plainCall(b, text)
 			p := &call.Problem
 			prepared, best := planFor(b, newBackend(b, "", runtime.GOMAXPROCS(0)), *p), time.Hour
-			for b.Loop() {
+			b.ResetTimer()
+			for range b.N { // b.Loop would time a first run that -cpu does not govern
 				start := time.Now()
 				if err := prepared.Run(&call.Args); err != nil {
 					b.Fatal(err)
 				}
 				best = min(best, time.Since(start))
 			}
+			b.StopTimer()
 			b.ReportMetric(float64(best), "best-ns")
 			b.ReportMetric(2*float64(p.Batch*p.M()*p.N()*p.K())/float64(best), "best-GFLOP/s")
 			if err := call.Verify(); err != nil {
