@@ -30,14 +30,14 @@ type property struct {
 
 var properties = sync.OnceValue(func() (all []property) {
 	for _, row := range tables.Read("device") {
-		p := property{bytes: row.Number(1), offset12: row.Number(2), offset13: row.Number(3), attribute: row.Number(4)}
-		switch row[5] {
+		p := property{bytes: row.Number(1), offset12: row.Number(2), offset13: row.Number(3), attribute: row.Number(5)}
+		switch row[4] {
 		case "memory":
 			p.value = totalMemory()
 		case "cores":
 			p.value = uint64(runtime.NumCPU())
 		default:
-			p.value = uint64(row.Number(5))
+			p.value = uint64(row.Number(4))
 		}
 		all = append(all, p)
 	}
@@ -47,7 +47,11 @@ var properties = sync.OnceValue(func() (all []property) {
 func (call) deviceCount(result addr) error   { return put(result, int32(1)) }
 func (call) currentDevice(result addr) error { return put(result, int32(0)) }
 func (call) synchronize() error              { return nil }
-func (c call) version(result addr) error     { return put(result, int32(c.release.CudartVersion())) }
+
+func (c call) version(result addr) error {
+	_, own := c.release.Versions()
+	return put(result, int32(own))
+}
 
 func (call) checkDevice(device int32) error {
 	if device != 0 {

@@ -1,6 +1,11 @@
 package cudart
 
-import "strings"
+import (
+	"slices"
+	"strings"
+
+	"github.com/blaslt/blaslt/cudart/tables"
+)
 
 // MaxArity is the most arguments that a function takes.
 const MaxArity = 8
@@ -81,6 +86,30 @@ var functions = map[string]function{
 	"cudaDeviceReset":                  takes0(call.resetDevice),
 	"cudaRuntimeGetVersion":            takes1(call.version),
 	"cudaDriverGetVersion":             takes1(call.version),
+}
+
+// FrontForms names the macro of front/cudart.c for each function that the front does more for than forward.
+var FrontForms = map[string]string{
+	"cudaLaunchHostFunc":    "HOST_FUNCTION",
+	"cudaStreamAddCallback": "STREAM_CALLBACK",
+	"cudaGetLastError":      "TAKE_ERROR",
+	"cudaPeekAtLastError":   "PEEK_ERROR",
+	"cudaGetErrorName":      "ERROR_NAME",
+	"cudaGetErrorString":    "ERROR_TEXT",
+	"cudaCreateChannelDesc": "CHANNEL",
+
+	"__cudaRegisterFatBinary":     "REGISTER_MODULE",
+	"__cudaGetKernel":             "GET_KERNEL",
+	"__cudaUnregisterFatBinary":   "NOTHING",
+	"__cudaPushCallConfiguration": "NOTHING",
+	"__cudaPopCallConfiguration":  "NOTHING",
+}
+
+// Lacks reports whether name is a function of NVIDIA's runtime that fails here with NotSupported.
+func Lacks(name string) bool {
+	_, served := functions[Stem(name)]
+	return !served && FrontForms[Stem(name)] == "" &&
+		slices.ContainsFunc(tables.Read("exports"), func(row tables.Row) bool { return row[0] == name })
 }
 
 // Arity is how many of its arguments the function with this C name reads.

@@ -63,7 +63,7 @@ static const char* open_candidate(struct search* search, const char* path) {
   munmap(bytes, size);
   if (is_blaslt) return blaslt_mark;
 
-  void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  void* library = dlmopen(LM_ID_BASE, path, RTLD_NOW | RTLD_LOCAL); // under `blaslt run`, dlopen would give blaslt
   if (!library) return dlerror();
   if (dlsym(library, "cublasLtMatmul") && !dlvsym(library, "cublasLtMatmul", search->soname)) {
     dlclose(library);

@@ -1,0 +1,165 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/blaslt/blaslt/abi"
+	"github.com/blaslt/blaslt/backend"
+	"github.com/blaslt/blaslt/backend/cpu"
+	"github.com/blaslt/blaslt/backend/gpu"
+	"github.com/blaslt/blaslt/blaslt"
+	"github.com/blaslt/blaslt/internal/bench"
+	"github.com/blaslt/blaslt/internal/doctor"
+	"github.com/blaslt/blaslt/internal/launch"
+)
+
+type doctorCommand struct {
+	Program string `arg:"" optional:"" help:"A program or a shared library to examine. It is not run."`
+}
+
+// A chart is the doctor's lines, and whether any of them is a fault.
+type chart struct {
+	lines  []string
+	faults int64
+}
+
+func (c *chart) add(topic, format string, args ...any) {
+	text := strings.NewReplacer("\n", "; ", "\t", " ").Replace(fmt.Sprintf(format, args...))
+	c.lines = append(c.lines, topic+"\t"+text)
+}
+
+func (c *chart) fault(topic string, err error) {
+	c.faults++
+	c.add(topic, "FAULT: %v", err)
+}
+
+func (d *doctorCommand) Run() error {
+	var findings []doctor.Finding
+	if d.Program != "" {
+		var err error
+		if findings, err = doctor.Examine(d.Program); err != nil {
+			return err
+		}
+	}
+	var c chart
+	if folder, err := launch.Libraries(); err != nil {
+		c.fault("blaslt", err)
+	} else {
+		c.add("blaslt", "%s, with its libraries in %s", version, folder)
+	}
+	if settings, err := blaslt.SettingsFrom(os.Getenv); err != nil {
+		c.fault("settings", err)
+	} else {
+		c.describeCPU(settings)
+		c.describeChoice(settings, c.describeGPU(), c.describeVendor(settings))
+		c.tryBackends()
+	}
+	c.addFindings(findings)
+	fmt.Print(columns(c.lines))
+	if c.faults > 0 {
+		return errors.New("found " + counted(c.faults, "fault"))
+	}
+	return nil
+}
+
+func (c *chart) describeCPU(settings blaslt.Settings) {
+	host, err := cpu.New(cpu.Options{ISA: settings.ISA, Threads: settings.Threads})
+	if err != nil {
+		c.fault("CPU", err)
+		return
+	}
+	c.add("CPU", "the %s path on %s; this machine has %s", host.ISA(), counted(int64(host.Threads()), "thread"), strings.Join(cpu.ISAs(), ", "))
+}
+
+func (c *chart) describeGPU() (found bool) {
+	driver, err := gpu.Open()
+	if err != nil {
+		c.add("driver", "none: %v", err)
+		c.add("GPU", "none")
+		return false
+	}
+	if serves, err := driver.Version(); err != nil {
+		c.fault("driver", err)
+	} else {
+		c.add("driver", "libcuda.so.1, for CUDA %d.%d", serves/1000, serves%1000/10)
+	}
+	context, err := driver.Enter(0)
+	if err != nil {
+		c.add("GPU", "none: %v", err)
+		return false
+	}
+	defer context.Leave()
+	c.add("GPU", "%s, compute capability %d.%d, %d SMs, %d MiB", context.Name, context.Capability/10, context.Capability%10, context.SMs, context.Memory>>20)
+	return true
+}
+
+// describeVendor returns the newest release that it finds, or 0.
+func (c *chart) describeVendor(settings blaslt.Settings) abi.Release {
+	const topic = "NVIDIA's library"
+	newest, err := bench.NewestVendor(settings.VendorLibrary)
+	if err != nil {
+		c.add(topic, "none: %v", err)
+	}
+	for release := newest.Release; release >= 11; release-- {
+		if vendor, err := bench.OpenVendor(release, settings.VendorLibrary); err == nil {
+			c.add(topic, "%s, version %s", vendor.Path, vendor.Version)
+		}
+	}
+	return newest.Release
+}
+
+func (c *chart) describeChoice(settings blaslt.Settings, hasGPU bool, vendor abi.Release) {
+	settings.Release = vendor
+	library, err := blaslt.New(settings)
+	switch {
+	case err != nil:
+		c.fault("backend", err)
+	case settings.Backend != "" && settings.Backend != "auto":
+		c.add("backend", "%s, because BLASLT_BACKEND says so", settings.Backend)
+	case !hasGPU:
+		c.add("backend", "cpu, because there is no GPU; a program that calls cudaMalloc needs blaslt run --no-gpu")
+	default:
+		device, err := library.GPU()
+		if err != nil {
+			c.fault("backend", err)
+			return
+		}
+		why := map[string]string{"cuda": "a GPU and NVIDIA's library were found", "ptx": "a GPU was found, but not NVIDIA's library"}
+		c.add("backend", "%s for device memory, because %s; cpu for host memory", device.Name(), why[device.Name()])
+	}
+}
+
+func (c *chart) tryBackends() {
+	p := backend.MustParse("bf16 TN 1001x520x768 epilogue=gelu_bias")
+	for _, name := range bench.Kinds {
+		contestant, err := bench.Open(name)
+		if err != nil { // the lines above say why
+			continue
+		}
+		switch r := bench.Measure(p, []*bench.Contestant{contestant}, 20*time.Millisecond)[0]; {
+		case r.Status == bench.OK:
+			c.add("check "+name, "ok: %s by route %s, at %.0f GFLOP/s", r.Problem, r.Route, r.GFLOPS)
+		case name == "nvidia" && r.Status == bench.Refused:
+			c.add("check "+name, "refused: %s", r.Reason)
+		default:
+			c.fault("check "+name, fmt.Errorf("%s: %s: %s", r.Problem, r.Status, r.Reason))
+		}
+	}
+}
+
+func (c *chart) addFindings(findings []doctor.Finding) {
+	for _, f := range findings {
+		if f.Blocks {
+			c.fault(f.Topic, errors.New(f.Fact))
+		} else {
+			c.add(f.Topic, "%s", f.Fact)
+		}
+		if f.Advice != "" {
+			c.add("", "what to do: %s", f.Advice)
+		}
+	}
+}

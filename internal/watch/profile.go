@@ -1,0 +1,132 @@
+package watch
+
+import (
+	"sync"
+	"time"
+
+	"github.com/blaslt/blaslt/backend"
+	"github.com/blaslt/blaslt/backend/gpu"
+	"github.com/blaslt/blaslt/blaslt"
+)
+
+// Observers are those that the run asks for, innermost first, so that checking is not timed.
+func (r Run) Observers() (observers []blaslt.Observer) {
+	if r.Profile {
+		observers = append(observers, (&counters{run: r, rows: map[subject]*counter{}}).profile)
+	}
+	if r.Check {
+		observers = append(observers, (&checker{run: r}).check)
+	}
+	return observers
+}
+
+func (c *counters) profile(call blaslt.Call, run func() error) error {
+	row := c.of(subject{*call.Problem, call.Route()})
+	row.calls.Add(1)
+	if call.OnDevice && call.Backend != "cpu" {
+		return timeOnDevice(row, call.Args, run)
+	}
+	start := time.Now()
+	err := run()
+	row.addTime(time.Since(start))
+	return err
+}
+
+func enter(args *backend.Args) (*gpu.Context, error) {
+	driver, err := gpu.Open()
+	if err != nil {
+		return nil, err
+	}
+	return driver.Enter(args.D.Data)
+}
+
+const (
+	// awaitedCalls are the first of each row, which are waited for. A short program would otherwise end with
+	// none timed, or with only the one that loaded the kernels.
+	awaitedCalls = 2
+	maxPending   = 4096
+)
+
+// A lap is a pair of events around one call.
+type lap struct {
+	start, end gpu.Event
+	row        *counter
+}
+
+// A stopwatch times one context's calls without waiting for them: each call collects the times of
+// the earlier ones that are done.
+type stopwatch struct {
+	mutex          sync.Mutex
+	pending, spare []lap
+}
+
+type stopwatchKey struct{}
+
+// timeOnDevice runs the call untimed whenever it cannot be timed.
+func timeOnDevice(row *counter, args *backend.Args, run func() error) error {
+	context, err := enter(args)
+	if err != nil {
+		return run()
+	}
+	defer context.Leave()
+	if context.Capturing(args.Stream) {
+		return run()
+	}
+	watch, _ := gpu.Keep(context, stopwatchKey{}, func() (*stopwatch, error) { return new(stopwatch), nil })
+	l, ok := watch.take(context)
+	if !ok || l.start.Record(args.Stream) != nil {
+		return run()
+	}
+	err = run()
+	if l.row = row; l.end.Record(args.Stream) == nil {
+		watch.finish(context, l)
+	}
+	return err
+}
+
+func (s *stopwatch) take(context *gpu.Context) (l lap, ok bool) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	err := context.OutsideCapture(func() (err error) {
+		for len(s.pending) > 0 && s.pending[0].end.Reached() {
+			s.pending[0].collect()
+			s.pending, s.spare = s.pending[1:], append(s.spare, s.pending[0])
+		}
+		if len(s.spare) > 0 || len(s.pending) >= maxPending {
+			return nil
+		}
+		if l.start, err = context.NewEvent(); err == nil {
+			l.end, err = context.NewEvent()
+		}
+		if err == nil {
+			s.spare = append(s.spare, l)
+		}
+		return err
+	})
+	last := len(s.spare) - 1
+	if err != nil || last < 0 {
+		return lap{}, false
+	}
+	l, s.spare = s.spare[last], s.spare[:last]
+	return l, true
+}
+
+func (s *stopwatch) finish(context *gpu.Context, l lap) {
+	list := &s.pending
+	if l.row.timed.Load() < awaitedCalls {
+		list = &s.spare
+		_ = context.OutsideCapture(func() error {
+			l.collect()
+			return nil
+		})
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	*list = append(*list, l)
+}
+
+func (l lap) collect() {
+	if elapsed, err := l.end.Since(l.start); err == nil {
+		l.row.addTime(elapsed)
+	}
+}
