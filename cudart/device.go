@@ -48,9 +48,9 @@ func (call) deviceCount(result addr) error   { return put(result, int32(1)) }
 func (call) currentDevice(result addr) error { return put(result, int32(0)) }
 func (call) synchronize() error              { return nil }
 
+// version is that of the release whose exports the runtime has.
 func (c call) version(result addr) error {
-	_, own := c.release.Versions()
-	return put(result, int32(own))
+	return put(result, [...]int32{11: 11080, 12: 12090, 13: 13020}[c.release])
 }
 
 func (call) checkDevice(device int32) error {

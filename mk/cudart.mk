@@ -15,3 +15,8 @@ $(CUDART_FRONTS): $(NO_GPU)/libcudart.so.%: $(wildcard cudart/front/* cmd/libcub
 
 $(NO_GPU)/libcudart.so: $(lastword $(CUDART_FRONTS))
 	ln -sf $(<F) $@
+
+.PHONY: test test-no-gpu
+test: test-no-gpu
+test-no-gpu: cudart $(BUILD)/tests/corpus
+	BLASLT_BACKEND=cpu $(BUILD)/tests/corpus $(BUILD)/lib/libcublasLt.so.13 --cudart $(NO_GPU)/libcudart.so.13

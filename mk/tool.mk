@@ -15,3 +15,11 @@ $(REDIRECTS): cmd/blaslt/redirect/redirect.c
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -O2 $(WARNINGS) -std=gnu11 -D_GNU_SOURCE $(if $(findstring /no-gpu/libblaslt,$@),-DNO_GPU) -fPIC -shared $< -o $@ \
 		$(LDFLAGS) -Wl,-z,now -ldl
+
+# The scripts in cmd/blaslt/testdata use an installation, as a user would.
+.PHONY: test test-tool
+test: test-tool
+test-tool: tool
+	rm -rf $(BUILD)/installed
+	$(MAKE) -s install PREFIX=$(BUILD)/installed DESTDIR=
+	BLASLT_TEST_PREFIX="$$(cd $(BUILD)/installed && pwd)" $(GO) test -count=1 $(GO_TEST_FLAGS) ./cmd/blaslt
