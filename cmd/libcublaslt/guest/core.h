@@ -25,11 +25,11 @@ struct core {
   void* table_root; // 128 bytes that every copy shares with the first
 };
 
-#define NO_ROOM_FOR_GO "Go needs 1.5 GB of address space, which ulimit -v does not leave"
+#define NO_ROOM_FOR_GO "Go needs 1.6 GB of address space, which ulimit -v does not leave"
 
 // Go ends the process if it cannot reserve what it wants as it starts.
 static inline bool room_for_go(void) {
-  const size_t bytes = 1500 << 20;
+  const size_t bytes = 1600 << 20;
   void* probe = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   return probe != MAP_FAILED && munmap(probe, bytes) == 0;
 }

@@ -1,5 +1,6 @@
 // Bad addresses, lack of memory and stalled threads end in a status, and the next call works.
 
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -101,9 +102,13 @@ static void stall(int signal) {
 // kernel does. An attempt can be unlucky and stall a thread that holds a lock, so there are several.
 TEST(cheap_calls_do_not_wait_for_products) {
   setenv("BLASLT_THREADS", "1", true);
+  cpu_set_t one_cpu; // so that a few threads are more than the machine has cores
+  CPU_ZERO(&one_cpu);
+  CPU_SET(sched_getcpu(), &one_cpu);
+  CHECK(sched_setaffinity(0, sizeof one_cpu, &one_cpu) == 0);
   struct crowd crowd;
   check_new_square(SMALL);
-  start_crowd(&crowd, sysconf(_SC_NPROCESSORS_ONLN) + 1, 2 * LARGE);
+  start_crowd(&crowd, 4, 2 * LARGE);
   sem_init(&stalled, 0, 0);
   signal(SIGUSR1, stall);
   for (int attempt = 0; attempt < 3; attempt++) {

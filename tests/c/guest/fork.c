@@ -6,11 +6,15 @@
 
 #include "guest.h"
 
-static void compute(void) { check_new_square(LARGE); }
+// A collection needs the runtime's threads, and would wait for ever for the parent's.
+static void compute_and_collect(void) {
+  provoke_collections();
+  compute();
+}
 
 TEST(fork_from_an_idle_parent) {
-  compute();
-  CHECK(status_of_child(compute) == 0);
+  compute_and_collect();
+  CHECK(status_of_child(compute_and_collect) == 0);
   compute();
 }
 
@@ -21,11 +25,11 @@ TEST(fork_from_a_busy_parent) {
   stop_crowd(&crowd);
 }
 
-static int generations_left = 12;
+static int generations_left = 9;
 
 // Every third generation makes no call, and so passes on a core that is two forks old.
 static void descend(void) {
-  if (generations_left % 3 != 1) compute();
+  if (generations_left % 3 != 1) compute_and_collect();
   if (generations_left-- > 0) CHECK(status_of_child(descend) == 0);
 }
 

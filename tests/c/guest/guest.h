@@ -24,6 +24,9 @@ void free_square(struct square* product);
 cublasStatus_t multiply(const struct square* product);
 void multiply_and_check(const struct square* product);
 void check_new_square(int size);
+void compute(void); // also checks that Go's threads exist, which a fork's leftovers could get by without
+void provoke_collections(void);
+bool has_one_thread(void);
 
 // Threads that multiply and check without pause.
 struct crowd {

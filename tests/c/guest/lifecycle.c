@@ -5,16 +5,9 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "guest.h"
-
-static bool has_one_thread(void) {
-  struct stat tasks;
-  CHECK(stat("/proc/self/task", &tasks) == 0);
-  return tasks.st_nlink == 3;
-}
 
 TEST(linking_starts_no_thread) {
   open_beside_program("../lib/libcublasLt.so.12");
@@ -54,8 +47,6 @@ TEST(sonames_share_one_core) {
     multiply_and_check(&product);
   }
 }
-
-static void compute(void) { check_new_square(LARGE); }
 
 TEST(dlclose_and_dlopen) {
   long address_space = 0;

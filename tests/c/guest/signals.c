@@ -83,20 +83,11 @@ static void scribble_on_a_large_frame(int signal) {
   count(signal);
 }
 
-// Allocating Problems makes Go collect garbage, which is when it would shrink a stack.
-static void provoke_collections(void) {
-  for (int size = 1; size <= 64; size++) {
-    struct square product = new_square(size);
-    product.desc = NULL;
-    for (int i = 0; i < 4000; i++) CHECK(multiply(&product) == CUBLAS_STATUS_INVALID_VALUE);
-  }
-}
-
 // SIGPROF comes to whichever thread is running, and SIGUSR1 to the callers.
 static void interrupt_products(int flags) {
   struct crowd crowd;
   start_crowd(&crowd, 2, LARGE);
-  provoke_collections();
+  provoke_collections(); // when Go would shrink their stacks
   struct square product = new_square(LARGE);
   handle(SIGUSR1, scribble_on_a_large_frame, flags);
   handle(SIGPROF, scribble_on_a_large_frame, flags);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -57,6 +58,22 @@ void check_new_square(int size) {
   struct square product = new_square(size);
   multiply_and_check(&product);
   free_square(&product);
+}
+
+bool has_one_thread(void) {
+  struct stat tasks;
+  CHECK(stat("/proc/self/task", &tasks) == 0);
+  return tasks.st_nlink == 3;
+}
+
+void compute(void) {
+  check_new_square(LARGE);
+  CHECK(!has_one_thread());
+}
+
+// Each refusal allocates its message.
+void provoke_collections(void) {
+  for (int i = 0; i < 200000; i++) INVALID(cublasLtMatrixLayoutDestroy((cublasLtMatrixLayout_t)(1ul << 60)));
 }
 
 static void* keep_multiplying(void* argument) {
