@@ -61,9 +61,9 @@ FUZZERS := fuzz-parser fuzz-calls
 .PHONY: $(FUZZERS)
 fuzz: $(FUZZERS)
 fuzz-parser:
-	$(GO) test ./backend -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZ_TIME)
+	$(GO) test ./backend -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZ_TIME) -fuzzminimizetime 20x
 fuzz-calls:
-	$(GO) test ./cmd/libcublaslt -run '^$$' -fuzz FuzzCalls -fuzztime $(FUZZ_TIME)
+	$(GO) test ./cmd/libcublaslt -run '^$$' -fuzz FuzzCalls -fuzztime $(FUZZ_TIME) -fuzzminimizetime 20x
 
 bench-limits: $(TESTS)/limits
 	$(OURS) $<

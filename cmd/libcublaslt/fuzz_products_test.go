@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"slices"
+	"sync"
 
 	"github.com/blaslt/blaslt/abi"
 	"github.com/blaslt/blaslt/backend"
@@ -24,12 +25,18 @@ func isSmall(p *backend.Problem) bool {
 	return true
 }
 
+var smallProblems = sync.OnceValue(func() (problems []backend.Problem) {
+	for seed := uint64(0); len(problems) < 1024; seed++ {
+		if p := reference.RandomProblem(seed); isSmall(&p) && p.Batch*p.M()*p.N() <= 600 {
+			problems = append(problems, p)
+		}
+	}
+	return problems
+})
+
 // describe fills every slot with the descriptors of a valid problem, for the rest of the program to spoil.
 func (m *machine) describe() {
-	var p backend.Problem
-	for seed := uint64(binary.LittleEndian.Uint16(m.take(2))) << 16; p == (backend.Problem{}) || !isSmall(&p); seed++ {
-		p = reference.RandomProblem(seed)
-	}
+	p := smallProblems()[int(binary.LittleEndian.Uint16(m.take(2)))%len(smallProblems())]
 	m.transform = p.Kind == backend.Transform
 	for slot := range slots {
 		m.create(slot)

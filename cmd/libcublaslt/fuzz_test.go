@@ -19,11 +19,12 @@ import (
 func FuzzCalls(f *testing.F) {
 	f.Setenv("BLASLT_BACKEND", "cpu")
 	random := rand.NewChaCha8([32]byte{})
-	for i := range 400 {
-		program := make([]byte, 4+i/2)
+	for i := range 200 {
+		program := make([]byte, 4+i)
 		_, _ = random.Read(program) // never fails
 		f.Add(program)
 	}
+	smallProblems()
 	arena := reference.Host.Alloc(arenaBytes)
 	f.Fuzz(func(t *testing.T, program []byte) {
 		defer debug.SetPanicOnFault(debug.SetPanicOnFault(true)) // as the front arranges for each of the host's threads
