@@ -34,7 +34,7 @@ func (m *Matrix) checkStorage(batch int64, output bool) error {
 			m.Rows, m.Cols, m.LD, batch, m.Stride)
 	case output && m.Batch == abi.BatchStrided && m.batchesOverlap(batch):
 		return invalid("batch stride %d makes its %d matrices overlap", m.Stride, batch)
-	case output && m.Plane != 0 && m.planesOverlap():
+	case output && m.Plane != 0 && m.planesOverlap(batch):
 		return invalid("plane offset %d makes its real and imaginary parts overlap", m.Plane)
 	}
 	return nil
@@ -80,16 +80,36 @@ func (m *Matrix) batchesOverlap(batch int64) bool {
 	return false
 }
 
-func (m *Matrix) planesOverlap() bool {
+// planesOverlap is exact too. In bytes, it asks whether |b·stride + c·ld − plane| < length for some
+// |b| < batch and |c| < count.
+func (m *Matrix) planesOverlap(batch int64) bool {
+	if m.Batch != abi.BatchStrided {
+		batch = min(batch, 1)
+	}
 	length, count := m.Runs()
 	size := m.Unit().Bytes(1)
-	offset := int64(magnitude(m.Plane))
-	if offset >= m.Extent()*size {
+	length *= size
+	ld, stride := max(min(m.LD, m.Extent())*size, length), int64(1)
+	if batch > 1 {
+		stride = int64(magnitude(m.Stride)) * size
+	}
+	// With b counted from 1−batch, only those from first to last bring the matrices within reach of each other.
+	target, reach := int64(magnitude(m.Plane))+(batch-1)*stride, (count-1)*ld+length-1
+	first, last := CeilDiv(max(target-reach, 0), stride), min((target+reach)/stride, 2*batch-2)
+	if first > last {
 		return false
 	}
-	if count == 1 {
-		return true
+	// Each collision is a multiple of ld in a window of 2·length−1 bytes, which moves on by the stride.
+	end := (first*stride-target+length-1)%ld + 3*ld
+	return floorSum(last-first+1, ld, stride, end) != floorSum(last-first+1, ld, stride, end-(2*length-1))
+}
+
+// floorSum is the sum of ⌊(step·i + start)/divisor⌋ for i < n, modulo 2⁶⁴, in logarithmic time.
+func floorSum(n, divisor, step, start int64) (sum uint64) {
+	for n > 0 {
+		sum += uint64(n)*uint64(n-1)/2*uint64(step/divisor) + uint64(n*(start/divisor))
+		top := step%divisor*n + start%divisor
+		n, start, divisor, step = top/divisor, top%divisor, step%divisor, divisor
 	}
-	within := offset % (m.LD * size)
-	return within < length*size || m.LD*size-within < length*size
+	return sum
 }

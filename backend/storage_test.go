@@ -30,3 +30,26 @@ func TestOverlapAgreesWithCountingEveryElement(t *testing.T) {
 		t.Fatalf("only %d of the cases overlap", overlaps)
 	}
 }
+
+func TestPlaneOverlapAgreesWithMarkingEveryByte(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	outcomes := map[bool]int{}
+	for range 30000 {
+		m := Matrix{Type: abi.C16, Rows: 1 + random.Int64N(3), Cols: 1 + random.Int64N(5), Stride: 2*random.Int64N(40) - 39}
+		m.LD, m.Plane = m.Rows+random.Int64N(20), (1+random.Int64N(300))*(1-2*random.Int64N(2))
+		batch := 1 + random.Int64N(6)
+		starts, want := map[int64]bool{}, false
+		for i := range batch * m.Rows * m.Cols {
+			starts[2*(i/(m.Rows*m.Cols)*m.Stride+m.Index(i%m.Rows, i/m.Rows%m.Cols))] = true
+		}
+		for start := range starts {
+			want = want || starts[start+m.Plane-1] || starts[start+m.Plane] || starts[start+m.Plane+1]
+		}
+		if outcomes[want]++; m.planesOverlap(batch) != want {
+			t.Fatalf("%+v in a batch of %d: want overlap %v", m, batch, want)
+		}
+	}
+	if min(outcomes[true], outcomes[false]) < 3000 {
+		t.Fatalf("the outcomes are lopsided: %v", outcomes)
+	}
+}
