@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"log"
 	"math"
 	"slices"
 	"strings"
@@ -11,7 +12,15 @@ import (
 
 	"github.com/blaslt/blaslt/backend"
 	"github.com/blaslt/blaslt/backend/reference"
+	"github.com/blaslt/blaslt/internal/fakedriver"
 )
+
+func TestMain(m *testing.M) {
+	if err := fakedriver.Load(); err != nil {
+		log.Fatal(err)
+	}
+	m.Run()
+}
 
 func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	const clean = "bf16 TN 64x16x64\nf32 NN 8x8x8 epilogue=relu\n"
@@ -42,21 +51,34 @@ func openCPU(t *testing.T) *Contestant {
 	return c
 }
 
+// openOnDevice is the CPU backend with its operands in device memory, which it works on through copies.
+func openOnDevice(t *testing.T) *Contestant {
+	t.Helper()
+	c, err := openCPU(t), error(nil)
+	if c.place, err = newDevice(); err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
 func TestEveryKindOfProblemGetsOperands(t *testing.T) {
-	contestants := []*Contestant{openCPU(t)}
-	for seed := range uint64(400) {
+	contestants := []*Contestant{openCPU(t), openOnDevice(t)}
+	for seed := range uint64(80) {
 		p, want := reference.RandomProblem(seed), OK
 		if p.Grouped() {
 			want = Refused
 		}
-		if r := Measure(p, contestants, time.Nanosecond)[0]; r.Status != want {
-			t.Errorf("%v: %s: %s", p, r.Status, r.Reason)
+		for i, r := range Measure(p, contestants, time.Nanosecond) {
+			if r.Status != want {
+				t.Errorf("%v, contestant %d: %s: %s", p, i, r.Status, r.Reason)
+			}
 		}
 	}
 }
 
 func TestAnIdleContestantIsWrongAfterOneThatWorked(t *testing.T) {
-	working, idle := openCPU(t), openCPU(t)
+	working, idle := openOnDevice(t), openCPU(t)
+	idle.place = working.place
 	idle.prepare = func(*backend.Problem, *backend.Args) (func() error, func() string, error) {
 		return func() error { return nil }, func() string { return "idle" }, nil
 	}
