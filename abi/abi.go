@@ -4,6 +4,7 @@
 package abi
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 )
@@ -42,6 +43,14 @@ func SplitVersion(whole uint64) (major, minor, patch int) {
 
 // Algo is cublasLtMatmulAlgo_t.
 type Algo [8]uint64
+
+// OwnAlgoMagic starts the algos that blaslt makes.
+const OwnAlgoMagic = "blaslt"
+
+// IsOwn reports whether blaslt made the algo.
+func (a Algo) IsOwn() bool {
+	return string(binary.LittleEndian.AppendUint64(nil, a[0])[:len(OwnAlgoMagic)]) == OwnAlgoMagic
+}
 
 // HeuristicResult is cublasLtMatmulHeuristicResult_t.
 type HeuristicResult struct {

@@ -355,3 +355,144 @@ func (v SearchMode) String() string { return nameIn(SearchModeNames, v) }
 
 // Known reports whether v is one of the constants of SearchMode.
 func (v SearchMode) Known() bool { return SearchModeNames[v] != "" }
+
+// The numbers of cublasLtMatrixLayoutAttribute_t.
+const (
+	LayoutType       = 0  // CUBLASLT_MATRIX_LAYOUT_TYPE
+	LayoutOrder      = 1  // CUBLASLT_MATRIX_LAYOUT_ORDER
+	LayoutRows       = 2  // CUBLASLT_MATRIX_LAYOUT_ROWS
+	LayoutCols       = 3  // CUBLASLT_MATRIX_LAYOUT_COLS
+	LayoutLD         = 4  // CUBLASLT_MATRIX_LAYOUT_LD
+	LayoutBatchCount = 5  // CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT
+	LayoutStride     = 6  // CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET
+	LayoutPlane      = 7  // CUBLASLT_MATRIX_LAYOUT_PLANE_OFFSET
+	LayoutBatchMode  = 8  // CUBLASLT_MATRIX_LAYOUT_BATCH_MODE
+	LayoutRowsArray  = 9  // CUBLASLT_GROUPED_MATRIX_LAYOUT_ROWS_ARRAY
+	LayoutColsArray  = 10 // CUBLASLT_GROUPED_MATRIX_LAYOUT_COLS_ARRAY
+	LayoutLDArray    = 11 // CUBLASLT_GROUPED_MATRIX_LAYOUT_LD_ARRAY
+	LayoutSizeWidth  = 12 // CUBLASLT_GROUPED_MATRIX_LAYOUT_ROWS_COLS_ARRAY_INTEGER_WIDTH
+	LayoutLDWidth    = 13 // CUBLASLT_GROUPED_MATRIX_LAYOUT_LD_ARRAY_INTEGER_WIDTH
+)
+
+// The numbers of cublasLtMatmulDescAttributes_t.
+const (
+	MatmulCompute           = 0  // CUBLASLT_MATMUL_DESC_COMPUTE_TYPE
+	MatmulScaleType         = 1  // CUBLASLT_MATMUL_DESC_SCALE_TYPE
+	MatmulPointerMode       = 2  // CUBLASLT_MATMUL_DESC_POINTER_MODE
+	MatmulOpA               = 3  // CUBLASLT_MATMUL_DESC_TRANSA
+	MatmulOpB               = 4  // CUBLASLT_MATMUL_DESC_TRANSB
+	MatmulOpC               = 5  // CUBLASLT_MATMUL_DESC_TRANSC
+	MatmulFill              = 6  // CUBLASLT_MATMUL_DESC_FILL_MODE
+	MatmulEpilogue          = 7  // CUBLASLT_MATMUL_DESC_EPILOGUE
+	MatmulBias              = 8  // CUBLASLT_MATMUL_DESC_BIAS_POINTER
+	MatmulBiasStride        = 10 // CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE
+	MatmulAux               = 11 // CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER
+	MatmulAuxLD             = 12 // CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD
+	MatmulAuxStride         = 13 // CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE
+	MatmulAlphaVectorStride = 14 // CUBLASLT_MATMUL_DESC_ALPHA_VECTOR_BATCH_STRIDE
+	MatmulSMCount           = 15 // CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET
+	MatmulScaleA            = 17 // CUBLASLT_MATMUL_DESC_A_SCALE_POINTER
+	MatmulScaleB            = 18 // CUBLASLT_MATMUL_DESC_B_SCALE_POINTER
+	MatmulScaleC            = 19 // CUBLASLT_MATMUL_DESC_C_SCALE_POINTER
+	MatmulScaleD            = 20 // CUBLASLT_MATMUL_DESC_D_SCALE_POINTER
+	MatmulAmaxD             = 21 // CUBLASLT_MATMUL_DESC_AMAX_D_POINTER
+	MatmulAuxType           = 22 // CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_DATA_TYPE
+	MatmulScaleAux          = 23 // CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_SCALE_POINTER
+	MatmulAmaxAux           = 24 // CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_AMAX_POINTER
+	MatmulFastAccum         = 25 // CUBLASLT_MATMUL_DESC_FAST_ACCUM
+	MatmulBiasType          = 26 // CUBLASLT_MATMUL_DESC_BIAS_DATA_TYPE
+	MatmulSyncChunkRows     = 27 // CUBLASLT_MATMUL_DESC_ATOMIC_SYNC_NUM_CHUNKS_D_ROWS
+	MatmulSyncChunkCols     = 28 // CUBLASLT_MATMUL_DESC_ATOMIC_SYNC_NUM_CHUNKS_D_COLS
+	MatmulSyncIn            = 29 // CUBLASLT_MATMUL_DESC_ATOMIC_SYNC_IN_COUNTERS_POINTER
+	MatmulSyncOut           = 30 // CUBLASLT_MATMUL_DESC_ATOMIC_SYNC_OUT_COUNTERS_POINTER
+	MatmulScaleModeA        = 31 // CUBLASLT_MATMUL_DESC_A_SCALE_MODE
+	MatmulScaleModeB        = 32 // CUBLASLT_MATMUL_DESC_B_SCALE_MODE
+	MatmulScaleModeC        = 33 // CUBLASLT_MATMUL_DESC_C_SCALE_MODE
+	MatmulScaleModeD        = 34 // CUBLASLT_MATMUL_DESC_D_SCALE_MODE
+	MatmulScaleModeAux      = 35 // CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_SCALE_MODE
+	MatmulScaleOut          = 36 // CUBLASLT_MATMUL_DESC_D_OUT_SCALE_POINTER
+	MatmulScaleModeOut      = 37 // CUBLASLT_MATMUL_DESC_D_OUT_SCALE_MODE
+	MatmulEmulation         = 38 // CUBLASLT_MATMUL_DESC_EMULATION_DESCRIPTOR
+	MatmulAlphaBatchStride  = 39 // CUBLASLT_MATMUL_DESC_ALPHA_BATCH_STRIDE
+	MatmulBetaBatchStride   = 40 // CUBLASLT_MATMUL_DESC_BETA_BATCH_STRIDE
+)
+
+// The numbers of cublasLtMatmulPreferenceAttributes_t.
+const (
+	PreferenceSearch          = 0  // CUBLASLT_MATMUL_PREF_SEARCH_MODE
+	PreferenceWorkspace       = 1  // CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES
+	PreferenceMathModeMask    = 2  // CUBLASLT_MATMUL_PREF_MATH_MODE_MASK
+	PreferenceReductionMask   = 3  // CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK
+	PreferenceGaussianMask    = 4  // CUBLASLT_MATMUL_PREF_GAUSSIAN_MODE_MASK
+	PreferenceAlignA          = 5  // CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES
+	PreferenceAlignB          = 6  // CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES
+	PreferenceAlignC          = 7  // CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES
+	PreferenceAlignD          = 8  // CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES
+	PreferenceMaxWavesBits    = 9  // CUBLASLT_MATMUL_PREF_MAX_WAVES_COUNT
+	PreferencePointerModeMask = 10 // CUBLASLT_MATMUL_PREF_POINTER_MODE_MASK
+	PreferenceEpilogueMask    = 11 // CUBLASLT_MATMUL_PREF_EPILOGUE_MASK
+	PreferenceImplMask        = 12 // CUBLASLT_MATMUL_PREF_IMPL_MASK
+	PreferenceSMCount         = 13 // CUBLASLT_MATMUL_PREF_SM_COUNT_TARGET
+	PreferenceAverageK        = 13 // CUBLASLT_MATMUL_PREF_GROUPED_AVERAGE_REDUCTION_DIM
+	PreferenceAverageM        = 14 // CUBLASLT_MATMUL_PREF_GROUPED_DESC_D_AVERAGE_ROWS
+	PreferenceAverageN        = 15 // CUBLASLT_MATMUL_PREF_GROUPED_DESC_D_AVERAGE_COLS
+)
+
+// The numbers of cublasLtMatrixTransformDescAttributes_t.
+const (
+	TransformScaleType   = 0 // CUBLASLT_MATRIX_TRANSFORM_DESC_SCALE_TYPE
+	TransformPointerMode = 1 // CUBLASLT_MATRIX_TRANSFORM_DESC_POINTER_MODE
+	TransformOpA         = 2 // CUBLASLT_MATRIX_TRANSFORM_DESC_TRANSA
+	TransformOpB         = 3 // CUBLASLT_MATRIX_TRANSFORM_DESC_TRANSB
+)
+
+// The numbers of cublasLtEmulationDescAttributes_t.
+const (
+	EmulationStrategy        = 0 // CUBLASLT_EMULATION_DESC_STRATEGY
+	EmulationSpecialValues   = 1 // CUBLASLT_EMULATION_DESC_SPECIAL_VALUES_SUPPORT
+	EmulationMantissaControl = 2 // CUBLASLT_EMULATION_DESC_FIXEDPOINT_MANTISSA_CONTROL
+	EmulationMaxMantissaBits = 3 // CUBLASLT_EMULATION_DESC_FIXEDPOINT_MAX_MANTISSA_BIT_COUNT
+	EmulationMantissaOffset  = 4 // CUBLASLT_EMULATION_DESC_FIXEDPOINT_MANTISSA_BIT_OFFSET
+	EmulationMantissaBitsOut = 5 // CUBLASLT_EMULATION_DESC_FIXEDPOINT_MANTISSA_BIT_COUNT_POINTER
+)
+
+// The numbers of cublasLtMatmulAlgoConfigAttributes_t.
+const (
+	AlgoConfigID           = 0 // CUBLASLT_ALGO_CONFIG_ID
+	AlgoConfigTile         = 1 // CUBLASLT_ALGO_CONFIG_TILE_ID
+	AlgoConfigSplitK       = 2 // CUBLASLT_ALGO_CONFIG_SPLITK_NUM
+	AlgoConfigReduction    = 3 // CUBLASLT_ALGO_CONFIG_REDUCTION_SCHEME
+	AlgoConfigSwizzle      = 4 // CUBLASLT_ALGO_CONFIG_CTA_SWIZZLING
+	AlgoConfigCustomOption = 5 // CUBLASLT_ALGO_CONFIG_CUSTOM_OPTION
+	AlgoConfigStages       = 6 // CUBLASLT_ALGO_CONFIG_STAGES_ID
+	AlgoConfigInnerShape   = 7 // CUBLASLT_ALGO_CONFIG_INNER_SHAPE_ID
+	AlgoConfigClusterShape = 8 // CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID
+)
+
+// The numbers of cublasLtMatmulAlgoCapAttributes_t.
+const (
+	AlgoCapsSplitK          = 0  // CUBLASLT_ALGO_CAP_SPLITK_SUPPORT
+	AlgoCapsReductionMask   = 1  // CUBLASLT_ALGO_CAP_REDUCTION_SCHEME_MASK
+	AlgoCapsSwizzle         = 2  // CUBLASLT_ALGO_CAP_CTA_SWIZZLING_SUPPORT
+	AlgoCapsStridedBatch    = 3  // CUBLASLT_ALGO_CAP_STRIDED_BATCH_SUPPORT
+	AlgoCapsOutOfPlace      = 4  // CUBLASLT_ALGO_CAP_OUT_OF_PLACE_RESULT_SUPPORT
+	AlgoCapsFillModes       = 5  // CUBLASLT_ALGO_CAP_UPLO_SUPPORT
+	AlgoCapsTiles           = 6  // CUBLASLT_ALGO_CAP_TILE_IDS
+	AlgoCapsCustomOptionMax = 7  // CUBLASLT_ALGO_CAP_CUSTOM_OPTION_MAX
+	AlgoCapsMathMode        = 8  // CUBLASLT_ALGO_CAP_MATHMODE_IMPL
+	AlgoCapsGaussian        = 9  // CUBLASLT_ALGO_CAP_GAUSSIAN_IMPL
+	AlgoCapsTiledOrders     = 10 // CUBLASLT_ALGO_CAP_CUSTOM_MEMORY_ORDER
+	AlgoCapsPointerModeMask = 11 // CUBLASLT_ALGO_CAP_POINTER_MODE_MASK
+	AlgoCapsEpilogueMask    = 12 // CUBLASLT_ALGO_CAP_EPILOGUE_MASK
+	AlgoCapsStages          = 13 // CUBLASLT_ALGO_CAP_STAGES_IDS
+	AlgoCapsNegativeLD      = 14 // CUBLASLT_ALGO_CAP_LD_NEGATIVE
+	AlgoCapsImplFlags       = 15 // CUBLASLT_ALGO_CAP_NUMERICAL_IMPL_FLAGS
+	AlgoCapsAlignA          = 16 // CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_A_BYTES
+	AlgoCapsAlignB          = 17 // CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_B_BYTES
+	AlgoCapsAlignC          = 18 // CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_C_BYTES
+	AlgoCapsAlignD          = 19 // CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_D_BYTES
+	AlgoCapsAtomicSync      = 20 // CUBLASLT_ALGO_CAP_ATOMIC_SYNC
+	AlgoCapsPointerBatch    = 21 // CUBLASLT_ALGO_CAP_POINTER_ARRAY_BATCH_SUPPORT
+	AlgoCapsEmulation       = 22 // CUBLASLT_ALGO_CAP_FLOATING_POINT_EMULATION_SUPPORT
+	AlgoCapsGroupedBatch    = 23 // CUBLASLT_ALGO_CAP_POINTER_ARRAY_GROUPED_SUPPORT
+)

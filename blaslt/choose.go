@@ -1,9 +1,13 @@
 package blaslt
 
 import (
+	"fmt"
+
 	"github.com/blaslt/blaslt/abi"
 	"github.com/blaslt/blaslt/backend"
+	"github.com/blaslt/blaslt/backend/cuda"
 	"github.com/blaslt/blaslt/backend/gpu"
+	"github.com/blaslt/blaslt/backend/ptx"
 )
 
 // openGPU opens the backend for device memory.
@@ -12,7 +16,22 @@ func (l *Library) openGPU() (backend.Backend, error) {
 	if name != "auto" && name != "cuda" && name != "ptx" {
 		return nil, abi.InvalidValue.Errorf("backend %q is not one of auto, cpu, cuda and ptx", name)
 	}
-	return nil, abi.NotSupported.Errorf("backend %s: there is no GPU backend", name)
+	driver, err := gpu.Open()
+	if err != nil {
+		return nil, fmt.Errorf("backend %s: %w", name, err)
+	}
+	if name == "ptx" {
+		return ptx.New(driver), nil
+	}
+	vendor, err := cuda.OpenVendor(l.settings.Release, l.settings.VendorLibrary)
+	switch {
+	case err == nil:
+		return cuda.New(driver, vendor), nil
+	case name == "auto" && l.settings.VendorLibrary == "":
+		return ptx.New(driver), nil
+	default:
+		return nil, fmt.Errorf("backend %s: %w", name, err)
+	}
 }
 
 // GPU returns the backend that device memory goes to, or says why there is none.
@@ -56,5 +75,11 @@ func (l *Library) expectsGPU() bool {
 // Versions returns what cublasLtGetVersion and cublasLtGetCudartVersion report: those of NVIDIA's
 // library when calls can reach it, so that a client gates its features as it would without blaslt.
 func (l *Library) Versions() (library, cudart uint64) {
+	if l.settings.Backend != "cpu" {
+		device, _ := l.gpu() // with none, the versions are our own
+		if nvidia, ok := device.(*cuda.Backend); ok {
+			return nvidia.Vendor.Versions()
+		}
+	}
 	return l.settings.Release.Versions()
 }

@@ -20,13 +20,8 @@ type AlgoConfig struct {
 
 const algoVersion = 1
 
-var algoMagic = [6]byte{'b', 'l', 'a', 's', 'l', 't'}
-
 // OwnAlgoID is the id of the algo that leaves every choice to the backend. NVIDIA's ids are far lower.
 const OwnAlgoID = 1000
-
-// AlgoIDAttribute is CUBLASLT_ALGO_CONFIG_ID, which callers cannot set.
-const AlgoIDAttribute = 0
 
 // AlgoCaps is what that algo can do.
 type AlgoCaps struct {
@@ -47,14 +42,15 @@ var (
 // NewAlgo returns an algo with this id and the default config.
 func NewAlgo(id int32) AlgoConfig {
 	config := AlgoConfigs.Default
-	config.magic, config.version, config.ID = algoMagic, algoVersion, id
+	copy(config.magic[:], abi.OwnAlgoMagic)
+	config.version, config.ID = algoVersion, id
 	return config
 }
 
 // ReadAlgo reads any 64 bytes. Those that blaslt did not write read as its own algo, with ours false.
 func ReadAlgo(algo *abi.Algo) (config AlgoConfig, ours bool) {
-	if config = *(*AlgoConfig)(unsafe.Pointer(algo)); config.magic == algoMagic {
-		return config, true
+	if algo.IsOwn() {
+		return *(*AlgoConfig)(unsafe.Pointer(algo)), true
 	}
 	return NewAlgo(OwnAlgoID), false
 }

@@ -26,6 +26,9 @@ import (
 	"github.com/blaslt/blaslt/backend"
 )
 
+// Available says whether Open can succeed.
+const Available = true
+
 // Open loads a library.
 func Open(name string) (Library, error) {
 	runtime.LockOSThread() // dlerror belongs to the thread

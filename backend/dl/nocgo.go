@@ -4,6 +4,9 @@ package dl
 
 import "errors"
 
+// Available says whether Open can succeed.
+const Available = false
+
 // Open fails in a program that is built without cgo.
 func Open(string) (Library, error) { return 0, errors.New("this program is built without cgo") }
 

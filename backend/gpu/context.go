@@ -18,6 +18,8 @@ type Context struct {
 	Capability int // as in 90 for Hopper
 	SMs        int
 	Memory     int64
+	// SharedMemory is the most bytes that a block can have.
+	SharedMemory int
 	// Bandwidth is the memory's peak, in bytes a second, and Clock that of the SMs, in hertz.
 	Bandwidth, Clock float64
 
@@ -93,7 +95,7 @@ func (d *Driver) bindPrimary(address backend.Addr) error {
 }
 
 func (c *Context) describe() error {
-	const clockKHz, multiprocessors, memoryClockKHz, busBits, major, minor = 13, 16, 36, 37, 75, 76
+	const clockKHz, multiprocessors, memoryClockKHz, busBits, major, minor, sharedBytes = 13, 16, 36, 37, 75, 76, 97
 	err := c.call("cuCtxGetDevice", uintptr(unsafe.Pointer(&c.ordinal)))
 	attribute := func(number uintptr) int {
 		var value int32
@@ -102,6 +104,7 @@ func (c *Context) describe() error {
 	}
 	c.Capability, c.SMs, c.Clock = 10*attribute(major)+attribute(minor), attribute(multiprocessors), 1e3*float64(attribute(clockKHz))
 	c.Bandwidth = 2e3 * float64(attribute(memoryClockKHz)) * float64(attribute(busBits)) / 8
+	c.SharedMemory = attribute(sharedBytes)
 	var name [256]byte
 	err = cmp.Or(err,
 		c.call("cuDeviceGetName", uintptr(unsafe.Pointer(&name)), uintptr(len(name)), uintptr(c.ordinal)),

@@ -2,13 +2,17 @@ package gpu
 
 import (
 	"fmt"
+	"io/fs"
 	"unsafe"
 
 	"github.com/blaslt/blaslt/backend"
 )
 
-// A Module is a PTX text. The driver compiles it when one of its kernels is first used.
-type Module struct{ PTX string }
+// A Module is a PTX file. The driver compiles it when one of its kernels is first used.
+type Module struct {
+	Files fs.FS
+	Path  string
+}
 
 // A Kernel takes one struct as its argument.
 type Kernel struct {
@@ -19,7 +23,11 @@ type Kernel struct {
 }
 
 func (m *Module) load(c *Context) (handle uintptr, err error) {
-	text := append([]byte(m.PTX), 0)
+	text, err := fs.ReadFile(m.Files, m.Path)
+	if err != nil {
+		return 0, err
+	}
+	text = append(text, 0)
 	err = c.call("cuModuleLoadData", uintptr(unsafe.Pointer(&handle)), uintptr(unsafe.Pointer(&text[0])))
 	return handle, err
 }
@@ -51,8 +59,11 @@ type Grid struct{ X, Y int64 }
 
 // Launch queues a kernel with a copy of argument.
 func Launch[T any](c *Context, k *Kernel, grid Grid, stream backend.Addr, argument *T) error {
+	if grid.X == 0 || grid.Y == 0 {
+		return nil
+	}
 	function, err := k.find(c)
-	if err != nil || grid.X == 0 || grid.Y == 0 {
+	if err != nil {
 		return err
 	}
 	arguments := [1]*T{argument}

@@ -37,7 +37,9 @@ func (c *Context) Clear(address backend.Addr, bytes int64, stream backend.Addr) 
 }
 
 // Wait returns when the stream's work is done.
-func (c *Context) Wait(stream backend.Addr) error { return c.call("cuStreamSynchronize", uintptr(stream)) }
+func (c *Context) Wait(stream backend.Addr) error {
+	return c.call("cuStreamSynchronize", uintptr(stream))
+}
 
 // ScratchLimit bounds the scratch memory of one call, and what stays reserved between calls.
 func (c *Context) ScratchLimit() int64 { return min(512<<20, c.Memory/32) }

@@ -129,7 +129,7 @@ func setAlgoConfig(release abi.Release, algo backend.Addr, attribute int32, valu
 	switch {
 	case err != nil:
 		return err
-	case attribute == descriptors.AlgoIDAttribute:
+	case attribute == abi.AlgoConfigID:
 		return abi.InvalidValue.Errorf("an algo's id is read-only")
 	case maker != nil:
 		return maker.AlgoConfigSetAttribute(algo, attribute, value, size)

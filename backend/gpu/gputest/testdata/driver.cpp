@@ -1,0 +1,116 @@
+// A libcuda with one small GPU and no tensor cores, which runs the kernels' own source on the CPU.
+// Streams are synchronous. FAKE_CUDA_FREE_BYTES limits the scratch memory that is to be had.
+#include <sys/mman.h>
+
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "threads.h"
+// The kernels come after the names that they use.
+#include "copy.cu"
+#include "finish_f32.cu"
+#include "finish_f64.cu"
+#include "gemm_fma.cu"
+#include "pack.cu"
+
+namespace {
+std::recursive_mutex lock;
+std::map<size_t, size_t> allocations;
+thread_local bool has_context;
+constexpr int not_initialised = 3, out_of_memory = 2, invalid_context = 201, not_found = 500;
+bool initialised;
+
+using Launcher = void (*)(void*);
+template <class Argument>
+Argument argument_of(void (*)(Argument));
+#define ENTRY(name) {#name, [](void* argument) { name(*static_cast<decltype(argument_of(name))*>(argument)); }}
+const std::map<std::string, Launcher> kernels = {
+    ENTRY(copy),           ENTRY(pack_f32), ENTRY(pack_f64), ENTRY(finish_f32), ENTRY(finish_f64), ENTRY(sum_factor_f32),
+    ENTRY(sum_factor_f64), ENTRY(fma_f32),  ENTRY(fma_f64),  ENTRY(fma_i8),
+};
+
+template <class T>
+int answer(T* result, T value) {
+  *result = value;
+  return 0;
+}
+
+constexpr size_t page = 4096;
+size_t mapped_bytes(size_t bytes) { return (bytes + page - 1) / page * page + page; }
+}  // namespace
+
+extern "C" {
+int cuInit() { return answer(&initialised, true); }
+int cuDriverGetVersion(int* version) { return answer(version, 12000); }
+int cuGetErrorName(int, const char** name) { return answer<const char*>(name, "FAKE_ERROR"); }
+int cuDevicePrimaryCtxRetain(size_t* context) { return answer<size_t>(context, 1); }
+int cuCtxSetCurrent(size_t context) { return answer(&has_context, context != 0); }
+int cuCtxGetId(size_t, size_t* id) { return has_context ? answer<size_t>(id, 1) : invalid_context; }
+int cuCtxGetDevice(int* device) { return answer(device, 0); }
+int cuDeviceTotalMem_v2(size_t* bytes) { return answer<size_t>(bytes, 1 << 30); }
+int cuDeviceGetName(char* name) { return !strcpy(name, "emulated GPU"); }
+int cuDeviceGetAttribute(int* value, int attribute) {
+  return answer(value, std::map<int, int>{{13, 1000000}, {16, 2}, {36, 100000}, {37, 64}, {75, 7}, {97, 48 << 10}}[attribute]);
+}
+int cuStreamIsCapturing(size_t, int* status) { return answer(status, 0); }
+int cuStreamSynchronize() { return 0; }
+int cuThreadExchangeStreamCaptureMode() { return 0; }
+int cuMemPoolCreate() { return 0; }
+int cuMemPoolSetAttribute() { return 0; }
+int cuModuleLoadData() { return 0; }
+
+// An allocation ends within 256 bytes of a page that cannot be touched.
+int cuMemAlloc_v2(size_t* address, size_t bytes) {
+  std::lock_guard held(lock);
+  char* start = static_cast<char*>(mmap(nullptr, mapped_bytes(bytes), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+  if (start == MAP_FAILED) return out_of_memory;
+  char* end = start + mapped_bytes(bytes) - page;
+  mprotect(end, page, PROT_NONE);
+  *address = (size_t(end) - bytes) / 256 * 256;
+  allocations[*address] = bytes;
+  return 0;
+}
+
+int cuMemFree_v2(size_t address) {
+  std::lock_guard held(lock);
+  munmap(reinterpret_cast<void*>(address / page * page), mapped_bytes(allocations.at(address)));
+  return !allocations.erase(address);
+}
+
+int cuMemAllocFromPoolAsync(size_t* address, size_t bytes) {
+  const char* limit = getenv("FAKE_CUDA_FREE_BYTES");
+  if ((limit && bytes > strtoul(limit, nullptr, 0)) || cuMemAlloc_v2(address, bytes)) return out_of_memory;
+  return !memset(reinterpret_cast<void*>(*address), 0xff, bytes);
+}
+
+int cuMemFreeAsync(size_t address) { return cuMemFree_v2(address); }
+int cuMemsetD8Async(void* to, int byte, size_t bytes) { return !memset(to, byte, bytes); }
+int cuMemcpyAsync(void* to, const void* from, size_t bytes) { return bytes && !memmove(to, from, bytes); }
+
+int cuMemcpy2DAsync_v2(const size_t* request) {
+  const size_t *from = request, *to = request + 7;
+  auto run = [](const size_t* side, size_t i) { return reinterpret_cast<char*>((side[3] | side[4]) + i * side[6]); };
+  for (size_t i = 0; i < request[15]; i++) memcpy(run(to, i), run(from, i), request[14]);
+  return 0;
+}
+
+int cuPointerGetAttributes(int, const int*, int** results, size_t address) {
+  std::lock_guard held(lock);
+  auto after = allocations.upper_bound(address);
+  bool inside = after != allocations.begin() && address - std::prev(after)->first <= std::prev(after)->second;
+  return initialised ? answer(results[0], inside ? 2 : 0) | answer(results[1], 0) : not_initialised;
+}
+
+int cuModuleGetFunction(Launcher* function, size_t, const char* name) { return kernels.count(name) ? answer(function, kernels.at(name)) : not_found; }
+
+int cuLaunchKernel(Launcher function, unsigned x, unsigned y, unsigned, unsigned block, unsigned, unsigned, unsigned, size_t, void** arguments) {
+  std::lock_guard held(lock);
+  fibers::kernel = [=] { function(arguments[0]); };
+  gridDim = {x, y};
+  for (blockIdx.y = 0; blockIdx.y < y; blockIdx.y++) {
+    for (blockIdx.x = 0; blockIdx.x < x; blockIdx.x++) fibers::run_block(block);
+  }
+  return 0;
+}
+}

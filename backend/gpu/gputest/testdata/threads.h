@@ -1,0 +1,101 @@
+// Enough of CUDA C++ to run the portable kernels on the CPU: a block's threads take turns.
+#pragma once
+#include <ucontext.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <cstring>
+#include <functional>
+
+#define __global__
+#define __device__
+#define __grid_constant__
+#define __noinline__
+#define __launch_bounds__(...)
+#define __shared__ static
+
+using std::max;
+using std::min;
+
+struct alignas(16) uint4 {
+  unsigned x, y, z, w;
+};
+inline struct {
+  unsigned x, y;
+} threadIdx, blockIdx, gridDim;
+
+template <class To, class From>
+To same_bits(From from) {
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+constexpr auto __uint_as_float = same_bits<float, unsigned>;
+constexpr auto __float_as_uint = same_bits<unsigned, float>;
+constexpr auto __longlong_as_double = same_bits<double, long long>;
+constexpr auto __double_as_longlong = same_bits<long long, double>;
+
+// A GPU faults on a misaligned load.
+template <class T>
+T __ldg(const T* address) {
+  if (reinterpret_cast<size_t>(address) % sizeof(T)) abort();
+  return *address;
+}
+
+inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) { return (size_t(high) << 32 | low) >> shift; }
+
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned choice) {
+  unsigned result = 0;
+  for (int i = 0; i < 4; i++) result |= ((size_t(high) << 32 | low) >> 8 * (choice >> 4 * i & 7) & 255) << 8 * i;
+  return result;
+}
+
+inline void atomicAnd(unsigned* word, unsigned bits) { *word &= bits; }
+inline void atomicOr(unsigned* word, unsigned bits) { *word |= bits; }
+inline void atomicMax(unsigned* word, unsigned value) { *word = max(*word, value); }
+
+// Each thread has a stack of its own. The builtin jumps switch between them without a system call.
+namespace fibers {
+using Place = void* [5];
+inline Place scheduler, places[256];
+inline bool finished[256];
+inline std::function<void()> kernel;
+
+[[gnu::noinline]] inline void jump(Place to) { __builtin_longjmp(to, 1); }
+
+[[gnu::noinline]] inline void swap(Place from, Place to) {
+  if (!__builtin_setjmp(from)) jump(to);
+}
+
+inline void serve() {
+  for (unsigned self = threadIdx.x;; finished[self] = true) {
+    swap(places[self], scheduler);
+    kernel();
+  }
+}
+
+[[gnu::noinline]] inline void start() {
+  constexpr size_t stack_bytes = 64 << 10;
+  ucontext_t context;
+  getcontext(&context);
+  context.uc_stack = {malloc(stack_bytes), 0, stack_bytes};
+  makecontext(&context, serve, 0);
+  if (!__builtin_setjmp(scheduler)) setcontext(&context);
+}
+
+inline void run_block(unsigned threads) {
+  std::fill_n(finished, threads, false);
+  for (bool waiting = true; waiting;) {
+    waiting = false;
+    for (threadIdx.x = 0; threadIdx.x < threads; threadIdx.x++) {
+      if (!places[threadIdx.x][0] && !places[threadIdx.x][1]) start();
+      if (!finished[threadIdx.x]) swap(scheduler, places[threadIdx.x]);
+      waiting |= !finished[threadIdx.x];
+    }
+  }
+}
+}  // namespace fibers
+
+inline void __syncthreads() { fibers::swap(fibers::places[threadIdx.x], fibers::scheduler); }

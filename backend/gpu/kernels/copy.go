@@ -1,0 +1,95 @@
+package kernels
+
+import (
+	"github.com/blaslt/blaslt/abi"
+	"github.com/blaslt/blaslt/backend"
+	"github.com/blaslt/blaslt/backend/gpu"
+)
+
+var copyKernel = &gpu.Kernel{Module: module("copy"), Name: "copy", Threads: threads}
+
+// Runs is a batch of runs of bytes, in the caller's memory or in scratch memory.
+type Runs struct {
+	Data backend.Addr
+	// Indirect says that Data leads to an array of pointers, to each of which Offset is added.
+	Indirect              bool
+	Stride, Offset, Pitch int64
+	Length, Count         int64
+}
+
+type side struct {
+	data                            backend.Addr
+	indirect, stride, offset, pitch int64
+}
+
+func (r Runs) side() side { return side{r.Data, flag(r.Indirect), r.Stride, r.Offset, r.Pitch} }
+
+type copyJob struct {
+	from, to                                   side
+	length, runs, toLength, toRuns             int64
+	kind, piecesPerRun, blocksPerBatch, blocks int64
+	elementBytes                               int64
+	part, firstRun, depth                      int64
+	scales                                     scaleView
+}
+
+const (
+	realign = iota
+	transpose
+	widen
+)
+
+const pieceBytes, piecesPerBlock = 16, 4 * threads
+
+// Copies gathers up to four copies into one launch. Each fills with zeros what its target has
+// beyond its source.
+type Copies struct {
+	jobs  [4]copyJob
+	count int
+}
+
+func (c *Copies) add(kind int64, from, to Runs, batches int64) *copyJob {
+	job := &c.jobs[c.count]
+	c.count++
+	*job = copyJob{
+		from: from.side(), to: to.side(), length: from.Length, runs: from.Count, toLength: to.Length, toRuns: to.Count,
+		kind: kind, piecesPerRun: backend.CeilDiv(to.Length, pieceBytes),
+	}
+	if to.Indirect || (int64(to.Data)|to.Stride|to.Offset|to.Pitch)%pieceBytes != 0 {
+		job.piecesPerRun++ // a run may start inside a piece
+	}
+	job.blocksPerBatch = backend.CeilDiv(job.piecesPerRun*to.Count, piecesPerBlock)
+	if kind == transpose {
+		job.blocksPerBatch = backend.CeilDiv(to.Length, 128) * backend.CeilDiv(to.Count, 128)
+	}
+	job.blocks = job.blocksPerBatch * batches
+	return job
+}
+
+// Realign copies runs between any two alignments.
+func (c *Copies) Realign(from, to Runs, batches int64) { c.add(realign, from, to, batches) }
+
+// Transpose swaps runs and elements of 1, 2 or 4 bytes. The target must be aligned.
+func (c *Copies) Transpose(from, to Runs, batches, elementBytes int64) {
+	c.add(transpose, from, to, batches).elementBytes = elementBytes
+}
+
+// Widen turns aligned runs of FP8 or FP4, whose depth is a multiple of 8, into bf16. It applies
+// tiled scales, in which the first run has the index firstRun.
+func (c *Copies) Widen(from, to Runs, batches Range, t abi.DataType, scales backend.Scales, tensor backend.Addr, firstRun int64) {
+	job := c.add(widen, from, to, batches.Count)
+	job.part, job.firstRun, job.depth = int64(t), firstRun, scales.Inner
+	if scales.Mode.Depth() != 0 {
+		job.scales = viewScales(scales, tensor.Plus(batches.First*scales.Stride))
+	}
+}
+
+// Launch queues the copies, if there are any, and forgets them.
+func (c *Copies) Launch(context *gpu.Context, stream backend.Addr) error {
+	grid := gpu.Grid{Y: 1}
+	for _, job := range c.jobs[:c.count] {
+		grid.X += job.blocks
+	}
+	c.count = 0
+	return gpu.Launch(context, copyKernel, grid, stream, &c.jobs)
+}

@@ -1,0 +1,128 @@
+package kernels
+
+import (
+	"cmp"
+
+	"github.com/blaslt/blaslt/abi"
+	"github.com/blaslt/blaslt/backend"
+	"github.com/blaslt/blaslt/backend/gpu"
+)
+
+type finishKernels struct{ finish, sumFactor *gpu.Kernel }
+
+func finishKernelsOf(precision string) finishKernels {
+	m := module("finish_" + precision)
+	return finishKernels{
+		&gpu.Kernel{Module: m, Name: "finish_" + precision, Threads: threads},
+		&gpu.Kernel{Module: m, Name: "sum_factor_" + precision, Threads: threads},
+	}
+}
+
+var finishers = map[abi.DataType]finishKernels{abi.F32: finishKernelsOf("f32"), abi.F64: finishKernelsOf("f64")}
+
+const finishTile = 32
+
+type coefficient struct {
+	re, im                     float64
+	data                       backend.Addr
+	indirect, stride, isVector int64
+}
+
+// A Window is a part of D.
+type Window struct{ Batches, Rows, Cols Range }
+
+// A Finish is a whole call, as the finish kernel takes it.
+type Finish struct {
+	argument struct {
+		matrices                                                      [backend.RoleAux + 1]view
+		alpha, beta                                                   coefficient
+		outScales                                                     scaleView
+		amaxD, amaxAux                                                backend.Addr
+		isTransform, epilogue, fill, scaleType, complexScale, sumType int64
+
+		window             Window
+		sums               backend.Addr
+		sumsLD, sumsStride int64
+	}
+	context *gpu.Context
+	problem *backend.Problem
+	stream  backend.Addr
+}
+
+// SumType is the type in which the kernels sum a matmul's products.
+func SumType(p *backend.Problem) abi.DataType {
+	if sum := p.Compute.Accumulator(); sum != abi.F16 {
+		return sum
+	}
+	return abi.F32
+}
+
+func hostCoefficient(p *backend.Problem, address backend.Addr) coefficient {
+	value := backend.LoadComplex(p.ScaleType, address, 0)
+	return coefficient{re: real(value), im: imag(value)}
+}
+
+// NewFinish reads the call's host values, and queues what does not wait for the product: zeroing
+// the amaxes, and the sums of a factor.
+func NewFinish(c *gpu.Context, p *backend.Problem, args *backend.Args) (*Finish, error) {
+	if (args.AmaxD|args.AmaxAux)%4 != 0 {
+		return nil, abi.InvalidValue.Errorf("an amax pointer is not aligned to its 4 bytes")
+	}
+	f := &Finish{context: c, problem: p, stream: args.Stream}
+	f.describe(args)
+	kernels := finishers[p.FinishType()]
+	err := kernels.finish.Load(c)
+	for _, amax := range [...]backend.Addr{args.AmaxD, args.AmaxAux} {
+		if amax != 0 && err == nil {
+			err = c.Clear(amax, 4, args.Stream)
+		}
+	}
+	if err == nil && p.Epilogue.WritesBias() && !p.Epilogue.SumsD() {
+		f.argument.window.Batches.Count = p.Batch
+		err = gpu.Launch(c, kernels.sumFactor, gpu.Grid{X: backend.CeilDiv(p.Bias.Rows, finishTile), Y: p.Batch}, args.Stream, &f.argument)
+	}
+	return f, err
+}
+
+func (f *Finish) describe(args *backend.Args) {
+	p, a := f.problem, &f.argument
+	for role := range p.Matrices() {
+		a.matrices[role] = viewOf(p, args, role)
+	}
+	a.alpha = coefficient{data: args.Alpha, indirect: flag(p.AlphaPerBatch), stride: p.ScaleType.Bytes(p.AlphaStride), isVector: flag(p.PointerMode.AlphaIsVector())}
+	if p.PointerMode == abi.PointerHost {
+		a.alpha = hostCoefficient(p, args.Alpha)
+	}
+	switch {
+	case !p.ReadsC(args):
+		a.matrices[backend.RoleC] = view{}
+	case p.PointerMode.BetaOnHost():
+		a.beta = hostCoefficient(p, args.Beta)
+	default:
+		a.beta = coefficient{data: args.Beta, indirect: flag(p.BetaPerBatch), isVector: flag(p.PointerMode == abi.PointerVectors)}
+	}
+	a.outScales, a.amaxD, a.amaxAux = viewScales(p.OutScales(), args.OutScale), args.AmaxD, args.AmaxAux
+	a.isTransform, a.epilogue, a.fill = flag(p.Kind == backend.Transform), int64(p.Epilogue), int64(p.Fill)
+	a.scaleType, a.complexScale, a.sumType = int64(p.ScaleType.Real()), flag(p.ScaleType.IsComplex()), int64(SumType(p))
+}
+
+// Launch queues the finishing of a window, whose rows and columns start at multiples of 32. With
+// no sums, the kernel multiplies too. A window has all the columns if the epilogue sums D.
+func (f *Finish) Launch(window Window, sums Buffer) error {
+	a := &f.argument
+	a.window, a.sums, a.sumsLD, a.sumsStride = window, sums.Data, sums.LD, sums.Stride
+	blocks := int64(8 * f.context.SMs)
+	if !f.problem.Grouped() {
+		blocks = min(blocks, backend.CeilDiv(window.Rows.Count, finishTile)*cmp.Or(backend.CeilDiv(window.Cols.Count, finishTile), 1))
+	}
+	return gpu.Launch(f.context, finishers[f.problem.FinishType()].finish, gpu.Grid{X: blocks, Y: window.Batches.Count}, f.stream, a)
+}
+
+// Fused queues any call as one kernel that needs no scratch memory. It is quick only for small products.
+func Fused(c *gpu.Context, p *backend.Problem, args *backend.Args) error {
+	f, err := NewFinish(c, p, args)
+	if err != nil {
+		return err
+	}
+	return f.Launch(Window{Range{0, p.Batch}, Range{0, p.M()}, Range{0, p.N()}}, Buffer{})
+}

@@ -1,0 +1,50 @@
+// A whole call as the finish kernels see it, and the arithmetic of docs/semantics.md on one element.
+#pragma once
+#include "matrix.cuh"
+
+enum Epilogue { RELU = 2, BIAS = 4, DRELU = 8, SUMS_D = 16, GELU = 32, DGELU = 64, AUX = 128 };
+enum Fill { LOWER, UPPER, FULL };
+
+// Alpha or beta: a value from the host, or else where to find it.
+struct Coefficient {
+  double re, im;
+  i64 data, indirect, stride, is_vector;
+};
+
+struct Call {
+  View a, b, c, d, bias, aux;  // c.data is 0 when C does not count
+  Coefficient alpha, beta;
+  ScaleView out_scales;
+  i64 amax_d, amax_aux;
+  i64 is_transform, epilogue, fill, scale_type, complex_scale, sum_type;
+
+  // The part of D to finish, and its sums in column order. With none, the kernel multiplies too.
+  i64 first_batch, batches, first_row, rows, first_col, cols;
+  i64 sums, sums_ld, sums_stride;
+};
+
+template <class T>
+__device__ Complex<T> coefficient(const Call& call, const Coefficient& c, i64 b, u32 row) {
+  if (!c.data) return {T(c.re), T(c.im)};
+  i64 base = locate(c.data, c.indirect, c.stride, b), i = i64(c.is_vector ? row : 0) << call.complex_scale;
+  return {load<T>(call.scale_type, base, i), call.complex_scale ? load<T>(call.scale_type, base, i + 1) : 0};
+}
+
+// times is c·x, where a c of 0 hides a NaN in x.
+template <class T>
+__device__ inline Complex<T> times(const Call& call, Complex<T> c, Complex<T> x) {
+  if (c.re == 0 && c.im == 0) return {0, 0};
+  return call.complex_scale ? c * x : Complex<T>{c.re * x.re, c.re * x.im};
+}
+
+// gelu(x) is x times this. The logistic form of ½(1 + tanh) does not cancel for negative x.
+template <class T>
+__device__ __noinline__ T gelu_gate(T x) {
+  return 1 / (1 + exp(T(-1.5957691216057308) * x * (1 + T(0.044715) * x * x)));
+}
+
+template <class T>
+__device__ inline T gelu_slope(T x) {
+  T gate = gelu_gate(x), bend = gate * gelu_gate(-x);
+  return bend == 0 ? gate : gate + bend * x * T(1.5957691216057308) * (1 + T(3 * 0.044715) * x * x);
+}

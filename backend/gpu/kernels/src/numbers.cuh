@@ -1,0 +1,126 @@
+// The number formats, in plain arithmetic that any GPU has. backend/number.go is their definition.
+#pragma once
+
+using i64 = long long;
+using u64 = unsigned long long;
+using u32 = unsigned;
+using u16 = unsigned short;
+using u8 = unsigned char;
+
+// cudaDataType_t, and the bit of a ReLU mask.
+enum Type { F32 = 0, F64 = 1, F16 = 2, I8 = 3, I32 = 10, BF16 = 14, E4M3 = 28, E5M2 = 29, UE8M0 = 30, E2M1 = 33, BIT = -2 };
+
+constexpr u32 infinity_bits = 0x7f800000, nan_bits = 0x7fffffff;
+
+__device__ inline float power_of_two(int exponent) { return __uint_as_float(u32(127 + exponent) << 23); }
+
+// A format narrower than bf16. Its codes above Largest are infinity, if it has one, and then NaN.
+template <int ExponentBits, int FractionBits, u32 Largest, bool HasInfinity, bool Saturates>
+struct Minifloat {
+  static constexpr int bias = (1 << (ExponentBits - 1)) - 1, dropped = 23 - FractionBits;
+  static constexpr u32 sign = 1 << (ExponentBits + FractionBits);
+
+  __device__ static float decode(u32 code) {
+    u32 size = code & (sign - 1);
+    u32 bits = __float_as_uint(__uint_as_float(size << dropped) * power_of_two(127 - bias));
+    if (size > Largest) bits = HasInfinity && size == Largest + 1 ? infinity_bits : nan_bits;
+    return __uint_as_float(bits | (code & sign) << (31 - ExponentBits - FractionBits));
+  }
+
+  __device__ static u32 encode(float x) {
+    if (x != x) return sign - 1;
+    u32 bits = __float_as_uint(fabsf(x)), code;
+    if (fabsf(x) < power_of_two(1 - bias)) {
+      code = u32(rintf(fabsf(x) * power_of_two(bias - 1 + FractionBits)));
+    } else {
+      code = ((bits + (1 << (dropped - 1)) - 1 + (bits >> dropped & 1)) >> dropped) - ((127 - bias) << FractionBits);
+    }
+    return min(code, Saturates ? Largest : Largest + 1) | (__float_as_uint(x) >> 31) * sign;
+  }
+};
+
+using Half = Minifloat<5, 10, 0x7bff, true, false>;
+using Fp8E4 = Minifloat<4, 3, 0x7e, false, true>;
+using Fp8E5 = Minifloat<5, 2, 0x7b, true, true>;
+using Fp4 = Minifloat<2, 1, 7, false, true>;
+
+__device__ inline float decode_ue8m0(u32 code) { return __uint_as_float(code == 255 ? nan_bits : code ? code << 23 : 0x400000); }
+
+__device__ inline u32 encode_bf16(float x) {
+  u32 bits = __float_as_uint(x);
+  return x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+// to_odd narrows x so that rounding the result again is the same as rounding x once.
+__device__ inline float to_odd(float x) { return x; }
+__device__ inline float to_odd(double x) {
+  float near = float(x);
+  if (near == x || x != x) return near;
+  return __uint_as_float((__float_as_uint(near) - (fabs(double(near)) > fabs(x))) | 1);
+}
+
+// Callers' addresses may have any alignment, and a misaligned access would be a fault.
+template <class T>
+__device__ inline T read_at(i64 address) {
+  if (address % sizeof(T) == 0) return *reinterpret_cast<const T*>(address);
+  u64 bits = 0;
+  for (int i = sizeof(T) - 1; i >= 0; i--) bits = bits << 8 | reinterpret_cast<const u8*>(address)[i];
+  return T(bits);
+}
+
+template <class T>
+__device__ inline void write_at(i64 address, T bits) {
+  if (address % sizeof(T) == 0) {
+    *reinterpret_cast<T*>(address) = bits;
+    return;
+  }
+  for (int i = 0; i < int(sizeof(T)); i++) reinterpret_cast<u8*>(address)[i] = u8(u64(bits) >> 8 * i);
+}
+
+// load reads element i of an array of a real type.
+template <class T>
+__device__ __noinline__ T load(int type, i64 base, i64 i) {
+  switch (type) {
+    case F32: return T(__uint_as_float(read_at<u32>(base + 4 * i)));
+    case BF16: return T(__uint_as_float(u32(read_at<u16>(base + 2 * i)) << 16));
+    case F16: return T(Half::decode(read_at<u16>(base + 2 * i)));
+    case F64: return T(__longlong_as_double(read_at<i64>(base + 8 * i)));
+    case I32: return T(read_at<int>(base + 4 * i));
+    case I8: return T(read_at<signed char>(base + i));
+    case E4M3: return T(Fp8E4::decode(read_at<u8>(base + i)));
+    case E5M2: return T(Fp8E5::decode(read_at<u8>(base + i)));
+    case UE8M0: return T(decode_ue8m0(read_at<u8>(base + i)));
+    case E2M1: return T(Fp4::decode(read_at<u8>(base + (i >> 1)) >> (i & 1) * 4));
+    default: return T(read_at<u8>(base + (i >> 3)) >> (i & 7) & 1);
+  }
+}
+
+template <class T>
+__device__ inline int round_to_integer(T x, int largest) {
+  if (x != x) return 0;
+  return x >= T(largest) ? largest : x <= T(-largest - 1) ? -largest - 1 : int(rint(x));
+}
+
+// Other threads may be storing the other half of the byte.
+__device__ inline void store_nibble(i64 nibble, u32 code) {
+  u32* word = reinterpret_cast<u32*>(nibble >> 3 << 2);
+  int shift = (nibble & 7) * 4;
+  atomicAnd(word, ~(15u << shift));
+  atomicOr(word, code << shift);
+}
+
+// store rounds x once, into element i of an array of a real type.
+template <class T>
+__device__ __noinline__ void store(int type, i64 base, i64 i, T x) {
+  switch (type) {
+    case F32: return write_at<u32>(base + 4 * i, __float_as_uint(float(x)));
+    case BF16: return write_at<u16>(base + 2 * i, encode_bf16(to_odd(x)));
+    case F16: return write_at<u16>(base + 2 * i, Half::encode(to_odd(x)));
+    case F64: return write_at<i64>(base + 8 * i, __double_as_longlong(x));
+    case I32: return write_at<int>(base + 4 * i, round_to_integer(x, 0x7fffffff));
+    case I8: return write_at<u8>(base + i, round_to_integer(x, 127));
+    case E4M3: return write_at<u8>(base + i, Fp8E4::encode(to_odd(x)));
+    case E5M2: return write_at<u8>(base + i, Fp8E5::encode(to_odd(x)));
+    default: return store_nibble(2 * base + i, Fp4::encode(to_odd(x)));
+  }
+}

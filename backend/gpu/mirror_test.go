@@ -1,0 +1,30 @@
+package gpu_test
+
+import (
+	"testing"
+
+	"github.com/blaslt/blaslt/backend"
+	"github.com/blaslt/blaslt/backend/backendtest"
+	"github.com/blaslt/blaslt/backend/cpu"
+	"github.com/blaslt/blaslt/backend/gpu"
+	"github.com/blaslt/blaslt/backend/gpu/gputest"
+)
+
+type mirrored struct {
+	backend.Backend
+	driver *gpu.Driver
+}
+
+func (m mirrored) Plan(p backend.Problem) (backend.Plan, error) {
+	plan, err := m.Backend.Plan(p)
+	return m.driver.Mirrored(&p, plan), err
+}
+
+func TestTheCPUOnDeviceMemory(t *testing.T) {
+	device := gputest.Open(t)
+	host, err := cpu.New(cpu.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	backendtest.Run(t, mirrored{host, device.Driver}, device)
+}

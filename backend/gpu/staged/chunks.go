@@ -1,0 +1,130 @@
+package staged
+
+import (
+	"iter"
+
+	"github.com/blaslt/blaslt/backend"
+	"github.com/blaslt/blaslt/backend/gpu/kernels"
+)
+
+// bufferAlignment is that of each buffer in scratch memory, and of NVIDIA's workspace.
+const bufferAlignment = 256
+
+type size struct{ batches, rows, cols int64 }
+
+func (r *Route) whole() size { return size{r.problem.Batch, r.problem.M(), r.problem.N()} }
+
+// layOut places the buffers of a chunk, and returns their total size.
+func (r *Route) layOut(chunk size) (offsets [backend.RoleBias + 1]int64, bytes int64) {
+	core := r.coreProblem(chunk)
+	for role := range offsets {
+		if m := core.Matrix(backend.Role(role)); r.stages(backend.Role(role)) {
+			offsets[role] = bytes
+			bytes += backend.RoundUp(m.Type.Bytes((core.Batch-1)*m.Stride+m.LD*m.Cols), bufferAlignment)
+		}
+	}
+	return offsets, bytes
+}
+
+// planChunks splits the batch, and then whichever side saves more, until the buffers fit the
+// workspace or the limit. The depth is never split, so each sum is one multiply's.
+func (r *Route) planChunks(limit int64) bool {
+	limit, r.chunk = max(limit, int64(r.situation.Workspace)), r.whole()
+	for {
+		if r.offsets, r.bytes = r.layOut(r.chunk); r.bytes <= limit {
+			r.inWorkspace = r.bytes <= int64(r.situation.Workspace)
+			return true
+		}
+		if !r.sliceable() {
+			return false
+		}
+		if _, single := r.layOut(size{1, r.chunk.rows, r.chunk.cols}); single < r.bytes {
+			r.chunk.batches = backend.CeilDiv(r.chunk.batches, 2)
+			continue
+		}
+		best, least := r.chunk, r.bytes
+		for _, smaller := range r.smallerChunks() {
+			if _, bytes := r.layOut(smaller); bytes < least {
+				best, least = smaller, bytes
+			}
+		}
+		if least == r.bytes {
+			return false
+		}
+		r.chunk = best
+	}
+}
+
+func (r *Route) smallerChunks() []size {
+	c := r.chunk
+	if r.problem.Epilogue.SumsD() { // a row's sum is one launch's
+		return []size{{c.batches, halve(c.rows), c.cols}}
+	}
+	return []size{{c.batches, halve(c.rows), c.cols}, {c.batches, c.rows, halve(c.cols)}}
+}
+
+// halve keeps to whole tiles of the multiply or, below that, of the finish kernel.
+func halve(length int64) int64 {
+	tile := int64(256)
+	if length <= 2*tile {
+		tile = 32
+	}
+	return min(length, backend.RoundUp(backend.CeilDiv(length, 2), tile))
+}
+
+func split(length, step int64) iter.Seq[kernels.Range] {
+	return func(yield func(kernels.Range) bool) {
+		for first := int64(0); first < length && yield(kernels.Range{First: first, Count: min(step, length-first)}); first += step {
+		}
+	}
+}
+
+// chunkSizes yields the sizes that occur: each side is whole, or the rest at the end.
+func (r *Route) chunkSizes() iter.Seq[size] {
+	lengths := func(length, step int64) []int64 {
+		if length%step == 0 {
+			return []int64{step}
+		}
+		return []int64{step, length % step}
+	}
+	return func(yield func(size) bool) {
+		for _, batches := range lengths(r.problem.Batch, r.chunk.batches) {
+			for _, rows := range lengths(r.problem.M(), r.chunk.rows) {
+				for _, cols := range lengths(r.problem.N(), r.chunk.cols) {
+					if !yield(size{batches, rows, cols}) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// Traffic is how many bytes the steps around the multiply read and write, and how many kernels the
+// route launches in all.
+func (r *Route) Traffic() (bytes, launches float64) {
+	core, whole := &r.cores[r.chunk].problem, r.whole()
+	share := func(length, step int64) float64 { return float64(length) / float64(step) }
+	batches, down, across := share(whole.batches, r.chunk.batches), share(whole.rows, r.chunk.rows), share(whole.cols, r.chunk.cols)
+	repeats := [...]float64{backend.RoleA: down, backend.RoleB: down * across, backend.RoleD: down * across}
+	if across == 1 {
+		repeats[backend.RoleB] = 1
+	}
+	if r.situation.ReadsC {
+		repeats[backend.RoleD] *= 2
+	}
+	for role, times := range repeats {
+		if m := core.Matrix(backend.Role(role)); r.stages(backend.Role(role)) {
+			_, span := m.Span(core.Batch)
+			bytes += 2 * float64(span) * times * batches
+		}
+	}
+	launches = 1
+	if r.stages(backend.RoleA) || r.stages(backend.RoleB) || r.stagesBias || r.stagesD && r.situation.ReadsC {
+		launches++
+	}
+	if r.stagesD {
+		launches++
+	}
+	return bytes, launches * batches * down * across
+}
