@@ -25,3 +25,18 @@ ptx: $(PTX_MODULES:%=$(BUILD)/ptx/%.ptx)
 
 check-ptx: $(PTX_MODULES:%=$(BUILD)/ptx/%.ptx)
 	for module in $(PTX_MODULES); do cmp $(BUILD)/ptx/$$module.ptx $(KERNELS)/ptx/$$module.ptx || exit 1; done
+
+GPU_TESTS := $(addprefix $(BUILD)/tests/gpu-,cuda ptx gpu)
+
+.PHONY: gpu-programs test-gpu bench-gpu
+
+$(GPU_TESTS): $(BUILD)/tests/gpu-%: FORCE
+	$(GO) test -c -ldflags=-s -o $@ ./backend/$*
+
+gpu-programs: all test-programs $(GPU_TESTS)
+
+# A machine with no Go runs the programs that `make gpu-programs` built elsewhere.
+GPU_PROGRAMS := $(if $(shell command -v $(GO)),gpu-programs)
+
+test-gpu: $(GPU_PROGRAMS)
+	BUILD=$(BUILD) tests/gpu/run.sh

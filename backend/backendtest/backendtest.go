@@ -43,18 +43,22 @@ func Plain(s *suite) { s.options.Plain = true }
 // Seed picks the operands of Check.
 func Seed(seed uint64) Option { return func(s *suite) { s.options.Seed = seed } }
 
+// Share runs one in so many of the random problems, for a slow backend.
+func Share(oneIn uint64) Option { return func(s *suite) { s.cases /= oneIn } }
+
 // WithArgs lets adjust add what only the caller knows to each call, such as a stream or a workspace.
 func WithArgs(adjust func(*backend.Args)) Option { return func(s *suite) { s.adjust = adjust } }
 
 type suite struct {
 	backend backend.Backend
 	memory  Memory
+	cases   uint64
 	options reference.Options
 	adjust  func(*backend.Args)
 }
 
 func newSuite(b backend.Backend, memory Memory, options []Option) suite {
-	s := suite{backend: b, memory: memory, adjust: func(*backend.Args) {}}
+	s := suite{backend: b, memory: memory, cases: *cases, adjust: func(*backend.Args) {}}
 	for _, option := range options {
 		option(&s)
 	}
@@ -80,7 +84,7 @@ func Check(t testing.TB, b backend.Backend, memory Memory, p backend.Problem, op
 func (s suite) random(t *testing.T) {
 	const shown = 10
 	failures := 0
-	for i := range *cases {
+	for i := range s.cases {
 		s.options.Seed = *first + i
 		if err := s.check(reference.RandomProblem(s.options.Seed)); err != nil {
 			if failures++; failures <= shown {
@@ -89,7 +93,7 @@ func (s suite) random(t *testing.T) {
 		}
 	}
 	if failures > 0 {
-		t.Errorf("%d of %d problems failed", failures, *cases)
+		t.Errorf("%d of %d problems failed", failures, s.cases)
 	}
 }
 

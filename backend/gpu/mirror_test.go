@@ -4,7 +4,6 @@ import (
 	"testing"
 
 	"github.com/blaslt/blaslt/backend"
-	"github.com/blaslt/blaslt/backend/backendtest"
 	"github.com/blaslt/blaslt/backend/cpu"
 	"github.com/blaslt/blaslt/backend/gpu"
 	"github.com/blaslt/blaslt/backend/gpu/gputest"
@@ -26,5 +25,5 @@ func TestTheCPUOnDeviceMemory(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	backendtest.Run(t, mirrored{host, device.Driver}, device)
+	device.Suite(t, mirrored{host, device.Driver})
 }

@@ -1,14 +1,91 @@
 package ptx_test
 
 import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"strings"
 	"testing"
 
+	"github.com/blaslt/blaslt/backend"
 	"github.com/blaslt/blaslt/backend/backendtest"
 	"github.com/blaslt/blaslt/backend/gpu/gputest"
 	"github.com/blaslt/blaslt/backend/ptx"
 )
 
-func TestSuite(t *testing.T) {
+// eachKernel runs a test with every family of GEMMs that the device can run.
+func eachKernel(t *testing.T, test func(t *testing.T, device gputest.Device, b backend.Backend)) {
 	device := gputest.Open(t)
-	backendtest.Run(t, ptx.New(device.Driver), device, backendtest.TensorCores)
+	actual := device.Capability
+	defer func() { device.Capability = actual }()
+	for name, capability := range map[string]int{"fma": 70, "mma": 80, "wgmma": 90} {
+		t.Run(name, func(t *testing.T) {
+			if capability > actual || capability == 90 && actual != 90 {
+				t.Skipf("SKIPPED: %s has no %s", device.Name, name)
+			}
+			device.Capability = capability
+			test(t, device, ptx.New(device.Driver))
+		})
+	}
+}
+
+func TestSuite(t *testing.T) {
+	eachKernel(t, func(t *testing.T, device gputest.Device, b backend.Backend) {
+		device.Suite(t, b, backendtest.TensorCores)
+	})
+}
+
+func TestLargeProducts(t *testing.T) {
+	gputest.NeedReal(t)
+	eachKernel(t, func(t *testing.T, device gputest.Device, b backend.Backend) {
+		for _, text := range []string{
+			"bf16 TN 4352x2304x1024", "f16 NT 1001x777x1333 epilogue=bias", "bf16 TN 513x130x72 batch=70 d=f32", "i8 NN 1500x700x2049",
+			"i8 TN 1024x512x1024", "f32 TN 1500x900x1030", "f64 NN 700x600x500", "e4m3 TN 1024x512x1024 a.scale=vec32 b.scale=vec32",
+		} {
+			backendtest.Check(t, b, device, backend.MustParse(text), backendtest.TensorCores, backendtest.Plain)
+		}
+	})
+}
+
+func TestBitsDoNotDependOnTheColumnsOrTheBatch(t *testing.T) {
+	const m, k, columns = 100, 333, 300
+	eachKernel(t, func(t *testing.T, device gputest.Device, b backend.Backend) {
+		for _, name := range []string{"bf16", "f32"} {
+			element := backend.MustParse(name + " TN 1x1x1").A.Type
+			random, values := rand.New(rand.NewPCG(1, 2)), make([]byte, 0, 4*k*columns)
+			for range k * columns {
+				code := backend.Encode(element, random.NormFloat64())
+				for i := range element.Bytes(1) {
+					values = append(values, byte(code>>(8*i)))
+				}
+			}
+			factors, d := device.Alloc(int64(len(values))), device.Alloc(4*m*columns)
+			device.Write(factors, values)
+			var first []byte
+			for _, shape := range []string{"1x%d", "2x%d", "17x%d", "300x%d", "3x%d batch=2 a.stride=0"} {
+				p := backend.MustParse(fmt.Sprintf("%s TN %dx"+shape+" d=f32", name, m, k))
+				plan, _ := b.Plan(p)
+				args := gputest.PlainArgs(factors, factors, d)
+				if err := plan.Run(&args); err != nil {
+					t.Fatal(err)
+				}
+				column := make([]byte, 4*m)
+				if device.Read(d, column); first == nil {
+					first = column
+				}
+				if !bytes.Equal(column, first) || bytes.Count(column, []byte{0}) == len(column) {
+					t.Errorf("%v: the first column is not that of n = 1", p)
+				}
+			}
+		}
+	})
+}
+
+func TestNVIDIAsLibraryIsNeverMapped(t *testing.T) {
+	device := gputest.NeedReal(t)
+	backendtest.Check(t, ptx.New(device.Driver), device, backend.MustParse("bf16 TN 256x256x256"), backendtest.TensorCores)
+	if maps, err := os.ReadFile("/proc/self/maps"); err != nil || strings.Contains(string(maps), "libcublas") {
+		t.Errorf("libcublas is mapped, or the map is unreadable: %v", err)
+	}
 }

@@ -4,6 +4,7 @@
 package gputest
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -12,8 +13,10 @@ import (
 	"runtime"
 	"sync"
 	"testing"
+	"unsafe"
 
 	"github.com/blaslt/blaslt/backend"
+	"github.com/blaslt/blaslt/backend/backendtest"
 	"github.com/blaslt/blaslt/backend/dl"
 	"github.com/blaslt/blaslt/backend/gpu"
 )
@@ -36,8 +39,9 @@ func Open(t testing.TB) Device {
 		if _, err := exec.LookPath("g++"); err != nil || !dl.Available {
 			t.Skip("SKIPPED: emulating a GPU needs g++ and cgo")
 		}
-		var err error
-		if vendor, err = emulate(); err != nil {
+		content, err := emulate()
+		vendor = filepath.Join(t.TempDir(), "libcublasLt.so.13")
+		if err = cmp.Or(err, os.WriteFile(vendor, content, 0o600)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -53,6 +57,14 @@ func Open(t testing.TB) Device {
 	return Device{context, vendor}
 }
 
+// Suite runs the backend suite. The emulated GPU is slow, and takes fewer random problems.
+func (d Device) Suite(t *testing.T, b backend.Backend, options ...backendtest.Option) {
+	if !*Real {
+		options = append(options, backendtest.Share(4))
+	}
+	backendtest.Run(t, b, d, options...)
+}
+
 // NeedReal is Open for a test that only hardware can run.
 func NeedReal(t testing.TB) Device {
 	t.Helper()
@@ -62,27 +74,27 @@ func NeedReal(t testing.TB) Device {
 	return Open(t)
 }
 
-// emulate loads both stand-ins. A later dlopen of libcuda.so.1 then finds this one by its soname.
-var emulate = sync.OnceValues(func() (vendor string, err error) {
+// emulate loads the driver, which a later dlopen then finds by its soname, and returns the bytes
+// of the other library.
+var emulate = sync.OnceValues(func() (vendor []byte, err error) {
 	folder, err := os.MkdirTemp("", "blaslt-gpu")
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	defer os.RemoveAll(folder) //nolint:errcheck // a leftover temporary folder fails no test
 	_, source, _, _ := runtime.Caller(0)
-	for _, library := range [...][2]string{{"driver.cpp", "libcuda.so.1"}, {"vendor.cpp", "libcublasLt-fake.so"}} {
-		vendor = filepath.Join(folder, library[1])
-		build := exec.Command("g++", "-std=c++17", "-O1", "-g", "-Wall", "-Wextra", "-Werror", "-Wno-unknown-pragmas", "-fno-strict-aliasing", "-fcf-protection=none",
-			"-fPIC", "-shared", "-Wl,-Bsymbolic,-soname,"+library[1], "-I../../kernels/src", library[0], "-o", vendor)
+	for name, soname := range map[string]string{"driver": "libcuda.so.1", "vendor": "libcublasLt.so.13"} {
+		build := exec.Command("g++", "-std=c++17", "-O1", "-Wall", "-Wextra", "-Werror", "-Wno-unknown-pragmas", "-fno-strict-aliasing", "-fcf-protection=none",
+			"-fPIC", "-shared", "-Wl,-Bsymbolic,--default-symver,-soname,"+soname, "-I../../kernels/src", name+".cpp", "-o", filepath.Join(folder, name))
 		build.Dir = filepath.Join(filepath.Dir(source), "testdata")
 		if output, err := build.CombinedOutput(); err != nil {
-			return "", fmt.Errorf("%w\n%s", err, output)
-		}
-		if _, err := dl.Open(vendor); err != nil {
-			return "", err
+			return nil, fmt.Errorf("%w\n%s", err, output)
 		}
 	}
-	return filepath.Base(vendor), nil
+	if _, err := dl.Open(filepath.Join(folder, "driver")); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(filepath.Join(folder, "vendor"))
 })
 
 // Must runs a step with the context current, and panics if it fails.
@@ -115,4 +127,12 @@ func (d Device) Write(to backend.Addr, data []byte) {
 
 func (d Device) Read(from backend.Addr, data []byte) {
 	d.Must(func() error { return d.Context.Read(from, data, 0) })
+}
+
+var oneAndZero = [2]float32{1, 0}
+
+// PlainArgs asks for d = ab, where the scale type is f32.
+func PlainArgs(a, b, d backend.Addr) backend.Args {
+	alpha := backend.Addr(unsafe.Pointer(&oneAndZero))
+	return backend.Args{A: backend.Operand{Data: a}, B: backend.Operand{Data: b}, D: backend.Operand{Data: d}, Alpha: alpha, Beta: alpha.Plus(4)}
 }

@@ -21,7 +21,7 @@ using std::min;
 struct alignas(16) uint4 {
   unsigned x, y, z, w;
 };
-inline struct {
+inline struct Index {
   unsigned x, y;
 } threadIdx, blockIdx, gridDim;
 

@@ -1,0 +1,46 @@
+#!/bin/bash
+# Runs every test that needs a GPU, from the programs in $BUILD, side by side. docs/gpu.md lists them.
+# NVIDIA_LIBRARIES is the folder of NVIDIA's libcublasLt.so.13 and libcudart.so.13; by default, pip's.
+set -u
+BUILD=${BUILD:-build}
+LOGS=${LOGS:-$BUILD/gpu-logs}
+NVIDIA_LIBRARIES=${NVIDIA_LIBRARIES:-$(python3 -c 'import nvidia.cu13; print(nvidia.cu13.__path__[0])')/lib}
+ours=$BUILD/lib/libcublasLt.so.13
+cudart=$NVIDIA_LIBRARIES/libcudart.so.13
+mkdir -p "$LOGS"
+
+declare -A running
+start() {
+  local name=$1
+  shift
+  [[ $name =~ ${ONLY:-.} ]] || return
+  env "$@" >"$LOGS/$name.log" 2>&1 &
+  running[$name]=$!
+}
+
+# PyTorch's tests leave the search for NVIDIA's library to blaslt. The others have no libcublas to match.
+vendor=BLASLT_VENDOR_LIBRARY=$NVIDIA_LIBRARIES
+start clients BUILD="$BUILD" python3 tests/gpu/test_clients.py
+for backend in auto cpu cuda ptx; do
+  start "corpus-$backend" "$vendor" BLASLT_BACKEND=$backend "$BUILD/tests/corpus" "$ours" --cudart "$cudart"
+done
+for package in cuda ptx gpu; do
+  for test in $("$BUILD/tests/gpu-$package" -test.list Test); do
+    start "$package-$test" "$vendor" "$BUILD/tests/gpu-$package" -gpu -test.v -test.run "^$test\$"
+  done
+done
+start harness-ours "$vendor" HARNESS_CUDART="$cudart" "$BUILD/tests/harness13"
+start harness-nvidia LD_LIBRARY_PATH="$NVIDIA_LIBRARIES" HARNESS_CUDART="$cudart" "$BUILD/tests/harness13"
+
+passed=0 failed=0
+for name in $(printf '%s\n' "${!running[@]}" | sort); do
+  if wait "${running[$name]}"; then
+    echo "ok   $name: $(tail -n 1 "$LOGS/$name.log")"
+    passed=$((passed + 1))
+  else
+    echo "FAIL $name: see $LOGS/$name.log"
+    failed=$((failed + 1))
+  fi
+done
+echo "$passed passed, $failed failed"
+[ "$failed" = 0 ]

@@ -1,0 +1,59 @@
+"""PyTorch, JAX and CuPy give the same answers with blaslt as without it."""
+
+import json
+import re
+import tempfile
+import unittest
+from pathlib import Path
+
+from launch import LIBRARY, start
+
+ALWAYS_THROUGH_US = {"graph", "linear", "linear_deep", "linear_f32", "addmm_activation", "scaled_mm", "int_mm", "training"}
+THROUGH_US_IF_PREFERRED = {"mm", "bmm", "compiled"}
+STAGED = {"ragged_graph", "ragged_streams"}
+
+
+class Clients(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.torch = {
+            (prefer, ours): start("torch_client.py", *["--trace"] * ours, ours=ours, TORCH_BLAS_PREFER_CUBLASLT=prefer)
+            for prefer in "01"
+            for ours in (False, True)
+        }
+        # XLA would otherwise generate its own kernel for so small a product.
+        cls.jax = start("other_clients.py", "jax", ours=True, CUBLASLT_LOG_MASK="3", XLA_PYTHON_CLIENT_PREALLOCATE="false",
+                        XLA_FLAGS="--xla_gpu_enable_triton_gemm=false --xla_gpu_enable_cublaslt=true")
+
+    def output(self, process):
+        text = process.communicate()[0]
+        self.assertEqual(process.returncode, 0, text[-2000:])
+        return text
+
+    def test_pytorch(self):
+        for prefer in "01":
+            theirs, ours = ([json.loads(line) for line in self.output(self.torch[prefer, on]).splitlines()] for on in (False, True))
+            for expected, got in zip(theirs, ours, strict=True):
+                name, routes = got["name"], got["routes"]
+                print(f"prefer={prefer} {name}: {routes}")
+                with self.subTest(name, prefer=prefer):
+                    self.assertEqual(got["digest"], expected["digest"])
+                    self.assertFalse([route for route in routes if not route.startswith("cuda ")])
+                    if name in ALWAYS_THROUGH_US or (prefer == "1" and name in THROUGH_US_IF_PREFERRED):
+                        self.assertEqual(routes, ["cuda direct"])
+                    if name in STAGED:
+                        self.assertTrue(any(route.startswith("cuda staged") for route in routes))
+
+    def test_jax(self):
+        self.assertRegex(self.output(self.jax), r"epilogue=gelu_bias.* -> cuda direct")
+
+    def test_cupy(self):
+        """CuPy calls NVIDIA's libcublas, whose own calls our front must forward."""
+        with tempfile.TemporaryDirectory() as folder:
+            self.output(start("other_clients.py", "cupy", ours=True, LD_DEBUG="bindings", LD_DEBUG_OUTPUT=folder + "/log"))
+            bindings = "".join(log.read_text() for log in Path(folder).iterdir())
+        self.assertTrue(re.search(r"libcublas\.so\.13 \S+ to " + re.escape(str(LIBRARY)), bindings))
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,133 @@
+"""Runs PyTorch operations, and prints a digest of each result and the routes that its calls took."""
+
+import ctypes
+import hashlib
+import json
+import sys
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+def rand(*shape: int, dtype: torch.dtype = torch.bfloat16) -> Tensor:
+    return torch.randn(*shape, device="cuda").to(dtype)
+
+
+def captured(work: Callable[[], Tensor]) -> Tensor:
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = work()
+    graph.replay()
+    graph.replay()
+    return result.clone()
+
+
+def graph() -> Tensor:
+    x, weight, bias = rand(264, 520), rand(776, 520), rand(776)
+    functional.linear(rand(8, 8), rand(8, 8), rand(8))  # PyTorch makes its own handle outside the capture
+    return captured(lambda: functional.linear(x, weight, bias))
+
+
+def scaled_mm(rowwise: bool) -> Tensor:
+    a, b = rand(256, 512, dtype=torch.float8_e4m3fn), rand(384, 512, dtype=torch.float8_e4m3fn).t()
+    shapes = ((256, 1), (1, 384)) if rowwise else ((), ())
+    scales = [torch.rand(shape, device="cuda") + 0.5 for shape in shapes]
+    return torch._scaled_mm(a, b, *scales, out_dtype=torch.bfloat16)
+
+
+def int8(*shape: int) -> Tensor:
+    return torch.randint(-128, 128, shape, device="cuda", dtype=torch.int8)
+
+
+def close_to_exact(result: Tensor, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    exact = (x.double() @ weight.double().t() + bias.double()).float()
+    torch.testing.assert_close(result.float(), exact, rtol=2**-7, atol=2**-6)
+    return torch.ones(1)
+
+
+def ragged_graph() -> Tensor:
+    """The first staged call of the process comes inside a capture, and outgrows the workspace."""
+    x, weight, bias = rand(4096, 1024), rand(8191, 1024), rand(8191)
+    functional.linear(rand(8, 8), rand(8, 8), rand(8))
+    return close_to_exact(captured(lambda: functional.linear(x, weight, bias)), x, weight, bias)
+
+
+def ragged_streams() -> Tensor:
+    inputs = [(rand(4096, 1024), rand(8191, 1024), rand(8191)) for _ in range(4)]
+    results = []
+    torch.cuda.synchronize()
+    for operands, stream in zip(inputs * 3, [torch.cuda.Stream() for _ in inputs] * 3, strict=True):
+        with torch.cuda.stream(stream):
+            results.append(functional.linear(*operands))
+    torch.cuda.synchronize()
+    return sum((close_to_exact(r, *operands) for r, operands in zip(results, inputs * 3, strict=True)), torch.zeros(1))
+
+
+def training() -> Tensor:
+    model = nn.Sequential(nn.Linear(64, 256), nn.GELU(), nn.Linear(256, 8)).cuda()
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    x = torch.randn(2048, 64)
+    data = torch.utils.data.TensorDataset(x, x[:, :8].argmax(1))
+    losses = []
+    for _ in range(2):
+        for batch, labels in torch.utils.data.DataLoader(data, batch_size=64, num_workers=2, multiprocessing_context="fork"):
+            loss = functional.cross_entropy(model(batch.cuda()), labels.cuda())
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            losses.append(loss.detach())
+    assert losses[-1] < losses[0]
+    return torch.stack(losses)
+
+
+def compiled() -> Tensor:
+    model = nn.Sequential(nn.Linear(256, 512), nn.GELU(), nn.Linear(512, 256)).cuda().bfloat16()
+    return torch.compile(model)(rand(128, 256))
+
+
+F32, F16 = torch.float32, torch.float16
+OPERATIONS: dict[str, Callable[[], Tensor]] = {
+    "graph": graph,
+    "ragged_graph": ragged_graph,
+    "ragged_streams": ragged_streams,
+    "linear": lambda: functional.linear(rand(512, 768), rand(3072, 768), rand(3072)),
+    "linear_deep": lambda: functional.linear(rand(16, 16384), rand(256, 16384), rand(256)),
+    "linear_f32": lambda: functional.linear(rand(128, 256, dtype=F32), rand(64, 256, dtype=F32), rand(64, dtype=F32)),
+    "mm": lambda: rand(512, 1024, dtype=F16) @ rand(1024, 256, dtype=F16),
+    "bmm": lambda: torch.bmm(rand(12, 128, 64), rand(12, 64, 128)),
+    "addmm_activation": lambda: torch._addmm_activation(rand(512), rand(256, 128), rand(128, 512), use_gelu=True),
+    "scaled_mm": lambda: scaled_mm(False),
+    "scaled_mm_rowwise": lambda: scaled_mm(True),
+    "int_mm": lambda: torch._int_mm(int8(128, 256), int8(64, 256).t()),
+    "solve": lambda: torch.linalg.solve(rand(1024, 1024, dtype=F32), rand(1024, 64, dtype=F32)),
+    "convolution": lambda: functional.conv2d(rand(8, 64, 32, 32, dtype=F16), rand(128, 64, 1, 1, dtype=F16)),
+    "lstm": lambda: nn.LSTM(128, 256, 2).cuda().half()(rand(16, 32, 128, dtype=F16))[0],
+    "training": training,
+    "compiled": compiled,
+}
+
+
+def main() -> None:
+    routes: list[str] = []
+
+    @ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_char_p, ctypes.c_char_p)
+    def record(level: int, function: bytes, message: bytes) -> None:
+        routes.append(message.decode().partition(" -> ")[2] if level == 2 else f"error in {function.decode()}: {message.decode()}")
+
+    if "--trace" in sys.argv:
+        process = ctypes.CDLL(None)
+        process.cublasLtLoggerSetFile(None)
+        process.cublasLtLoggerSetCallback(record)
+        process.cublasLtLoggerSetMask(3)
+    for name, operation in OPERATIONS.items():
+        torch.manual_seed(0)
+        routes.clear()
+        result = operation().detach().cpu().contiguous()
+        digest = hashlib.sha256(result.view(torch.uint8).numpy().tobytes()).hexdigest()
+        print(json.dumps({"name": name, "digest": digest, "routes": sorted(set(routes))}), flush=True)
+
+
+if __name__ == "__main__":
+    main()
