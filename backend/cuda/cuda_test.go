@@ -17,6 +17,7 @@ func open(t testing.TB) (*Backend, gputest.Device) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	device.Capability = max(device.Capability, 80) // the stand-in library has bf16
 	return New(device.Driver, vendor), device
 }
 

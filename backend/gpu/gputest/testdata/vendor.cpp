@@ -88,6 +88,7 @@ int cublasLtMatmul(void*, Attributes desc, i64 alpha, i64 a, Attributes la, i64 
       for (i64 k = 0; alpha_value && k < lb[desc[TRANSB] ? COLS : ROWS]; k++) {
         sum += load<double>(la[TYPE], a, index(la, desc[TRANSA], i, k)) * load<double>(lb[TYPE], b, index(lb, desc[TRANSB], k, j));
       }
+      if (la[TYPE] == I8) sum = int(i64(sum));
       double x = alpha_value * sum + (beta_value ? beta_value * load<double>(lc[TYPE], c, index(lc, false, i, j)) : 0);
       if (desc[EPILOGUE] == with_bias) x += load<double>(ld[TYPE], desc[BIAS], batch * desc[BIAS_STRIDE] + i);
       store(ld[TYPE], d, index(ld, false, i, j), x);
