@@ -27,8 +27,10 @@ TEST(fork_from_a_busy_parent) {
 
 static int generations_left = 9;
 
-// Every third generation makes no call, and so passes on a core that is two forks old.
+// Every third generation makes no call, and so passes on a core that is two forks old. Each closes
+// what it inherited, as a daemon does, and so loads its copy of the core through the same descriptor.
 static void descend(void) {
+  for (int fd = 3; fd < 64; fd++) close(fd);
   if (generations_left % 3 != 1) compute_and_collect();
   if (generations_left-- > 0) CHECK(status_of_child(descend) == 0);
 }
