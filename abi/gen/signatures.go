@@ -47,10 +47,13 @@ var descriptors = []Descriptor{
 // Descriptors lists the kinds of descriptor.
 func (Tables) Descriptors() []Descriptor { return descriptors }
 
+func isDescriptor(cType string) bool {
+	return slices.ContainsFunc(descriptors, func(d Descriptor) bool { return d.Name+"_t" == cType })
+}
+
 func kindOf(cType string) Kind {
-	isDescriptor := slices.ContainsFunc(descriptors, func(d Descriptor) bool { return d.Name+"_t" == cType })
 	switch {
-	case isDescriptor || strings.HasSuffix(cType, "*"):
+	case isDescriptor(cType) || strings.HasSuffix(cType, "*"):
 		return address
 	case strings.Contains(cType, "Attribute"):
 		return kinds["int"]
@@ -112,29 +115,22 @@ func (f Function) InitHelper() string {
 // HelperParams are the parameters of InitHelper: all but the size.
 func (f Function) HelperParams() []Param { return slices.Concat(f.Params[:1], f.Params[2:]) }
 
-// Forwarding is how the front hands a call from NVIDIA's libcublas to NVIDIA's libcublasLt.
-type Forwarding struct {
-	Owned         string // a parameter that marks the call as libcublas's when NVIDIA's library made it
-	Before, After string // C to run before the call, and after it succeeds
-}
+// Creates reports whether the function returns a new descriptor or handle through its first parameter.
+func (f Function) Creates() bool { return strings.HasSuffix(f.Name, "Create") }
 
-// The public functions that libcublas imports, in any release.
-var forwarded = map[string]*Forwarding{
-	"cublasLtGetCudartVersion":                {},
-	"cublasLtGetProperty":                     {},
-	"cublasLtGetStatusName":                   {},
-	"cublasLtGetStatusString":                 {},
-	"cublasLtGetVersion":                      {},
-	"cublasLtMatmul":                          {},
-	"cublasLtMatmulAlgoInit":                  {},
-	"cublasLtMatrixTransform":                 {Owned: "desc"},
-	"cublasLtMatrixTransformDescCreate":       {After: "remember_vendor_descriptor(*desc)"},
-	"cublasLtMatrixTransformDescDestroy":      {Owned: "desc", Before: "forget_vendor_descriptor(desc)"},
-	"cublasLtMatrixTransformDescSetAttribute": {Owned: "desc"},
-}
+// Destroys reports whether the function ends the life of its first parameter.
+func (f Function) Destroys() bool { return strings.HasSuffix(f.Name, "Destroy") }
 
-// Forwarding is nil for a function that libcublas does not call.
-func (f Function) Forwarding() *Forwarding { return forwarded[f.Name] }
+// Subject names the parameter that shows whose call this is, if there is one. A handle shows that only to
+// cublasLtDestroy, because any library's handle is good for our products.
+func (f Function) Subject() string {
+	for _, p := range f.Params {
+		if f.Destroys() || isDescriptor(p.CType) {
+			return p.Name
+		}
+	}
+	return ""
+}
 
 // Condition is the preprocessor's test for these releases. It is empty when they are all there are.
 func (r Releases) Condition() string {

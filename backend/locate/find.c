@@ -40,7 +40,7 @@ bool blaslt_is_library(const char* path, const char* stem, int release) {
   size_t length = strlen(stem);
   if (strncmp(name, stem, length) != 0 || (name[length] != '.' && name[length] != '-')) return false;
   const char* suffix = strstr(name, ".so");
-  return suffix && (suffix[3] == '\0' || (suffix[3] == '.' && atoi(suffix + 4) == release));
+  return suffix && (release == ANY_RELEASE || suffix[3] == '\0' || (suffix[3] == '.' && atoi(suffix + 4) == release));
 }
 
 // Returns NULL, with errno set, unless path is a file with something in it.

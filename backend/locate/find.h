@@ -9,6 +9,8 @@
 // message to free that names the places tried.
 void* blaslt_open_vendor(int release, const char* chosen, char** reason);
 
+enum { ANY_RELEASE };
+
 // Reports whether path names STEM.so.RELEASE, with or without a longer version or a wheel's hash.
 bool blaslt_is_library(const char* path, const char* stem, int release);
 

@@ -15,16 +15,22 @@ func fakeVendor(t *testing.T, folder, release string, number int) string {
 		sources+"fake_vendor.c", "-Wl,-soname,"+soname(release)+",--default-symver,-Bsymbolic")
 }
 
-func fakeCublas(t *testing.T, folder string) string {
+func fakeCublas(t *testing.T, path string) string {
 	t.Helper()
-	return compile(t, filepath.Join(folder, "libcublas.so.13"), "-shared", "-fPIC", "-I"+headers, sources+"fake_cublas.c", front("13"))
+	return compile(t, path, "-shared", "-fPIC", "-I"+headers, sources+"fake_cublas.c", front("13"))
 }
 
-func TestCallsOfCublasAreForwarded(t *testing.T) {
+func TestCallsOfNVIDIAsLibrariesAreForwarded(t *testing.T) {
+	for _, name := range []string{"libcublas.so.13", "libcublas-0a1b2c3d.so.13.1", "libcusolver.so.12"} {
+		t.Run(name, func(t *testing.T) { checkForwarding(t, name) })
+	}
+}
+
+func checkForwarding(t *testing.T, caller string) {
 	folder := t.TempDir()
 	fakeVendor(t, folder, "13", 101)
-	client := onBlaslt(t, sources+"forwarding.c", fakeCublas(t, folder))
-	expect(t, output(t, nil, client), `matmul 99
+	client := onBlaslt(t, sources+"forwarding.c", fakeCublas(t, filepath.Join(folder, caller)))
+	expect(t, output(t, []string{"LD_LIBRARY_PATH=" + folder}, client), `matmul 99
 create 0
 version 130099
 tail call 99
@@ -55,7 +61,7 @@ func TestSearchOrder(t *testing.T) {
 		{folder: "with space", variable: "LD_LIBRARY_PATH=" + libDir + ":" + in("with space")},
 		{folder: "site-packages/nvidia/cu13/lib", open: extension},
 		{folder: "mapped", open: in("mapped/" + soname("13"))},
-		{folder: "beside", open: fakeCublas(t, in("beside"))},
+		{folder: "beside", open: fakeCublas(t, in("beside/libcublas.so.13"))},
 		{folder: "chosen folder", variable: "BLASLT_VENDOR_LIBRARY=" + in("chosen folder")},
 		{folder: "chosen file", variable: "BLASLT_VENDOR_LIBRARY=" + in("chosen file/"+soname("13"))},
 	} {

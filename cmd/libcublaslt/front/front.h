@@ -18,11 +18,11 @@ void* private_target(struct function* function);
 
 // callers.c
 
-bool called_by_cublas(const void* return_address);
+bool called_by_nvidia(const void* return_address);
 void forget_callers(void);
-void remember_vendor_descriptor(const void* descriptor);
-void forget_vendor_descriptor(const void* descriptor);
-bool is_vendor_descriptor(const void* descriptor);
+void remember_vendor_object(const void* object);
+void forget_vendor_object(const void* object);
+bool is_vendor_object(const void* object);
 
 #pragma GCC visibility pop
 

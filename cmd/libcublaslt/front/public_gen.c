@@ -61,6 +61,12 @@ struct function core_functions[] = {
 
 cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
   struct function* function = &core_functions[REFUSE + 1 + 0];
+  if (called_by_nvidia(__builtin_return_address(0))) {
+    __typeof__(cublasLtCreate)* vendor = vendor_function(function);
+    cublasStatus_t status = vendor ? vendor(handle) : CUBLAS_STATUS_NOT_SUPPORTED;
+    if (status == CUBLAS_STATUS_SUCCESS) remember_vendor_object(*handle);
+    return status;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtHandle_t*) = function->core;
   float_state caller = enter_default_float_state();
@@ -71,6 +77,11 @@ cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
 
 cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
   struct function* function = &core_functions[REFUSE + 1 + 1];
+  if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(handle)) {
+    __typeof__(cublasLtDestroy)* vendor = vendor_function(function);
+    forget_vendor_object(handle);
+    return vendor ? vendor(handle) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtHandle_t) = function->core;
   float_state caller = enter_default_float_state();
@@ -81,7 +92,7 @@ cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
 
 const char* cublasLtGetStatusName(cublasStatus_t status) {
   struct function* function = &core_functions[REFUSE + 1 + 2];
-  if (called_by_cublas(__builtin_return_address(0))) {
+  if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtGetStatusName)* vendor = vendor_function(function);
     if (vendor) return vendor(status);
   }
@@ -95,7 +106,7 @@ const char* cublasLtGetStatusName(cublasStatus_t status) {
 
 const char* cublasLtGetStatusString(cublasStatus_t status) {
   struct function* function = &core_functions[REFUSE + 1 + 3];
-  if (called_by_cublas(__builtin_return_address(0))) {
+  if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtGetStatusString)* vendor = vendor_function(function);
     if (vendor) return vendor(status);
   }
@@ -109,7 +120,7 @@ const char* cublasLtGetStatusString(cublasStatus_t status) {
 
 size_t cublasLtGetVersion(void) {
   struct function* function = &core_functions[REFUSE + 1 + 4];
-  if (called_by_cublas(__builtin_return_address(0))) {
+  if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtGetVersion)* vendor = vendor_function(function);
     if (vendor) return vendor();
   }
@@ -123,7 +134,7 @@ size_t cublasLtGetVersion(void) {
 
 size_t cublasLtGetCudartVersion(void) {
   struct function* function = &core_functions[REFUSE + 1 + 5];
-  if (called_by_cublas(__builtin_return_address(0))) {
+  if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtGetCudartVersion)* vendor = vendor_function(function);
     if (vendor) return vendor();
   }
@@ -137,7 +148,7 @@ size_t cublasLtGetCudartVersion(void) {
 
 cublasStatus_t cublasLtGetProperty(libraryPropertyType_t kind, int* value) {
   struct function* function = &core_functions[REFUSE + 1 + 6];
-  if (called_by_cublas(__builtin_return_address(0))) {
+  if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtGetProperty)* vendor = vendor_function(function);
     return vendor ? vendor(kind, value) : CUBLAS_STATUS_NOT_SUPPORTED;
   }
@@ -151,6 +162,10 @@ cublasStatus_t cublasLtGetProperty(libraryPropertyType_t kind, int* value) {
 
 cublasStatus_t cublasLtHeuristicsCacheGetCapacity(size_t* capacity) {
   struct function* function = &core_functions[REFUSE + 1 + 7];
+  if (called_by_nvidia(__builtin_return_address(0))) {
+    __typeof__(cublasLtHeuristicsCacheGetCapacity)* vendor = vendor_function(function);
+    return vendor ? vendor(capacity) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, size_t*) = function->core;
   float_state caller = enter_default_float_state();
@@ -161,6 +176,10 @@ cublasStatus_t cublasLtHeuristicsCacheGetCapacity(size_t* capacity) {
 
 cublasStatus_t cublasLtHeuristicsCacheSetCapacity(size_t capacity) {
   struct function* function = &core_functions[REFUSE + 1 + 8];
+  if (called_by_nvidia(__builtin_return_address(0))) {
+    __typeof__(cublasLtHeuristicsCacheSetCapacity)* vendor = vendor_function(function);
+    return vendor ? vendor(capacity) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, size_t) = function->core;
   float_state caller = enter_default_float_state();
@@ -172,6 +191,10 @@ cublasStatus_t cublasLtHeuristicsCacheSetCapacity(size_t capacity) {
 #if RELEASE == 12 || RELEASE == 13
 unsigned cublasLtDisableCpuInstructionsSetMask(unsigned mask) {
   struct function* function = &core_functions[REFUSE + 1 + 9];
+  if (called_by_nvidia(__builtin_return_address(0))) {
+    __typeof__(cublasLtDisableCpuInstructionsSetMask)* vendor = vendor_function(function);
+    if (vendor) return vendor(mask);
+  }
   if (!core_ready()) return 0;
   unsigned (*core)(int, unsigned) = function->core;
   float_state caller = enter_default_float_state();
@@ -187,7 +210,7 @@ cublasStatus_t cublasLtMatmul(
     const void* c, cublasLtMatrixLayout_t layoutC, void* d, cublasLtMatrixLayout_t layoutD,
     const cublasLtMatmulAlgo_t* algo, void* workspace, size_t workspaceSize, cudaStream_t stream) {
   struct function* function = &core_functions[REFUSE + 1 + 10];
-  if (called_by_cublas(__builtin_return_address(0))) {
+  if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
     __typeof__(cublasLtMatmul)* vendor = vendor_function(function);
     return vendor ? vendor(handle, desc, alpha, a, layoutA, b, layoutB, beta, c, layoutC, d, layoutD, algo, workspace, workspaceSize, stream) : CUBLAS_STATUS_NOT_SUPPORTED;
   }
@@ -204,7 +227,7 @@ cublasStatus_t cublasLtMatrixTransform(
     cublasLtMatrixLayout_t layoutA, const void* beta, const void* b, cublasLtMatrixLayout_t layoutB, void* c,
     cublasLtMatrixLayout_t layoutC, cudaStream_t stream) {
   struct function* function = &core_functions[REFUSE + 1 + 11];
-  if (called_by_cublas(__builtin_return_address(0)) || is_vendor_descriptor(desc)) {
+  if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
     __typeof__(cublasLtMatrixTransform)* vendor = vendor_function(function);
     return vendor ? vendor(handle, desc, alpha, a, layoutA, beta, b, layoutB, c, layoutC, stream) : CUBLAS_STATUS_NOT_SUPPORTED;
   }
@@ -219,6 +242,12 @@ cublasStatus_t cublasLtMatrixTransform(
 cublasStatus_t cublasLtMatrixLayoutCreate(
     cublasLtMatrixLayout_t* layout, cudaDataType_t dataType, uint64_t rows, uint64_t cols, int64_t ld) {
   struct function* function = &core_functions[REFUSE + 1 + 12];
+  if (called_by_nvidia(__builtin_return_address(0))) {
+    __typeof__(cublasLtMatrixLayoutCreate)* vendor = vendor_function(function);
+    cublasStatus_t status = vendor ? vendor(layout, dataType, rows, cols, ld) : CUBLAS_STATUS_NOT_SUPPORTED;
+    if (status == CUBLAS_STATUS_SUCCESS) remember_vendor_object(*layout);
+    return status;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtMatrixLayout_t*, cudaDataType_t, uint64_t, uint64_t, int64_t) = function->core;
   float_state caller = enter_default_float_state();
@@ -231,6 +260,10 @@ cublasStatus_t cublasLtMatrixLayoutInit_internal(
     cublasLtMatrixLayout_t layout, size_t size, cudaDataType_t dataType, uint64_t rows, uint64_t cols,
     int64_t ld) {
   struct function* function = &core_functions[REFUSE + 1 + 13];
+  if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(layout)) {
+    __typeof__(cublasLtMatrixLayoutInit_internal)* vendor = vendor_function(function);
+    return vendor ? vendor(layout, size, dataType, rows, cols, ld) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtMatrixLayout_t, size_t, cudaDataType_t, uint64_t, uint64_t, int64_t) = function->core;
   float_state caller = enter_default_float_state();
@@ -244,6 +277,12 @@ cublasStatus_t cublasLtGroupedMatrixLayoutCreate(
     cublasLtMatrixLayout_t* layout, cudaDataType_t dataType, int groups, const void* rows, const void* cols,
     const void* ld) {
   struct function* function = &core_functions[REFUSE + 1 + 14];
+  if (called_by_nvidia(__builtin_return_address(0))) {
+    __typeof__(cublasLtGroupedMatrixLayoutCreate)* vendor = vendor_function(function);
+    cublasStatus_t status = vendor ? vendor(layout, dataType, groups, rows, cols, ld) : CUBLAS_STATUS_NOT_SUPPORTED;
+    if (status == CUBLAS_STATUS_SUCCESS) remember_vendor_object(*layout);
+    return status;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtMatrixLayout_t*, cudaDataType_t, int, const void*, const void*, const void*) = function->core;
   float_state caller = enter_default_float_state();
@@ -258,6 +297,10 @@ cublasStatus_t cublasLtGroupedMatrixLayoutInit_internal(
     cublasLtMatrixLayout_t layout, size_t size, cudaDataType_t dataType, int groups, const void* rows,
     const void* cols, const void* ld) {
   struct function* function = &core_functions[REFUSE + 1 + 15];
+  if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(layout)) {
+    __typeof__(cublasLtGroupedMatrixLayoutInit_internal)* vendor = vendor_function(function);
+    return vendor ? vendor(layout, size, dataType, groups, rows, cols, ld) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtMatrixLayout_t, size_t, cudaDataType_t, int, const void*, const void*, const void*) = function->core;
   float_state caller = enter_default_float_state();
@@ -269,6 +312,11 @@ cublasStatus_t cublasLtGroupedMatrixLayoutInit_internal(
 
 cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t layout) {
   struct function* function = &core_functions[REFUSE + 1 + 16];
+  if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(layout)) {
+    __typeof__(cublasLtMatrixLayoutDestroy)* vendor = vendor_function(function);
+    forget_vendor_object(layout);
+    return vendor ? vendor(layout) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtMatrixLayout_t) = function->core;
   float_state caller = enter_default_float_state();
@@ -280,6 +328,10 @@ cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t layout) {
 cublasStatus_t cublasLtMatrixLayoutSetAttribute(
     cublasLtMatrixLayout_t layout, cublasLtMatrixLayoutAttribute_t attribute, const void* value, size_t size) {
   struct function* function = &core_functions[REFUSE + 1 + 17];
+  if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(layout)) {
+    __typeof__(cublasLtMatrixLayoutSetAttribute)* vendor = vendor_function(function);
+    return vendor ? vendor(layout, attribute, value, size) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtMatrixLayout_t, cublasLtMatrixLayoutAttribute_t, const void*, size_t) = function->core;
   float_state caller = enter_default_float_state();
@@ -292,6 +344,10 @@ cublasStatus_t cublasLtMatrixLayoutGetAttribute(
     cublasLtMatrixLayout_t layout, cublasLtMatrixLayoutAttribute_t attribute, void* value, size_t size,
     size_t* written) {
   struct function* function = &core_functions[REFUSE + 1 + 18];
+  if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(layout)) {
+    __typeof__(cublasLtMatrixLayoutGetAttribute)* vendor = vendor_function(function);
+    return vendor ? vendor(layout, attribute, value, size, written) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtMatrixLayout_t, cublasLtMatrixLayoutAttribute_t, void*, size_t, size_t*) = function->core;
   float_state caller = enter_default_float_state();
@@ -303,6 +359,12 @@ cublasStatus_t cublasLtMatrixLayoutGetAttribute(
 cublasStatus_t cublasLtMatmulDescCreate(
     cublasLtMatmulDesc_t* desc, cublasComputeType_t compute, cudaDataType_t scaleType) {
   struct function* function = &core_functions[REFUSE + 1 + 19];
+  if (called_by_nvidia(__builtin_return_address(0))) {
+    __typeof__(cublasLtMatmulDescCreate)* vendor = vendor_function(function);
+    cublasStatus_t status = vendor ? vendor(desc, compute, scaleType) : CUBLAS_STATUS_NOT_SUPPORTED;
+    if (status == CUBLAS_STATUS_SUCCESS) remember_vendor_object(*desc);
+    return status;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtMatmulDesc_t*, cublasComputeType_t, cudaDataType_t) = function->core;
   float_state caller = enter_default_float_state();
@@ -314,6 +376,10 @@ cublasStatus_t cublasLtMatmulDescCreate(
 cublasStatus_t cublasLtMatmulDescInit_internal(
     cublasLtMatmulDesc_t desc, size_t size, cublasComputeType_t compute, cudaDataType_t scaleType) {
   struct function* function = &core_functions[REFUSE + 1 + 20];
+  if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
+    __typeof__(cublasLtMatmulDescInit_internal)* vendor = vendor_function(function);
+    return vendor ? vendor(desc, size, compute, scaleType) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtMatmulDesc_t, size_t, cublasComputeType_t, cudaDataType_t) = function->core;
   float_state caller = enter_default_float_state();
@@ -324,6 +390,11 @@ cublasStatus_t cublasLtMatmulDescInit_internal(
 
 cublasStatus_t cublasLtMatmulDescDestroy(cublasLtMatmulDesc_t desc) {
   struct function* function = &core_functions[REFUSE + 1 + 21];
+  if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
+    __typeof__(cublasLtMatmulDescDestroy)* vendor = vendor_function(function);
+    forget_vendor_object(desc);
+    return vendor ? vendor(desc) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtMatmulDesc_t) = function->core;
   float_state caller = enter_default_float_state();
@@ -335,6 +406,10 @@ cublasStatus_t cublasLtMatmulDescDestroy(cublasLtMatmulDesc_t desc) {
 cublasStatus_t cublasLtMatmulDescSetAttribute(
     cublasLtMatmulDesc_t desc, cublasLtMatmulDescAttributes_t attribute, const void* value, size_t size) {
   struct function* function = &core_functions[REFUSE + 1 + 22];
+  if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
+    __typeof__(cublasLtMatmulDescSetAttribute)* vendor = vendor_function(function);
+    return vendor ? vendor(desc, attribute, value, size) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtMatmulDesc_t, cublasLtMatmulDescAttributes_t, const void*, size_t) = function->core;
   float_state caller = enter_default_float_state();
@@ -347,6 +422,10 @@ cublasStatus_t cublasLtMatmulDescGetAttribute(
     cublasLtMatmulDesc_t desc, cublasLtMatmulDescAttributes_t attribute, void* value, size_t size,
     size_t* written) {
   struct function* function = &core_functions[REFUSE + 1 + 23];
+  if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
+    __typeof__(cublasLtMatmulDescGetAttribute)* vendor = vendor_function(function);
+    return vendor ? vendor(desc, attribute, value, size, written) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtMatmulDesc_t, cublasLtMatmulDescAttributes_t, void*, size_t, size_t*) = function->core;
   float_state caller = enter_default_float_state();
@@ -357,10 +436,10 @@ cublasStatus_t cublasLtMatmulDescGetAttribute(
 
 cublasStatus_t cublasLtMatrixTransformDescCreate(cublasLtMatrixTransformDesc_t* desc, cudaDataType_t scaleType) {
   struct function* function = &core_functions[REFUSE + 1 + 24];
-  if (called_by_cublas(__builtin_return_address(0))) {
+  if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtMatrixTransformDescCreate)* vendor = vendor_function(function);
     cublasStatus_t status = vendor ? vendor(desc, scaleType) : CUBLAS_STATUS_NOT_SUPPORTED;
-    if (status == CUBLAS_STATUS_SUCCESS) remember_vendor_descriptor(*desc);
+    if (status == CUBLAS_STATUS_SUCCESS) remember_vendor_object(*desc);
     return status;
   }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
@@ -374,6 +453,10 @@ cublasStatus_t cublasLtMatrixTransformDescCreate(cublasLtMatrixTransformDesc_t* 
 cublasStatus_t cublasLtMatrixTransformDescInit_internal(
     cublasLtMatrixTransformDesc_t desc, size_t size, cudaDataType_t scaleType) {
   struct function* function = &core_functions[REFUSE + 1 + 25];
+  if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
+    __typeof__(cublasLtMatrixTransformDescInit_internal)* vendor = vendor_function(function);
+    return vendor ? vendor(desc, size, scaleType) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtMatrixTransformDesc_t, size_t, cudaDataType_t) = function->core;
   float_state caller = enter_default_float_state();
@@ -384,9 +467,9 @@ cublasStatus_t cublasLtMatrixTransformDescInit_internal(
 
 cublasStatus_t cublasLtMatrixTransformDescDestroy(cublasLtMatrixTransformDesc_t desc) {
   struct function* function = &core_functions[REFUSE + 1 + 26];
-  if (called_by_cublas(__builtin_return_address(0)) || is_vendor_descriptor(desc)) {
+  if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
     __typeof__(cublasLtMatrixTransformDescDestroy)* vendor = vendor_function(function);
-    forget_vendor_descriptor(desc);
+    forget_vendor_object(desc);
     return vendor ? vendor(desc) : CUBLAS_STATUS_NOT_SUPPORTED;
   }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
@@ -401,7 +484,7 @@ cublasStatus_t cublasLtMatrixTransformDescSetAttribute(
     cublasLtMatrixTransformDesc_t desc, cublasLtMatrixTransformDescAttributes_t attribute, const void* value,
     size_t size) {
   struct function* function = &core_functions[REFUSE + 1 + 27];
-  if (called_by_cublas(__builtin_return_address(0)) || is_vendor_descriptor(desc)) {
+  if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
     __typeof__(cublasLtMatrixTransformDescSetAttribute)* vendor = vendor_function(function);
     return vendor ? vendor(desc, attribute, value, size) : CUBLAS_STATUS_NOT_SUPPORTED;
   }
@@ -417,6 +500,10 @@ cublasStatus_t cublasLtMatrixTransformDescGetAttribute(
     cublasLtMatrixTransformDesc_t desc, cublasLtMatrixTransformDescAttributes_t attribute, void* value,
     size_t size, size_t* written) {
   struct function* function = &core_functions[REFUSE + 1 + 28];
+  if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
+    __typeof__(cublasLtMatrixTransformDescGetAttribute)* vendor = vendor_function(function);
+    return vendor ? vendor(desc, attribute, value, size, written) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtMatrixTransformDesc_t, cublasLtMatrixTransformDescAttributes_t, void*, size_t, size_t*) = function->core;
   float_state caller = enter_default_float_state();
@@ -428,6 +515,12 @@ cublasStatus_t cublasLtMatrixTransformDescGetAttribute(
 #if RELEASE == 13
 cublasStatus_t cublasLtEmulationDescCreate(cublasLtEmulationDesc_t* desc) {
   struct function* function = &core_functions[REFUSE + 1 + 29];
+  if (called_by_nvidia(__builtin_return_address(0))) {
+    __typeof__(cublasLtEmulationDescCreate)* vendor = vendor_function(function);
+    cublasStatus_t status = vendor ? vendor(desc) : CUBLAS_STATUS_NOT_SUPPORTED;
+    if (status == CUBLAS_STATUS_SUCCESS) remember_vendor_object(*desc);
+    return status;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtEmulationDesc_t*) = function->core;
   float_state caller = enter_default_float_state();
@@ -440,6 +533,10 @@ cublasStatus_t cublasLtEmulationDescCreate(cublasLtEmulationDesc_t* desc) {
 #if RELEASE == 13
 cublasStatus_t cublasLtEmulationDescInit_internal(cublasLtEmulationDesc_t desc, size_t size) {
   struct function* function = &core_functions[REFUSE + 1 + 30];
+  if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
+    __typeof__(cublasLtEmulationDescInit_internal)* vendor = vendor_function(function);
+    return vendor ? vendor(desc, size) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtEmulationDesc_t, size_t) = function->core;
   float_state caller = enter_default_float_state();
@@ -452,6 +549,11 @@ cublasStatus_t cublasLtEmulationDescInit_internal(cublasLtEmulationDesc_t desc, 
 #if RELEASE == 13
 cublasStatus_t cublasLtEmulationDescDestroy(cublasLtEmulationDesc_t desc) {
   struct function* function = &core_functions[REFUSE + 1 + 31];
+  if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
+    __typeof__(cublasLtEmulationDescDestroy)* vendor = vendor_function(function);
+    forget_vendor_object(desc);
+    return vendor ? vendor(desc) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtEmulationDesc_t) = function->core;
   float_state caller = enter_default_float_state();
@@ -465,6 +567,10 @@ cublasStatus_t cublasLtEmulationDescDestroy(cublasLtEmulationDesc_t desc) {
 cublasStatus_t cublasLtEmulationDescSetAttribute(
     cublasLtEmulationDesc_t desc, cublasLtEmulationDescAttributes_t attribute, const void* value, size_t size) {
   struct function* function = &core_functions[REFUSE + 1 + 32];
+  if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
+    __typeof__(cublasLtEmulationDescSetAttribute)* vendor = vendor_function(function);
+    return vendor ? vendor(desc, attribute, value, size) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtEmulationDesc_t, cublasLtEmulationDescAttributes_t, const void*, size_t) = function->core;
   float_state caller = enter_default_float_state();
@@ -479,6 +585,10 @@ cublasStatus_t cublasLtEmulationDescGetAttribute(
     cublasLtEmulationDesc_t desc, cublasLtEmulationDescAttributes_t attribute, void* value, size_t size,
     size_t* written) {
   struct function* function = &core_functions[REFUSE + 1 + 33];
+  if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
+    __typeof__(cublasLtEmulationDescGetAttribute)* vendor = vendor_function(function);
+    return vendor ? vendor(desc, attribute, value, size, written) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtEmulationDesc_t, cublasLtEmulationDescAttributes_t, void*, size_t, size_t*) = function->core;
   float_state caller = enter_default_float_state();
@@ -490,6 +600,12 @@ cublasStatus_t cublasLtEmulationDescGetAttribute(
 
 cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t* preference) {
   struct function* function = &core_functions[REFUSE + 1 + 34];
+  if (called_by_nvidia(__builtin_return_address(0))) {
+    __typeof__(cublasLtMatmulPreferenceCreate)* vendor = vendor_function(function);
+    cublasStatus_t status = vendor ? vendor(preference) : CUBLAS_STATUS_NOT_SUPPORTED;
+    if (status == CUBLAS_STATUS_SUCCESS) remember_vendor_object(*preference);
+    return status;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtMatmulPreference_t*) = function->core;
   float_state caller = enter_default_float_state();
@@ -500,6 +616,10 @@ cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t* prefer
 
 cublasStatus_t cublasLtMatmulPreferenceInit_internal(cublasLtMatmulPreference_t preference, size_t size) {
   struct function* function = &core_functions[REFUSE + 1 + 35];
+  if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(preference)) {
+    __typeof__(cublasLtMatmulPreferenceInit_internal)* vendor = vendor_function(function);
+    return vendor ? vendor(preference, size) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtMatmulPreference_t, size_t) = function->core;
   float_state caller = enter_default_float_state();
@@ -510,6 +630,11 @@ cublasStatus_t cublasLtMatmulPreferenceInit_internal(cublasLtMatmulPreference_t 
 
 cublasStatus_t cublasLtMatmulPreferenceDestroy(cublasLtMatmulPreference_t preference) {
   struct function* function = &core_functions[REFUSE + 1 + 36];
+  if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(preference)) {
+    __typeof__(cublasLtMatmulPreferenceDestroy)* vendor = vendor_function(function);
+    forget_vendor_object(preference);
+    return vendor ? vendor(preference) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtMatmulPreference_t) = function->core;
   float_state caller = enter_default_float_state();
@@ -522,6 +647,10 @@ cublasStatus_t cublasLtMatmulPreferenceSetAttribute(
     cublasLtMatmulPreference_t preference, cublasLtMatmulPreferenceAttributes_t attribute, const void* value,
     size_t size) {
   struct function* function = &core_functions[REFUSE + 1 + 37];
+  if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(preference)) {
+    __typeof__(cublasLtMatmulPreferenceSetAttribute)* vendor = vendor_function(function);
+    return vendor ? vendor(preference, attribute, value, size) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtMatmulPreference_t, cublasLtMatmulPreferenceAttributes_t, const void*, size_t) = function->core;
   float_state caller = enter_default_float_state();
@@ -534,6 +663,10 @@ cublasStatus_t cublasLtMatmulPreferenceGetAttribute(
     cublasLtMatmulPreference_t preference, cublasLtMatmulPreferenceAttributes_t attribute, void* value,
     size_t size, size_t* written) {
   struct function* function = &core_functions[REFUSE + 1 + 38];
+  if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(preference)) {
+    __typeof__(cublasLtMatmulPreferenceGetAttribute)* vendor = vendor_function(function);
+    return vendor ? vendor(preference, attribute, value, size, written) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtMatmulPreference_t, cublasLtMatmulPreferenceAttributes_t, void*, size_t, size_t*) = function->core;
   float_state caller = enter_default_float_state();
@@ -547,6 +680,10 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
     cublasLtMatrixLayout_t layoutB, cublasLtMatrixLayout_t layoutC, cublasLtMatrixLayout_t layoutD,
     cublasLtMatmulPreference_t preference, int requested, cublasLtMatmulHeuristicResult_t* results, int* found) {
   struct function* function = &core_functions[REFUSE + 1 + 39];
+  if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
+    __typeof__(cublasLtMatmulAlgoGetHeuristic)* vendor = vendor_function(function);
+    return vendor ? vendor(handle, desc, layoutA, layoutB, layoutC, layoutD, preference, requested, results, found) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtHandle_t, cublasLtMatmulDesc_t, cublasLtMatrixLayout_t, cublasLtMatrixLayout_t, cublasLtMatrixLayout_t, cublasLtMatrixLayout_t, cublasLtMatmulPreference_t, int, cublasLtMatmulHeuristicResult_t*, int*) = function->core;
   float_state caller = enter_default_float_state();
@@ -559,6 +696,10 @@ cublasStatus_t cublasLtMatmulAlgoGetIds(
     cublasLtHandle_t handle, cublasComputeType_t compute, cudaDataType_t scaleType, cudaDataType_t typeA,
     cudaDataType_t typeB, cudaDataType_t typeC, cudaDataType_t typeD, int requested, int* ids, int* found) {
   struct function* function = &core_functions[REFUSE + 1 + 40];
+  if (called_by_nvidia(__builtin_return_address(0))) {
+    __typeof__(cublasLtMatmulAlgoGetIds)* vendor = vendor_function(function);
+    return vendor ? vendor(handle, compute, scaleType, typeA, typeB, typeC, typeD, requested, ids, found) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtHandle_t, cublasComputeType_t, cudaDataType_t, cudaDataType_t, cudaDataType_t, cudaDataType_t, cudaDataType_t, int, int*, int*) = function->core;
   float_state caller = enter_default_float_state();
@@ -571,7 +712,7 @@ cublasStatus_t cublasLtMatmulAlgoInit(
     cublasLtHandle_t handle, cublasComputeType_t compute, cudaDataType_t scaleType, cudaDataType_t typeA,
     cudaDataType_t typeB, cudaDataType_t typeC, cudaDataType_t typeD, int id, cublasLtMatmulAlgo_t* algo) {
   struct function* function = &core_functions[REFUSE + 1 + 41];
-  if (called_by_cublas(__builtin_return_address(0))) {
+  if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtMatmulAlgoInit)* vendor = vendor_function(function);
     return vendor ? vendor(handle, compute, scaleType, typeA, typeB, typeC, typeD, id, algo) : CUBLAS_STATUS_NOT_SUPPORTED;
   }
@@ -588,6 +729,10 @@ cublasStatus_t cublasLtMatmulAlgoCheck(
     cublasLtMatrixLayout_t layoutB, cublasLtMatrixLayout_t layoutC, cublasLtMatrixLayout_t layoutD,
     const cublasLtMatmulAlgo_t* algo, cublasLtMatmulHeuristicResult_t* result) {
   struct function* function = &core_functions[REFUSE + 1 + 42];
+  if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
+    __typeof__(cublasLtMatmulAlgoCheck)* vendor = vendor_function(function);
+    return vendor ? vendor(handle, desc, layoutA, layoutB, layoutC, layoutD, algo, result) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtHandle_t, cublasLtMatmulDesc_t, cublasLtMatrixLayout_t, cublasLtMatrixLayout_t, cublasLtMatrixLayout_t, cublasLtMatrixLayout_t, const cublasLtMatmulAlgo_t*, cublasLtMatmulHeuristicResult_t*) = function->core;
   float_state caller = enter_default_float_state();
@@ -600,6 +745,10 @@ cublasStatus_t cublasLtMatmulAlgoCapGetAttribute(
     const cublasLtMatmulAlgo_t* algo, cublasLtMatmulAlgoCapAttributes_t attribute, void* value, size_t size,
     size_t* written) {
   struct function* function = &core_functions[REFUSE + 1 + 43];
+  if (called_by_nvidia(__builtin_return_address(0))) {
+    __typeof__(cublasLtMatmulAlgoCapGetAttribute)* vendor = vendor_function(function);
+    return vendor ? vendor(algo, attribute, value, size, written) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, const cublasLtMatmulAlgo_t*, cublasLtMatmulAlgoCapAttributes_t, void*, size_t, size_t*) = function->core;
   float_state caller = enter_default_float_state();
@@ -611,6 +760,10 @@ cublasStatus_t cublasLtMatmulAlgoCapGetAttribute(
 cublasStatus_t cublasLtMatmulAlgoConfigSetAttribute(
     cublasLtMatmulAlgo_t* algo, cublasLtMatmulAlgoConfigAttributes_t attribute, const void* value, size_t size) {
   struct function* function = &core_functions[REFUSE + 1 + 44];
+  if (called_by_nvidia(__builtin_return_address(0))) {
+    __typeof__(cublasLtMatmulAlgoConfigSetAttribute)* vendor = vendor_function(function);
+    return vendor ? vendor(algo, attribute, value, size) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtMatmulAlgo_t*, cublasLtMatmulAlgoConfigAttributes_t, const void*, size_t) = function->core;
   float_state caller = enter_default_float_state();
@@ -623,6 +776,10 @@ cublasStatus_t cublasLtMatmulAlgoConfigGetAttribute(
     const cublasLtMatmulAlgo_t* algo, cublasLtMatmulAlgoConfigAttributes_t attribute, void* value, size_t size,
     size_t* written) {
   struct function* function = &core_functions[REFUSE + 1 + 45];
+  if (called_by_nvidia(__builtin_return_address(0))) {
+    __typeof__(cublasLtMatmulAlgoConfigGetAttribute)* vendor = vendor_function(function);
+    return vendor ? vendor(algo, attribute, value, size, written) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, const cublasLtMatmulAlgo_t*, cublasLtMatmulAlgoConfigAttributes_t, void*, size_t, size_t*) = function->core;
   float_state caller = enter_default_float_state();
@@ -633,6 +790,10 @@ cublasStatus_t cublasLtMatmulAlgoConfigGetAttribute(
 
 cublasStatus_t cublasLtLoggerSetCallback(cublasLtLoggerCallback_t callback) {
   struct function* function = &core_functions[REFUSE + 1 + 46];
+  if (called_by_nvidia(__builtin_return_address(0))) {
+    __typeof__(cublasLtLoggerSetCallback)* vendor = vendor_function(function);
+    return vendor ? vendor(callback) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtLoggerCallback_t) = function->core;
   float_state caller = enter_default_float_state();
@@ -643,6 +804,10 @@ cublasStatus_t cublasLtLoggerSetCallback(cublasLtLoggerCallback_t callback) {
 
 cublasStatus_t cublasLtLoggerSetFile(FILE* file) {
   struct function* function = &core_functions[REFUSE + 1 + 47];
+  if (called_by_nvidia(__builtin_return_address(0))) {
+    __typeof__(cublasLtLoggerSetFile)* vendor = vendor_function(function);
+    return vendor ? vendor(file) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, FILE*) = function->core;
   float_state caller = enter_default_float_state();
@@ -653,6 +818,10 @@ cublasStatus_t cublasLtLoggerSetFile(FILE* file) {
 
 cublasStatus_t cublasLtLoggerOpenFile(const char* path) {
   struct function* function = &core_functions[REFUSE + 1 + 48];
+  if (called_by_nvidia(__builtin_return_address(0))) {
+    __typeof__(cublasLtLoggerOpenFile)* vendor = vendor_function(function);
+    return vendor ? vendor(path) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, const char*) = function->core;
   float_state caller = enter_default_float_state();
@@ -663,6 +832,10 @@ cublasStatus_t cublasLtLoggerOpenFile(const char* path) {
 
 cublasStatus_t cublasLtLoggerSetLevel(int level) {
   struct function* function = &core_functions[REFUSE + 1 + 49];
+  if (called_by_nvidia(__builtin_return_address(0))) {
+    __typeof__(cublasLtLoggerSetLevel)* vendor = vendor_function(function);
+    return vendor ? vendor(level) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, int) = function->core;
   float_state caller = enter_default_float_state();
@@ -673,6 +846,10 @@ cublasStatus_t cublasLtLoggerSetLevel(int level) {
 
 cublasStatus_t cublasLtLoggerSetMask(int mask) {
   struct function* function = &core_functions[REFUSE + 1 + 50];
+  if (called_by_nvidia(__builtin_return_address(0))) {
+    __typeof__(cublasLtLoggerSetMask)* vendor = vendor_function(function);
+    return vendor ? vendor(mask) : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, int) = function->core;
   float_state caller = enter_default_float_state();
@@ -683,6 +860,10 @@ cublasStatus_t cublasLtLoggerSetMask(int mask) {
 
 cublasStatus_t cublasLtLoggerForceDisable(void) {
   struct function* function = &core_functions[REFUSE + 1 + 51];
+  if (called_by_nvidia(__builtin_return_address(0))) {
+    __typeof__(cublasLtLoggerForceDisable)* vendor = vendor_function(function);
+    return vendor ? vendor() : CUBLAS_STATUS_NOT_SUPPORTED;
+  }
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int) = function->core;
   float_state caller = enter_default_float_state();

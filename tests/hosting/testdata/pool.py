@@ -21,9 +21,19 @@ def multiply(value: int) -> float:
     one, zero = ctypes.byref(ctypes.c_float(1)), ctypes.byref(ctypes.c_float(0))
     assert library.cublasLtCreate(ctypes.byref(handle)) == 0
     assert library.cublasLtMatmulDescCreate(ctypes.byref(desc), COMPUTE_32F, R_32F) == 0
-    assert library.cublasLtMatrixLayoutCreate(ctypes.byref(layout), R_32F, size, size, size) == 0
+    assert (
+        library.cublasLtMatrixLayoutCreate(
+            ctypes.byref(layout), R_32F, size, size, size
+        )
+        == 0
+    )
     operands = (one, a, layout, a, layout, zero, d, layout, d, layout)
-    assert library.cublasLtMatmul(handle, desc, *operands, None, None, ctypes.c_size_t(0), None) == 0
+    assert (
+        library.cublasLtMatmul(
+            handle, desc, *operands, None, None, ctypes.c_size_t(0), None
+        )
+        == 0
+    )
     (element,) = set(d)
     return float(element)
 
@@ -34,7 +44,9 @@ def main() -> None:
     assert multiply(1) == SIZE
     for method in ("fork", "forkserver", "spawn"):
         with multiprocessing.get_context(method).Pool(3, maxtasksperchild=1) as pool:
-            assert pool.map(multiply, range(6), chunksize=1) == [SIZE * v * v for v in range(6)]
+            assert pool.map(multiply, range(6), chunksize=1) == [
+                SIZE * v * v for v in range(6)
+            ]
         assert multiply(2) == SIZE * 4
         print("ok")
 
