@@ -6,6 +6,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"runtime/debug"
+	"strconv"
+	"sync"
 	"testing"
 
 	"github.com/blaslt/blaslt/abi"
@@ -18,28 +20,55 @@ import (
 // accepted one differs from the reference.
 func FuzzCalls(f *testing.F) {
 	f.Setenv("BLASLT_BACKEND", "cpu")
-	random := rand.NewChaCha8([32]byte{})
-	for i := range 200 {
-		program := make([]byte, 4+i)
-		_, _ = random.Read(program) // never fails
+	for _, program := range randomPrograms(0, 200) {
 		f.Add(program)
 	}
-	smallProblems()
+	smallProblems() // or the first input would seem to cover all that this runs
 	arena := reference.Host.Alloc(arenaBytes)
-	f.Fuzz(func(t *testing.T, program []byte) {
-		defer debug.SetPanicOnFault(debug.SetPanicOnFault(true)) // as the front arranges for each of the host's threads
-		m := &machine{T: t, program: program[:min(len(program), 1024)], arena: arena}
-		clear(m.bytes(0, arenaBytes))
-		m.release = int32(abi.Latest) - int32(m.below(8)/3)
-		m.want(abi.Success, cublasLtCreate_core(m.release, m.at(resultAt)))
-		m.handle = m.result()
-		defer m.destroyAll()
-		m.describe()
-		for len(m.program) > 0 {
-			steps[m.below(len(steps))](m)
-		}
-		m.compute()
-	})
+	f.Fuzz(func(t *testing.T, program []byte) { execute(t, program, arena) })
+}
+
+// TestCallsFrom64Threads is for the race detector, which cannot see into the shared library.
+func TestCallsFrom64Threads(t *testing.T) {
+	t.Setenv("BLASLT_BACKEND", "cpu")
+	var threads sync.WaitGroup
+	for thread := range byte(64) {
+		threads.Go(func() {
+			t.Run(strconv.Itoa(int(thread)), func(t *testing.T) {
+				arena := reference.Host.Alloc(arenaBytes)
+				defer reference.Host.Free(arena)
+				for _, program := range randomPrograms(1+thread, 20) {
+					execute(t, program, arena)
+				}
+			})
+		})
+	}
+	threads.Wait()
+}
+
+func randomPrograms(seed byte, count int) (programs [][]byte) {
+	random := rand.NewChaCha8([32]byte{seed})
+	for i := range count {
+		program := make([]byte, 4+200*i/count)
+		_, _ = random.Read(program) // never fails
+		programs = append(programs, program)
+	}
+	return programs
+}
+
+func execute(t *testing.T, program []byte, arena backend.Addr) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true)) // as the front arranges for each of the host's threads
+	m := &machine{T: t, program: program[:min(len(program), 256)], arena: arena}
+	clear(m.bytes(0, arenaBytes))
+	m.release = int32(abi.Latest) - int32(m.below(8)/3)
+	m.want(abi.Success, cublasLtCreate_core(m.release, m.at(resultAt)))
+	m.handle = m.result()
+	defer m.destroyAll()
+	m.describe()
+	for len(m.program) > 0 {
+		steps[m.below(len(steps))](m)
+	}
+	m.compute()
 }
 
 var steps = []func(*machine){
