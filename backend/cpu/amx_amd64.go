@@ -20,15 +20,21 @@ func init() {
 	})
 }
 
+// A task's sums and its block of A take a quarter of the second-level cache each. The tile unit is
+// too quick for sums that live any further away.
+const tileBlockRows, tileBlockCols = 256, 512
+
 func installAMX(set *instructionSet) {
 	set.addKernels(
 		&kernel{
-			packed: bf16, sum: f32, rows: 32, cols: 32, depthUnit: 32, speed: 500, blockDepth: 512,
+			packed: bf16, sum: f32, rows: 32, cols: 32, depthUnit: 32, speed: 500,
+			blockDepth: 1024, blockRows: tileBlockRows, blockCols: tileBlockCols,
 			multiply: multiplyBF16, inspect: leastExponent,
 			suits: func(p *backend.Problem) bool { return fitsBF16(&p.A) && fitsBF16(&p.B) },
 		},
 		&kernel{
-			packed: i8, sum: i32, rows: 32, cols: 32, depthUnit: 64, speed: 1000, blockDepth: 1024,
+			packed: i8, sum: i32, rows: 32, cols: 32, depthUnit: 64, speed: 1000,
+			blockDepth: 2048, blockRows: tileBlockRows, blockCols: tileBlockCols,
 			multiply: func(p *product) { amxMultiplyI8(p, &tileConfigs[p.cols], aheadStep(p)) },
 			suits:    func(p *backend.Problem) bool { return fillsTile(32)(p) && mayUseTiles() },
 		},

@@ -20,8 +20,8 @@
 #define NONE(code)
 
 // PANELS runs down the rows. SI is the panel of A, and R13 and DX are the bytes of a column of sums
-// that are done and that there are. In each step AX walks A, BX and R15 walk B, and R14 prefetches
-// the next panel of B.
+// that are done and that there are. In each step AX walks A, BX and R15 walk B, R14 prefetches the
+// next panel of B, and R9 a column of the next sums.
 #define PANELS(DOT, WIDE, panel, resume, begun, step) \
 panel:                            \
 	MOVQ  product_from(DI), AX;   \
@@ -34,6 +34,9 @@ resume:                           \
 	MOVQ  product_fromLD(DI), CX; \
 	OVER_SUMS(TILELOADD, WIDE);   \
 begun:                            \
+	MOVQ product_to(DI), R9;      \
+	LEAQ 128(R9)(R13*1), R9;      \
+	MOVQ product_toLD(DI), R10;   \
 	MOVQ SI, AX;                  \
 	MOVQ product_b(DI), BX;       \
 	MOVQ BX, R15;                 \
@@ -52,6 +55,9 @@ step:                             \
 	PREFETCHT1 128(R14);          \
 	PREFETCHT1 192(R14);          \
 	ADDQ R12, R14;                \
+	PREFETCHT1 (R9);              \
+	PREFETCHT1 64(R9);            \
+	ADDQ R10, R9;                 \
 	ADDQ $2048, AX;               \
 	ADDQ $64, BX;                 \
 	ADDQ $64, R15;                \

@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"slices"
+
 	"github.com/klauspost/cpuid/v2"
 
 	"github.com/blaslt/blaslt/backend"
@@ -17,39 +19,47 @@ func hasAVX512() bool {
 }
 
 func installAVX512(set *instructionSet) {
-	set.addKernels(
-		&kernel{
-			packed: f32, sum: f32, rows: 32, cols: 12, depthUnit: 1, strided: true, speed: 70,
-			multiply: avx512MultiplyF32, suits: fillsTile(32),
-		},
-		&kernel{
-			packed: f64, sum: f64, rows: 16, cols: 12, depthUnit: 1, strided: true, speed: 35,
-			multiply: avx512MultiplyF64, suits: fillsTile(16),
-		},
-	)
-	if cpuid.CPU.Supports(cpuid.AVX512VNNI) {
-		set.addKernels(&kernel{
-			packed: i8, sum: i32, rows: 32, cols: 12, depthUnit: 4, speed: 250,
-			multiply: avx512MultiplyI8, suits: fillsTile(32),
-		})
+	addAVX512Kernels(set)
+	addAVX512Movers(set)
+}
+
+func addAVX512Kernels(set *instructionSet) {
+	single := &kernel{packed: f32, sum: f32, rows: 32, depthUnit: 1, strided: true, speed: 70, blockDepth: 512, multiply: avx512MultiplyF32}
+	double := &kernel{packed: f64, sum: f64, rows: 16, depthUnit: 1, strided: true, speed: 35, blockDepth: 256, multiply: avx512MultiplyF64}
+	kernels := []*kernel{single, double}
+	for _, k := range kernels {
+		inherited := set.kernels[slices.IndexFunc(set.kernels, func(old *kernel) bool { return old.packed == k.packed })]
+		k.streams[alongOuter] = inherited.streams[alongOuter]
+		k.streams[alongOuter][k.packed] = &stream{rows: k.rows, depthUnit: 1, cols: 12, multiply: k.multiply}
 	}
+	if cpuid.CPU.Supports(cpuid.AVX512VNNI) {
+		kernels = append(kernels, &kernel{packed: i8, sum: i32, rows: 32, depthUnit: 4, speed: 250, multiply: avx512MultiplyI8})
+	}
+	for _, k := range kernels {
+		k.cols, k.blockRows, k.blockCols, k.suits = 12, 256, 1024, fillsTile(int64(k.rows))
+	}
+	set.addKernels(kernels...)
+}
+
+func addAVX512Movers(set *instructionSet) {
 	for _, f := range []format{f32, f64, bf16, i8} {
-		set.addMover(straight, f, f, mover{run: func(m *move) { avx512Copy(m, f.bytes(m.length)) }, minCount: 1})
+		set.addMover(straight, f, f, mover{run: func(m *move) { avx512Copy(m, f.bytes(m.length)) }})
 	}
 	for _, f := range []format{f32, bf16, i8} {
 		set.addMover(turned, f, f, mover{
 			run: func(m *move) { avx512TurnWords(m, f.bytes(m.length)/4) }, minLength: 16 * f.group(), minCount: 16,
 		})
 	}
-	set.addMover(straight, f32, bf16, mover{run: avx512EncodeBF16, minCount: 1})
-	set.addMover(woven, bf16, bf16, mover{run: avx512WeavePairs, minCount: 1})
-	set.addMover(woven, i8, i8, mover{run: avx512WeaveQuads, minCount: 1})
+	set.addMover(straight, f32, bf16, mover{run: avx512EncodeBF16})
+	set.addMover(woven, bf16, bf16, mover{run: avx512WeavePairs})
+	set.addMover(woven, f32, bf16, mover{run: avx512WeaveF32ToBF16})
+	set.addMover(woven, i8, i8, mover{run: avx512WeaveQuads})
 }
 
 // fillsTile leaves small and skinny products to the AVX2 kernels and their streams. Sizes may decide
 // this, because both run the same chain of fused multiply-adds, or an exact one, and so give the same bits.
 func fillsTile(rows int64) func(*backend.Problem) bool {
-	return func(p *backend.Problem) bool { return p.M() >= rows && p.N() > 8 }
+	return func(p *backend.Problem) bool { return p.M() >= rows && p.N() > 4 }
 }
 
 func avx512MultiplyF32(p *product)
@@ -59,6 +69,7 @@ func avx512MultiplyI8(p *product)
 func avx512Copy(m *move, bytes int)
 func avx512EncodeBF16(m *move)
 func avx512WeavePairs(m *move)
+func avx512WeaveF32ToBF16(m *move)
 func avx512WeaveQuads(m *move)
 func avx512TurnWords(m *move, words int)
 func avx512TurnFP8(m *move, words int, table *[2][128]byte)

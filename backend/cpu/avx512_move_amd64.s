@@ -62,27 +62,25 @@ TEXT ·avx512Copy(SB), NOSPLIT, $0-16
 	MOVQ bytes+8(FP), R8
 	STRAIGHT(COPY, 64, 64, 64)
 
-// ROUND_BF16 adds just under half a unit, and one more if the unit's bit is odd. The processor's own
-// conversion would flush subnormals.
-#define ROUND_BF16(K) \
-	VMOVUPS.Z (AX), K, Z0;      \
-	VCMPPS    $3, Z0, Z0, K3;   \
-	VPTESTMD  Z0, Z17, K4;      \
-	VPADDD    Z0, Z16, Z0;      \
-	VPSUBD    Z18, Z0, K4, Z0;  \
-	VPSRLD    $16, Z0, Z0;      \
-	VMOVDQA32 Z16, K3, Z0;      \
-	VPMOVDW   Z0, Y0;           \
-	VMOVDQU16 Y0, K, (BX)
+// ROUND_BF16 leaves the result in the high half of each word. It adds just under half a unit, and one
+// more if the unit's bit is odd. The processor's own conversion would flush subnormals.
+#define ROUNDING_CONSTANTS SPLAT(0x7fff, Z16); SPLAT(0x10000, Z17); SPLAT(1, Z18); SPLAT(0x7fff0000, Z19)
+#define ROUND_BF16(from, K, into) \
+	VMOVUPS.Z from, K, into;       \
+	VCMPPS    $3, into, into, K3;  \
+	VPTESTMD  into, Z17, K4;       \
+	VPADDD    Z16, into, into;     \
+	VPADDD    Z18, into, K4, into; \
+	VMOVDQA32 Z19, K3, into
+
+#define ENCODE_BF16(K) ROUND_BF16((AX), K, Z0); VPSRLD $16, Z0, Z0; VPMOVDW Z0, Y0; VMOVDQU16 Y0, K, (BX)
 
 // func avx512EncodeBF16(m *move)
 TEXT ·avx512EncodeBF16(SB), NOSPLIT, $0-8
 	MOVQ m+0(FP), DI
 	MOVQ move_length(DI), R8
-	SPLAT(0x7fff, Z16) // also the NaN
-	SPLAT(0x10000, Z17)
-	SPLAT(0xffffffff, Z18)
-	STRAIGHT(ROUND_BF16, 16, 64, 32)
+	ROUNDING_CONSTANTS
+	STRAIGHT(ENCODE_BF16, 16, 64, 32)
 
 // WOVEN makes words of group runs, R9 apart, whose elements have this size. The layers are the
 // inner loop, since the panels of an operand lie side by side in its runs.
@@ -163,3 +161,20 @@ TEXT ·avx512WeavePairs(SB), NOSPLIT, $0-8
 TEXT ·avx512WeaveQuads(SB), NOSPLIT, $0-8
 	MOVQ m+0(FP), DI
 	WOVEN(WEAVE_QUADS, FETCH_QUAD, 4, 1)
+
+// Z20 selects the low half of each word.
+#define WEAVE_ROUNDED(K) \
+	ROUND_BF16((AX), K, Z0);        \
+	ROUND_BF16((AX)(R9*1), K, Z1);  \
+	VPSRLD     $16, Z0, Z0;         \
+	VPTERNLOGD $0xf4, Z20, Z1, Z0;  \
+	VMOVDQU32  Z0, K, (BX)
+
+#define FETCH_NOTHING
+
+// func avx512WeaveF32ToBF16(m *move)
+TEXT ·avx512WeaveF32ToBF16(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	ROUNDING_CONSTANTS
+	SPLAT(0xffff, Z20)
+	WOVEN(WEAVE_ROUNDED, FETCH_NOTHING, 2, 4)

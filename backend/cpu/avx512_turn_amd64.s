@@ -85,7 +85,7 @@ TEXT ·avx512TurnWords(SB), NOSPLIT, $0-16
 	TURNED(LOAD_WORDS, 4)
 
 // LOAD_FP8 looks up the low and the high byte of each magnitude's bf16, and adds the sign, whose
-// mask is Z24. The zero bytes between the codes look up zeros.
+// mask is Z24. The zero bytes between the codes look up zeros. Only a NaN is odd, and it loses its sign.
 #define LOAD_FP8(into) \
 	VPMOVZXBW  (AX), into;           \
 	VMOVDQA64  into, Z17;            \
@@ -93,7 +93,8 @@ TEXT ·avx512TurnWords(SB), NOSPLIT, $0-16
 	VPTERNLOGD $0xf8, Z24, into, Z17; \
 	VPERMI2B   Z21, Z20, into;       \
 	VPSLLW     $8, Z17, Z17;         \
-	VPORD      Z17, into, into
+	VPSLLW     $15, into, Z18;       \
+	VPTERNLOGD $0xf4, Z18, Z17, into
 
 // func avx512TurnFP8(m *move, words int, table *[2][128]byte)
 TEXT ·avx512TurnFP8(SB), NOSPLIT, $0-24

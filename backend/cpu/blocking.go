@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/klauspost/cpuid/v2"
@@ -140,7 +141,7 @@ func (p *plan) skinnyBlock() (depth, rows int) {
 func (p *plan) share(maxRows, rowStep int) {
 	k := p.kernel
 	threads := backend.CeilDiv(p.threads, int(max(p.Batch, 1)))
-	maxCols := min(max(residentBytes/k.packed.bytes(p.parts*p.parts*(max(p.depth, 1)+p.depth/8+256)), 256), maxBlockCols)
+	maxCols := min(max(residentBytes/k.packed.bytes(p.parts*p.parts*(max(p.depth, 1)+p.depth/8+256)), 256), cmp.Or(k.blockCols, maxBlockCols))
 	across := int(math.Round(math.Sqrt(float64(threads) * float64(p.cols) / float64(max(p.rows, 1)))))
 	across = min(max(across, backend.CeilDiv(threads, max(backend.CeilDiv(p.rows, rowStep), 1)), 1), threads)
 	if p.swapped || p.Epilogue.SumsD() {

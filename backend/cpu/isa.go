@@ -70,8 +70,8 @@ type kernel struct {
 	strided bool
 	// speed is a rough count of multiply-adds in a nanosecond, which decides when threads pay.
 	speed int
-	// blockDepth and blockRows, if set, replace the block sizes that follow from the caches.
-	blockDepth, blockRows int
+	// blockDepth, blockRows and blockCols, if set, replace the block sizes that follow from the caches.
+	blockDepth, blockRows, blockCols int
 	// suits, if set, narrows the problems that the kernel is given. It may look at sizes only if the
 	// next kernel gives the same bits. Block scales are applied in f32, before rounding to the packed format.
 	suits func(*backend.Problem) bool

@@ -70,12 +70,30 @@ func (w *worker) packPanels(f *factor, negate bool, outer, depth span, to backen
 			w.loadFactor(f, negate, rows, depth, panel.slice(0, 0, rows.size, depth.size), alongOuter)
 			continue
 		}
+		if w.isa.movers[woven][f32][k.packed] != nil {
+			w.weavePanel(f, negate, rows, depth, panel)
+			continue
+		}
 		w.narrowPieces(f, negate, rows, depth, func(o, d int, piece block) {
 			staged := newBlock(w.staging, k.packed, piece.rows, piece.cols)
 			w.convert(straight, piece, staged)
 			staged.rows /= group
 			w.turnWords(staged, panel.slice(o, d/group, 0, 0))
 		})
+	}
+}
+
+// weavePanel packs a panel of pairs by way of pieces of an f32 panel, which have the quickest movers.
+func (w *worker) weavePanel(f *factor, negate bool, outer, depth span, panel block) {
+	panel.format = w.plan.kernel.packed
+	for d, most := 0, stagingBytes/panel.ld; d < depth.size; d += most {
+		piece := newBlock(w.at(w.plan.unpackedAt), f32, outer.size, min(most, depth.size-d))
+		w.loadFactor(f, negate, outer, span{depth.start + d, piece.cols}, piece, alongOuter)
+		if piece.cols%2 != 0 {
+			piece.slice(0, piece.cols, piece.rows, 1).clear()
+			piece.cols++
+		}
+		w.convert(woven, piece, panel.slice(0, d/2, 0, 0))
 	}
 }
 
