@@ -35,8 +35,8 @@ func addAVX512Kernels(set *instructionSet) {
 	if cpuid.CPU.Supports(cpuid.AVX512VNNI) {
 		kernels = append(kernels, &kernel{packed: i8, sum: i32, rows: 32, depthUnit: 4, speed: 250, multiply: avx512MultiplyI8})
 	}
-	for _, k := range kernels {
-		k.cols, k.blockRows, k.blockCols, k.suits = 12, 256, 1024, fillsTile(int64(k.rows))
+	for _, k := range kernels { // on many cores, a task's sums must stay in the second-level cache
+		k.cols, k.blockRows, k.blockCols, k.suits = 12, 256, 512, fillsTile(int64(k.rows))
 	}
 	set.addKernels(kernels...)
 }
