@@ -54,7 +54,8 @@ func openCPU(t *testing.T) *Contestant {
 // openOnDevice is the CPU backend with its operands in device memory, which it works on through copies.
 func openOnDevice(t *testing.T) *Contestant {
 	t.Helper()
-	c, err := openCPU(t), error(nil)
+	c := openCPU(t)
+	var err error
 	if c.place, err = newDevice(); err != nil {
 		t.Fatal(err)
 	}
