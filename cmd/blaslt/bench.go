@@ -76,7 +76,8 @@ func verdict(report *bench.Report) error {
 	return nil
 }
 
-func (c *benchCommand) problems() (all []backend.Problem, err error) {
+func (c *benchCommand) problems() ([]backend.Problem, error) {
+	var all bench.Set
 	files, words := slices.Clone(c.File), []string(nil)
 	for _, argument := range c.Problems {
 		if namesFile(argument) {
@@ -90,19 +91,17 @@ func (c *benchCommand) problems() (all []backend.Problem, err error) {
 		if !found {
 			return nil, errors.Join(fmt.Errorf("%q is neither a problem nor a file", text), err)
 		}
-		all = append(all, p)
+		all.Add(p)
 	}
 	for _, name := range files {
-		problems, err := readProblems(name)
-		if err != nil {
+		if err := readProblems(&all, name); err != nil {
 			return nil, err
 		}
-		all = append(all, problems...)
 	}
-	if len(all) == 0 {
+	if len(all.Problems) == 0 {
 		return nil, errors.New("there is no problem to time; try: blaslt bench bf16 TN 4096x16x4096")
 	}
-	return bench.Distinct(all), nil
+	return all.Problems, nil
 }
 
 func namesFile(argument string) bool {
@@ -110,16 +109,16 @@ func namesFile(argument string) bool {
 	return argument == "-" || err == nil && !info.IsDir()
 }
 
-func readProblems(name string) ([]backend.Problem, error) {
+func readProblems(into *bench.Set, name string) error {
 	if name == "-" {
-		return bench.ReadProblems("standard input", os.Stdin)
+		return into.Read("standard input", os.Stdin)
 	}
 	file, err := os.Open(name)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { _ = file.Close() }()
-	return bench.ReadProblems(name, file)
+	return into.Read(name, file)
 }
 
 var problemSize = regexp.MustCompile(`(?i)\d[x×]\d`)

@@ -29,6 +29,8 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	for name, text := range map[string]string{
 		"clean":    clean,
 		"Windows":  "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"old Mac":  strings.ReplaceAll(clean, "\n", "\r"),
+		"repeated": clean + clean,
 		"UTF-16":   utf16,
 		"capitals": strings.ToUpper(clean),
 		"by hand":  "\n# mine\n  bf16\ttn\u00a064×16×64 # twice\n \nf32 NN 8x8x8 epilogue=relu",
@@ -36,8 +38,9 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 			"[2027-01-01 10:00:00][cublasLt][7][Trace][cublasLtMatmul] bf16 TN 64x16x64 -> cuda staged\n" +
 			"f32 NN 8x8x8 epilogue=relu -> cpu avx2 f32 16x6\n",
 	} {
-		if got, err := ReadProblems(name, strings.NewReader(text)); err != nil || !slices.Equal(got, want) {
-			t.Errorf("%s: got %v, %v", name, got, err)
+		var got Set
+		if err := got.Read(name, strings.NewReader(text)); err != nil || !slices.Equal(got.Problems, want) {
+			t.Errorf("%s: got %v, %v", name, got.Problems, err)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/blaslt/blaslt/backend"
 	"github.com/blaslt/blaslt/backend/cpu"
+	"github.com/blaslt/blaslt/backend/cuda"
 	"github.com/blaslt/blaslt/blaslt"
 )
 
@@ -93,7 +94,7 @@ func (c *Contestant) openGPU(settings blaslt.Settings) (err error) {
 	if settings.Release = vendor.Release; c.kind == "cuda" {
 		return c.useLibrary(settings)
 	}
-	direct := vendor.direct(c.place.context.Driver)
+	direct := cuda.Direct(c.place.context.Driver, vendor.library)
 	c.prepare = func(p *backend.Problem, args *backend.Args) (func() error, func() string, error) {
 		plan, err := direct.Plan(*p)
 		return func() error { return plan.Run(args) }, func() string { return plan.Route(args) }, err

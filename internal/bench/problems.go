@@ -37,33 +37,42 @@ func ParseLine(line string) (p backend.Problem, found bool, err error) {
 	return p, err == nil, err
 }
 
-// ReadProblems reads one problem a line, and names the first few bad lines by their numbers.
-func ReadProblems(name string, file io.Reader) (problems []backend.Problem, err error) {
-	const enoughErrors = 10
-	var failures []error
-	lines := bufio.NewScanner(transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
-	number := 1
-	for ; len(failures) < enoughErrors && lines.Scan(); number++ {
-		switch p, found, err := ParseLine(lines.Text()); {
-		case err != nil:
-			failures = append(failures, fmt.Errorf("%s, line %d: %w", name, number, err))
-		case found:
-			problems = append(problems, p)
-		}
-	}
-	if err := lines.Err(); err != nil {
-		failures = append(failures, fmt.Errorf("%s, line %d: %w", name, number, err))
-	}
-	return problems, errors.Join(failures...)
+// A Set is problems in the order of their first mention. A log repeats them for every call.
+type Set struct {
+	Problems []backend.Problem
+	seen     map[backend.Problem]bool
 }
 
-// Distinct keeps the first of each problem, since a log has a line for every call.
-func Distinct(problems []backend.Problem) (kept []backend.Problem) {
-	seen := map[backend.Problem]bool{}
-	for _, p := range problems {
-		if !seen[p] {
-			seen[p], kept = true, append(kept, p)
+// Add enters a problem, unless it is there already.
+func (s *Set) Add(p backend.Problem) {
+	if s.seen == nil {
+		s.seen = map[backend.Problem]bool{}
+	}
+	if !s.seen[p] {
+		s.seen[p], s.Problems = true, append(s.Problems, p)
+	}
+}
+
+// Read adds one problem a line, and names the first few bad lines by their numbers.
+func (s *Set) Read(name string, file io.Reader) error {
+	const enoughErrors = 10
+	var failures []error
+	number := 1
+	fail := func(err error) {
+		if err != nil && len(failures) < enoughErrors {
+			failures = append(failures, fmt.Errorf("%s, line %d: %w", name, number, err))
 		}
 	}
-	return kept
+	lines := bufio.NewScanner(transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	for len(failures) < enoughErrors && lines.Scan() {
+		for line := range strings.SplitSeq(lines.Text(), "\r") {
+			p, found, err := ParseLine(line)
+			if fail(err); found {
+				s.Add(p)
+			}
+			number++
+		}
+	}
+	fail(lines.Err())
+	return errors.Join(failures...)
 }

@@ -2,22 +2,27 @@ package bench
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/blaslt/blaslt/abi"
-	"github.com/blaslt/blaslt/backend"
-	"github.com/blaslt/blaslt/backend/gpu"
+	"github.com/blaslt/blaslt/backend/cuda"
 )
 
 // A Vendor is one release of NVIDIA's library.
 type Vendor struct {
 	Release       abi.Release
 	Path, Version string
-	direct        func(*gpu.Driver) backend.Backend
+	library       *cuda.Vendor
 }
 
 // OpenVendor looks for a release where the library would, or only at override.
-func OpenVendor(abi.Release, string) (Vendor, error) {
-	return Vendor{}, abi.NotSupported.Errorf("there is no GPU backend")
+func OpenVendor(release abi.Release, override string) (Vendor, error) {
+	library, err := cuda.OpenVendor(release, override)
+	if err != nil {
+		return Vendor{}, err
+	}
+	version, _ := library.Versions()
+	return Vendor{release, library.Path, fmt.Sprintf("%d.%d.%d", version/10000, version/100%100, version%100), library}, nil
 }
 
 // NewestVendor opens the newest release that is to be found.
