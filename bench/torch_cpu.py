@@ -22,7 +22,9 @@ COMPUTE_32F = 68
 TURN_SECONDS = 0.3
 
 
-def blaslt_product(library: str, type_name: str, a: Any, b: Any, d: Any) -> Callable[[], None]:
+def blaslt_product(
+    library: str, type_name: str, a: Any, b: Any, d: Any
+) -> Callable[[], None]:
     """Prepares d = a @ b for square row-major tensors, which is Dᵀ = Bᵀ Aᵀ in column order."""
     lib = ctypes.CDLL(library)
 
@@ -32,30 +34,37 @@ def blaslt_product(library: str, type_name: str, a: Any, b: Any, d: Any) -> Call
 
     handle, desc, layout = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_void_p()
     size = ctypes.c_int64(len(a))
+    element, f32 = DATA_TYPES[type_name], DATA_TYPES["float32"]
     call("cublasLtCreate", ctypes.byref(handle))
-    call("cublasLtMatmulDescCreate", ctypes.byref(desc), COMPUTE_32F, DATA_TYPES["float32"])
-    call("cublasLtMatrixLayoutCreate", ctypes.byref(layout), DATA_TYPES[type_name], size, size, size)
+    call("cublasLtMatmulDescCreate", ctypes.byref(desc), COMPUTE_32F, f32)
+    call("cublasLtMatrixLayoutCreate", ctypes.byref(layout), element, size, size, size)
     one, zero = ctypes.byref(ctypes.c_float(1)), ctypes.byref(ctypes.c_float(0))
-    at_a, at_b, at_d = (ctypes.c_void_p(tensor.data_ptr()) for tensor in (a, b, d))
-    args = (handle, desc, one, at_b, layout, at_a, layout, zero, at_d, layout, at_d, layout)
+    a, b, d = ((ctypes.c_void_p(tensor.data_ptr()), layout) for tensor in (a, b, d))
+    args = (handle, desc, one, *b, *a, zero, *d, *d)
     return lambda: call("cublasLtMatmul", *args, None, None, ctypes.c_size_t(0), None)
 
 
 def serve(contestant: str, library: str, size: int) -> None:
     """Answers each type's name on standard input with the best time of a turn."""
-    import torch  # type: ignore[import-not-found, unused-ignore]
+    import torch
 
     def torch_product(a: Any, b: Any, d: Any) -> Callable[[], None]:
         return lambda: torch.matmul(a, b, out=d)
 
     operands = {}
     for name in DATA_TYPES:
-        operands[name] = [(torch.rand(size, size) * 2 - 1).to(getattr(torch, name)) for _ in "abd"]
+        operands[name] = [
+            (torch.rand(size, size) * 2 - 1).to(getattr(torch, name)) for _ in "abd"
+        ]
     print(0, flush=True)
     for line in sys.stdin:
         name = line.strip()
         a, b, d = operands[name]
-        product = torch_product(a, b, d) if contestant == "torch" else blaslt_product(library, name, a, b, d)
+        product = (
+            torch_product(a, b, d)
+            if contestant == "torch"
+            else blaslt_product(library, name, a, b, d)
+        )
         d.fill_(float("nan"))
         times: list[float] = []
         while sum(times) < TURN_SECONDS:
@@ -64,7 +73,9 @@ def serve(contestant: str, library: str, size: int) -> None:
             times.append(time.perf_counter() - start)
         rows = slice(0, size, max(size // 7, 1))
         want = a[rows].double() @ b.double()
-        torch.testing.assert_close(d[rows].double(), want, rtol=torch.finfo(d.dtype).eps, atol=1e-6 * size)
+        torch.testing.assert_close(
+            d[rows].double(), want, rtol=torch.finfo(d.dtype).eps, atol=1e-6 * size
+        )
         print(min(times), flush=True)
 
 
@@ -73,7 +84,9 @@ class Contestant:
 
     def __init__(self, name: str, threads: int) -> None:
         settings = {"BLASLT_BACKEND": "cpu", "BLASLT_THREADS": str(threads)}
-        settings["OMP_NUM_THREADS"] = settings["MKL_NUM_THREADS"] = str(threads if name == "torch" else 1)
+        settings["OMP_NUM_THREADS"] = settings["MKL_NUM_THREADS"] = str(
+            threads if name == "torch" else 1
+        )
         self.process = subprocess.Popen(
             [sys.executable, *sys.argv, "--serve", name],
             stdin=subprocess.PIPE,
@@ -97,7 +110,11 @@ class Contestant:
 
 
 def race(size: int, threads: int, rounds: int) -> None:
-    contestants = {(name, count): Contestant(name, count) for count in {1, threads} for name in ("blaslt", "torch")}
+    contestants = {
+        (name, count): Contestant(name, count)
+        for count in {1, threads}
+        for name in ("blaslt", "torch")
+    }
     try:
         for contestant in contestants.values():
             contestant.reply()
@@ -105,10 +122,21 @@ def race(size: int, threads: int, rounds: int) -> None:
             speed = dict.fromkeys(contestants, 0.0)
             for _ in range(rounds):
                 for key, contestant in contestants.items():
-                    speed[key] = max(speed[key], 2e-9 * size**3 / contestant.turn(type_name))
-            ratio = {count: speed["blaslt", count] / speed["torch", count] for count in (1, threads)}
-            figures = {f"{name} on {count}, GFLOP/s": round(value) for (name, count), value in speed.items()}
-            ratios = {"ratio": round(ratio[threads], 2), "ratio of scalings": round(ratio[threads] / ratio[1], 2)}
+                    speed[key] = max(
+                        speed[key], 2e-9 * size**3 / contestant.turn(type_name)
+                    )
+            ratio = {
+                count: speed["blaslt", count] / speed["torch", count]
+                for count in (1, threads)
+            }
+            figures = {
+                f"{name} on {count}, GFLOP/s": round(value)
+                for (name, count), value in speed.items()
+            }
+            ratios = {
+                "ratio": round(ratio[threads], 2),
+                "ratio of scalings": round(ratio[threads] / ratio[1], 2),
+            }
             print(type_name, json.dumps(figures | ratios), flush=True)
     finally:
         for contestant in contestants.values():
@@ -116,7 +144,9 @@ def race(size: int, threads: int, rounds: int) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("library", help="the path of our libcublasLt.so.13")
     parser.add_argument("--size", type=int, default=4096)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
