@@ -23,7 +23,7 @@ var (
 	peersFolder = flag.String("peers", "", "the `folder` of the peers' libraries, or its parent (default: where dlopen looks)")
 	rowFilter   = flag.String("rows", "", "run the rows whose \"GROUP TYPE SHAPE\" matches this `regexp`")
 	threads     = flag.Int("threads", runtime.GOMAXPROCS(0), "threads for each library")
-	rounds      = flag.Int("rounds", 7, "turns for each library on each row; slow rows get fewer")
+	rounds      = flag.Int("rounds", 9, "turns for each library on each row; slow rows get fewer")
 	pagePath    = flag.String("page", "", "put the tables into this Markdown `file`")
 	plotPath    = flag.String("plot", "", "draw the ratios into this SVG or PNG `file`")
 )

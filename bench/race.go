@@ -92,7 +92,7 @@ func (t *track) race(h heat) ([]*row, error) {
 			break
 		}
 		for _, e := range t.entries {
-			if e.out || round >= 2 && !contends(e, rows) {
+			if e.out || round >= fewestRounds && !contends(e, rows) {
 				continue
 			}
 			if err := t.run(e); err != nil {
@@ -103,9 +103,10 @@ func (t *track) race(h heat) ([]*row, error) {
 	return rows, nil
 }
 
-// contends reports whether more turns for this entry could change a figure.
+// contends reports whether more turns for this entry could change a figure. A short product always
+// could, because one unlucky placing of its threads spoils a whole turn.
 func contends(e *entry, rows []*row) bool {
-	return byOpenBLAS(e) || slices.ContainsFunc(rows, func(r *row) bool {
+	return e.seconds < turnLength.Seconds() || byOpenBLAS(e) || slices.ContainsFunc(rows, func(r *row) bool {
 		sameType := func(other *entry) bool { return other.Problem.A.Type == e.Problem.A.Type }
 		return e == r.ours || slices.Contains(r.rivals, e) && e.seconds < 1.3*r.best(sameType).seconds &&
 			(inF32(e) || e.seconds < 1.3*r.best(anyPeer).seconds)

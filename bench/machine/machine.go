@@ -25,7 +25,7 @@ type probes struct {
 	read          func(bytes []byte) // a multiple of 4096 of them
 }
 
-// Measure takes about a second.
+// Measure takes about two seconds.
 func Measure(threads int) Limits {
 	limits := Limits{Processor: strings.TrimSpace(cpuid.CPU.BrandName), Threads: threads}
 	p, ok := bestProbes()
@@ -35,12 +35,12 @@ func Measure(threads int) Limits {
 	const steps = 1 << 22
 	limits.FLOPS = float64(threads*steps*p.flopsEachStep) / bestTime(threads, 30, func(int) { p.multiply(steps) })
 
-	each := 1 << 30 / threads &^ 4095
+	each := 1<<30/threads&^(1<<16-1) + 9*4096 // so that the probe's streams fall in different sets
 	memory := make([]byte, threads*each)
 	for i := 0; i < len(memory); i += 4096 {
 		memory[i] = 1 // untouched pages would all be the kernel's one page of zeros
 	}
-	limits.Bandwidth = float64(len(memory)) / bestTime(threads, 8, func(i int) { p.read(memory[i*each:][:each]) })
+	limits.Bandwidth = float64(len(memory)) / bestTime(threads, 30, func(i int) { p.read(memory[i*each:][:each]) })
 	return limits
 }
 
