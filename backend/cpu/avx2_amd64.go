@@ -24,21 +24,25 @@ func addAVX2Kernels(set *instructionSet) {
 	double := &kernel{packed: f64, sum: f64, rows: 8, cols: 6, depthUnit: 1, strided: true, speed: 24, multiply: avx2MultiplyF64}
 	integer := &kernel{packed: i16, sum: i32, rows: 16, cols: 6, depthUnit: 2, speed: 80, multiply: avx2MultiplyI16}
 	for f, multiply := range map[format]func(*product){
-		f32: avx2MultiplyF32, f16: avx2MultiplyF16, bf16: avx2MultiplyBF16, e4m3: avx2MultiplyE4M3, e5m2: avx2MultiplyE5M2,
+		f32: avx2MultiplyStoredF32, f16: avx2MultiplyF16, bf16: avx2MultiplyBF16, e4m3: avx2MultiplyE4M3, e5m2: avx2MultiplyE5M2,
 	} {
 		single.streams[alongOuter][f] = &stream{rows: 16, depthUnit: 1, cols: 6, multiply: multiply}
 	}
-	double.streams[alongOuter][f64] = &stream{rows: 8, depthUnit: 1, cols: 6, multiply: avx2MultiplyF64}
+	double.streams[alongOuter][f64] = &stream{rows: 8, depthUnit: 1, cols: 6, multiply: avx2MultiplyStoredF64}
 
 	single.streams[alongDepth] = [formats]*stream{
-		f32:  {rows: 16, depthUnit: 4, cols: 4, multiply: avx2StreamF32},
-		bf16: {rows: 16, depthUnit: 8, cols: 4, multiply: avx2StreamBF16},
-		f16:  {rows: 16, depthUnit: 8, cols: 2, multiply: avx2StreamF16},
-		e4m3: {rows: 16, depthUnit: 16, cols: 2, multiply: avx2StreamE4M3},
-		e5m2: {rows: 16, depthUnit: 16, cols: 2, multiply: avx2StreamE5M2},
+		f32:  {rows: 16, depthUnit: 16, cols: 4, multiply: avx2StreamF32},
+		bf16: {rows: 16, depthUnit: 32, cols: 4, multiply: avx2StreamBF16},
+		f16:  {rows: 16, depthUnit: 32, cols: 2, multiply: avx2StreamF16},
+		e4m3: {rows: 16, depthUnit: 64, cols: 2, multiply: avx2StreamE4M3, narrowRight: true},
+		e5m2: {rows: 16, depthUnit: 64, cols: 2, multiply: avx2StreamE5M2},
 	}
-	double.streams[alongDepth][f64] = &stream{rows: 8, depthUnit: 2, cols: 4, multiply: avx2StreamF64}
-	integer.streams[alongDepth][i8] = &stream{rows: 16, depthUnit: 16, cols: 4, multiply: avx2StreamI8}
+	single.streams[alongScaledDepth] = [formats]*stream{
+		e4m3: {rows: 16, depthUnit: 64, cols: 2, multiply: avx2StreamScaledE4M3},
+		e2m1: {rows: 16, depthUnit: 128, cols: 2, multiply: avx2StreamScaledE2M1},
+	}
+	double.streams[alongDepth][f64] = &stream{rows: 8, depthUnit: 8, cols: 4, multiply: avx2StreamF64}
+	integer.streams[alongDepth][i8] = &stream{rows: 16, depthUnit: 64, cols: 4, multiply: avx2StreamI8}
 	set.addKernels(single, double, integer)
 }
 
@@ -75,10 +79,10 @@ func addAVX2Movers(set *instructionSet) {
 		{turned, f32, f32, 4, 8, avx2TurnF32},
 		{turned, f64, f64, 2, 4, avx2TurnF64},
 		{turned, bf16, f32, 8, 8, avx2TurnBF16},
-		{turned, f16, f32, 8, 16, avx2TurnF16},
-		{turned, e4m3, f32, 16, 16, avx2TurnE4M3},
-		{turned, e5m2, f32, 16, 16, avx2TurnE5M2},
-		{turned, e2m1, f32, 32, 8, avx2TurnE2M1},
+		{turned, f16, f32, 16, 8, avx2TurnF16},
+		{turned, e4m3, f32, 32, 8, avx2TurnE4M3},
+		{turned, e5m2, f32, 32, 8, avx2TurnE5M2},
+		{turned, e2m1, f32, 64, 8, avx2TurnE2M1},
 		{turned, i8, i16, 16, 8, avx2TurnI8},
 		{turned, bf16, bf16, 8, 8, inWords(bf16)},
 		{turned, i8, i8, 16, 8, inWords(i8)},

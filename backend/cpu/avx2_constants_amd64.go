@@ -11,11 +11,11 @@ func splatFloat(x float32) lanes { return splat(math.Float32bits(x)) }
 
 // vectorConstants are the memory operands of the AVX2 routines.
 type vectorConstants struct {
-	magnitude, exponent, highHalf, lowBit, roundBF16 lanes
-	lowNibbles, evenBytes, oddBytes, oddBytesOnly    lanes
-	carryE4M3, carriedE4M3, rescaleE4M3              lanes
-	highE2M1, lowE2M1, joinNibbles                   lanes
-	lowestI8, highestI8, lowestI32, highestI32       lanes
+	magnitude, exponent, highHalf              lanes
+	lowNibbles, words128, oddBytes             lanes
+	carriedE4M3, rescaleE4M3, unscaleE4M3      lanes
+	e2m1AsE5M2, joinNibbles                    lanes
+	lowestI8, highestI8, lowestI32, highestI32 lanes
 
 	e4m3, e5m2, e2m1 minifloatConstants
 
@@ -42,13 +42,11 @@ func splatDouble(x float64) lanes {
 
 var avx2Constants = vectorConstants{
 	magnitude: splat(1<<31 - 1), exponent: splat(0xff << 23),
-	highHalf: splat(0xffff0000), lowBit: splat(1), roundBF16: splat(0x7fff),
-	lowNibbles: splat(0x0f0f0f0f), evenBytes: splat(0x00800080), oddBytes: splat(0x80008000), oddBytesOnly: splat(0xff00ff00),
-	carryE4M3: splat(0x00800080), carriedE4M3: splat(0x40004000), rescaleE4M3: splatFloat(256),
+	highHalf:   splat(0xffff0000),
+	lowNibbles: splat(0x0f0f0f0f), words128: splat(0x00800080), oddBytes: splat(0xff00ff00),
+	carriedE4M3: splat(0x40004000), rescaleE4M3: splatFloat(256), unscaleE4M3: splatFloat(1.0 / 256),
 
-	// The two bytes of each FP4 code's value as a bf16.
-	highE2M1:    lanes{0x3f3f3f00, 0x40404040, 0xbfbfbf80, 0xc0c0c0c0, 0x3f3f3f00, 0x40404040, 0xbfbfbf80, 0xc0c0c0c0},
-	lowE2M1:     lanes{0xc0800000, 0xc0804000, 0xc0800000, 0xc0804000, 0xc0800000, 0xc0804000, 0xc0800000, 0xc0804000},
+	e2m1AsE5M2:  lanes{0x3e3c3800, 0x46444240, 0xbebcb880, 0xc6c4c2c0, 0x3e3c3800, 0x46444240, 0xbebcb880, 0xc6c4c2c0},
 	joinNibbles: splat(0x10011001),
 
 	lowestI8: splatFloat(math.MinInt8), highestI8: splatFloat(math.MaxInt8),

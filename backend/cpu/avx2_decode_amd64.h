@@ -4,8 +4,8 @@
 
 // E4M3_TO_F16 takes words that hold a sign-extended code times 128. Such a word is an f16 of 1/256
 // the value, once bit 14 is set for a NaN and for nothing else; only a NaN carries into that bit.
-#define E4M3_TO_F16(v, t) \
-	VPADDW vectorConstants_carryE4M3(R15), v, t;  \
+#define E4M3_TO_F16(v, words128, t) \
+	VPADDW words128, v, t;                         \
 	VPAND  vectorConstants_carriedE4M3(R15), t, t; \
 	VPXOR  t, v, v
 
@@ -16,4 +16,4 @@
 #define DECODE_F16(from, x, y) VCVTPH2PS from, y
 #define DECODE_BF16(from, x, y) VPMOVZXWD from, y; VPSLLD $16, y, y
 #define DECODE_E5M2(from, x, y) VPMOVZXBW from, x; VPSLLW $8, x, x; VCVTPH2PS x, y
-#define DECODE_E4M3(from, x, y) VPMOVSXBW from, x; VPSLLW $7, x, x; E4M3_TO_F16(x, X15); VCVTPH2PS x, y; RESCALE_E4M3(y)
+#define DECODE_E4M3(from, x, y) VPMOVSXBW from, x; VPSLLW $7, x, x; E4M3_TO_F16(x, vectorConstants_words128(R15), X15); VCVTPH2PS x, y; RESCALE_E4M3(y)

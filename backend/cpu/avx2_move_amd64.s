@@ -87,26 +87,23 @@ TEXT ·avx2DecodeE5M2(SB), NOSPLIT, $0-8
 	MOVQ m+0(FP), DI
 	RUNS(FROM_E5M2, 1, 8, 8, 32)
 
-// FROM_E2M1 spreads 16 codes over bytes, and looks up the two bytes of each one's bf16.
+// FROM_E2M1 spreads 16 codes over bytes, and looks them up as E5M2.
 #define FROM_E2M1(from, to) \
-	VMOVQ      from, X0;   \
-	VPSRLW     $4, X0, X1; \
-	VPUNPCKLBW X1, X0, X0; \
+	VMOVQ      from, X0;     \
+	VPSRLW     $4, X0, X1;   \
+	VPUNPCKLBW X1, X0, X0;   \
 	VPAND      vectorConstants_lowNibbles(R15), X0, X0; \
-	VPSHUFB    X0, X14, X1; \
-	VPSHUFB    X0, X13, X2; \
-	VPUNPCKLBW X2, X1, X0; \
-	VPUNPCKHBW X2, X1, X1; \
-	DECODE_BF16(X0, X0, Y0); \
-	DECODE_BF16(X1, X1, Y1); \
-	LEAQ       to, R9;     \
-	VMOVUPS    Y0, (R9);   \
-	VMOVUPS    Y1, 32(R9)
+	VPSHUFB    X0, X14, X0;  \
+	VPUNPCKHBW X0, X13, X1;  \
+	VPUNPCKLBW X0, X13, X0;  \
+	LEAQ       to, R9;       \
+	FROM_F16(X0, (R9));      \
+	FROM_F16(X1, 32(R9))
 TEXT ·avx2DecodeE2M1(SB), NOSPLIT, $0-8
 	MOVQ    m+0(FP), DI
 	CONSTANTS
-	VMOVDQU vectorConstants_highE2M1(R15), X13
-	VMOVDQU vectorConstants_lowE2M1(R15), X14
+	VPXOR   X13, X13, X13
+	VMOVDQU vectorConstants_e2m1AsE5M2(R15), X14
 	RUNS(FROM_E2M1, 1, 16, 8, 64)
 
 #define FROM_I8(from, to) VPMOVSXBD from, Y0; VCVTDQ2PS Y0, Y0; VMOVUPS Y0, to
@@ -147,17 +144,21 @@ TEXT ·avx2EncodeF16(SB), NOSPLIT, $0-8
 	RUNS(TO_F16, 1, 8, 32, 16)
 
 #define TO_BF16(from, to) \
-	LOAD_AND_FIND_NAN(from); \
-	VPSRLD    $16, Y0, Y2;   \
-	VPAND     vectorConstants_lowBit(R15), Y2, Y2;    \
-	VPADDD    vectorConstants_roundBF16(R15), Y0, Y0; \
-	VPADDD    Y2, Y0, Y0;    \
-	VBLENDVPS Y1, vectorConstants_magnitude(R15), Y0, Y0; \
-	VPSRLD    $16, Y0, Y0;   \
-	NARROW(VPACKUSDW);       \
+	LOAD_AND_FIND_NAN(from);   \
+	VPSRLD    $16, Y0, Y2;     \
+	VPAND     Y12, Y2, Y2;     \
+	VPADDD    Y13, Y0, Y0;     \
+	VPADDD    Y2, Y0, Y0;      \
+	VBLENDVPS Y1, Y14, Y0, Y0; \
+	VPSRLD    $16, Y0, Y0;     \
+	NARROW(VPACKUSDW);         \
 	VMOVDQU   X0, to
 TEXT ·avx2EncodeBF16(SB), NOSPLIT, $0-8
-	MOVQ m+0(FP), DI
+	MOVQ     m+0(FP), DI
+	VPCMPEQD Y0, Y0, Y0
+	VPSRLD   $31, Y0, Y12
+	VPSRLD   $17, Y0, Y13
+	VPSRLD   $1, Y0, Y14
 	RUNS(TO_BF16, 1, 8, 32, 16)
 
 // TO_MINIFLOAT leaves eight codes in the bytes of X0. It rounds a magnitude by adding a number whose

@@ -5,9 +5,11 @@
 #include "avx2_decode_amd64.h"
 #include "avx2_tile_amd64.h"
 
-// A LOAD_A reads one word of depth for a whole panel.
+// A LOAD_A reads one word of depth for a whole panel, and a FETCH prefetches for every two.
 #define LOAD_PACKED VMOVUPS (AX), Y12; VMOVUPS 32(AX), Y13
 #define LOAD_STORED(DECODE, half) DECODE((AX), X12, Y12); DECODE(half(AX), X13, Y13)
+#define FETCH_LATER PREFETCHT1 (R15); ADDQ DX, R15
+#define FETCH_BESIDE PREFETCHT1 (AX)(DX*1)
 
 // AX walks A by R11 and BX walks B by R12.
 #define STEP(EACH, LOAD_A, ADD) \
@@ -16,8 +18,8 @@
 	EACH(ADD, BX); \
 	ADDQ R12, BX
 
-// PANELS runs down the rows. SI is the panel of A, DX the bytes of sums in a column, and R14 what to prefetch.
-#define PANELS(EACH, LOAD_A, ADD, panel, resume, begun, four, rest, one, end) \
+// PANELS runs down the rows. SI is the panel of A, and R14 walks the next panel of B.
+#define PANELS(EACH, LOAD_A, FETCH, ADD, shift, panel, resume, begun, four, rest, one, end) \
 panel:                              \
 	BEGIN_TILE(EACH, resume, begun); \
 	OVER_RESULT(EACH, FETCH_SUMS);  \
@@ -28,12 +30,14 @@ panel:                              \
 	JLT  rest;                      \
 	PCALIGN $32;                    \
 four:                               \
-	STEP(EACH, LOAD_A, ADD);                \
-	STEP(EACH, LOAD_A, ADD);                \
+	FETCH;                          \
+	STEP(EACH, LOAD_A, ADD);        \
 	PREFETCHT1 (R14);               \
 	ADDQ $16, R14;                  \
-	STEP(EACH, LOAD_A, ADD);                \
-	STEP(EACH, LOAD_A, ADD);                \
+	STEP(EACH, LOAD_A, ADD);        \
+	FETCH;                          \
+	STEP(EACH, LOAD_A, ADD);        \
+	STEP(EACH, LOAD_A, ADD);        \
 	SUBQ $4, CX;                    \
 	JGE  four;                      \
 rest:                               \
@@ -47,62 +51,74 @@ end:                                \
 	OVER_RESULT(EACH, STORE_SUMS);  \
 	ADDQ product_aPanel(DI), SI;    \
 	ADDQ $64, R13;                  \
-	CMPQ R13, DX;                   \
+	MOVQ product_rows(DI), AX;      \
+	SHLQ $shift, AX;                \
+	CMPQ R13, AX;                   \
 	JLT  panel;                     \
 	VZEROUPPER;                     \
 	RET
 
 // KERNEL's shift turns a count of sums into bytes.
-#define KERNEL(LOAD_A, ADD, shift) \
+#define KERNEL(LOAD_A, FETCH, ADD, shift) \
 	MOVQ product_a(DI), SI;       \
 	MOVQ product_aStep(DI), R11;  \
 	MOVQ product_bStep(DI), R12;  \
 	MOVQ product_ahead(DI), R14;  \
-	MOVQ product_rows(DI), DX;    \
-	SHLQ $shift, DX;              \
+	MOVQ product_laterStep(DI), DX; \
 	XORQ R13, R13;                \
 	COLUMN_DISTANCES;             \
 	MOVQ product_cols(DI), AX;    \
 	CMPQ AX, $5; JGT panel6; JEQ panel5; \
 	CMPQ AX, $3; JGT panel4; JEQ panel3; \
 	CMPQ AX, $1; JGT panel2;      \
-	PANELS(EACH1, LOAD_A, ADD, panel1, resume1, begun1, four1, rest1, one1, end1); \
-	PANELS(EACH2, LOAD_A, ADD, panel2, resume2, begun2, four2, rest2, one2, end2); \
-	PANELS(EACH3, LOAD_A, ADD, panel3, resume3, begun3, four3, rest3, one3, end3); \
-	PANELS(EACH4, LOAD_A, ADD, panel4, resume4, begun4, four4, rest4, one4, end4); \
-	PANELS(EACH5, LOAD_A, ADD, panel5, resume5, begun5, four5, rest5, one5, end5); \
-	PANELS(EACH6, LOAD_A, ADD, panel6, resume6, begun6, four6, rest6, one6, end6)
+	PANELS(EACH1, LOAD_A, FETCH, ADD, shift, panel1, resume1, begun1, four1, rest1, one1, end1); \
+	PANELS(EACH2, LOAD_A, FETCH, ADD, shift, panel2, resume2, begun2, four2, rest2, one2, end2); \
+	PANELS(EACH3, LOAD_A, FETCH, ADD, shift, panel3, resume3, begun3, four3, rest3, one3, end3); \
+	PANELS(EACH4, LOAD_A, FETCH, ADD, shift, panel4, resume4, begun4, four4, rest4, one4, end4); \
+	PANELS(EACH5, LOAD_A, FETCH, ADD, shift, panel5, resume5, begun5, four5, rest5, one5, end5); \
+	PANELS(EACH6, LOAD_A, FETCH, ADD, shift, panel6, resume6, begun6, four6, rest6, one6, end6)
 
 TEXT ·avx2MultiplyF32(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI
-	KERNEL(LOAD_PACKED, ADD_F32, 2)
+	MOVQ product_later(DI), R15
+	KERNEL(LOAD_PACKED, FETCH_LATER, ADD_F32, 2)
 
 TEXT ·avx2MultiplyF64(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI
-	KERNEL(LOAD_PACKED, ADD_F64, 3)
+	MOVQ product_later(DI), R15
+	KERNEL(LOAD_PACKED, FETCH_LATER, ADD_F64, 3)
 
 TEXT ·avx2MultiplyI16(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI
-	KERNEL(LOAD_PACKED, ADD_I16, 2)
+	MOVQ product_later(DI), R15
+	KERNEL(LOAD_PACKED, FETCH_LATER, ADD_I16, 2)
 
-// The streams for an A that lies along its rows are the f32 kernel with a decoder.
+// The streams for an A that lies along its rows are the same kernels with a decoder.
+
+TEXT ·avx2MultiplyStoredF64(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), DI
+	KERNEL(LOAD_PACKED, FETCH_BESIDE, ADD_F64, 3)
+
+TEXT ·avx2MultiplyStoredF32(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), DI
+	KERNEL(LOAD_PACKED, FETCH_BESIDE, ADD_F32, 2)
 
 TEXT ·avx2MultiplyF16(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI
 	CONSTANTS
-	KERNEL(LOAD_STORED(DECODE_F16, 16), ADD_F32, 2)
+	KERNEL(LOAD_STORED(DECODE_F16, 16), FETCH_BESIDE, ADD_F32, 2)
 
 TEXT ·avx2MultiplyBF16(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI
 	CONSTANTS
-	KERNEL(LOAD_STORED(DECODE_BF16, 16), ADD_F32, 2)
+	KERNEL(LOAD_STORED(DECODE_BF16, 16), FETCH_BESIDE, ADD_F32, 2)
 
 TEXT ·avx2MultiplyE4M3(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI
 	CONSTANTS
-	KERNEL(LOAD_STORED(DECODE_E4M3, 8), ADD_F32, 2)
+	KERNEL(LOAD_STORED(DECODE_E4M3, 8), FETCH_BESIDE, ADD_F32, 2)
 
 TEXT ·avx2MultiplyE5M2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI
 	CONSTANTS
-	KERNEL(LOAD_STORED(DECODE_E5M2, 8), ADD_F32, 2)
+	KERNEL(LOAD_STORED(DECODE_E5M2, 8), FETCH_BESIDE, ADD_F32, 2)

@@ -1,153 +1,227 @@
 // The AVX2 streams for an A that lies along the depth. They transpose it in registers, so each
 // lane's sum is the same chain that the packed kernels make.
+//
+// With the usual ld, a power of two, all the runs of a panel fall in one set of the cache, which
+// cannot hold them. So each is read a whole line at a time, into a ring on the stack: a step copies
+// a quarter of the runs' next lines to one half of the ring, and sums 16 bytes of every line in the other.
 
 #include "go_asm.h"
 #include "textflag.h"
 #include "avx2_decode_amd64.h"
 #include "avx2_turn_amd64.h"
 
-// A column's two sums are Y15 and Y14, then Y13 and Y12, and so on down. DX walks B, whose columns
-// are R12 apart, and R13 is three times that.
-#define LOW1(ADD, at, y) ADD(at(DX), y, Y15)
-#define LOW2(ADD, at, y) LOW1(ADD, at, y); ADD(at(DX)(R12*1), y, Y13)
-#define LOW3(ADD, at, y) LOW2(ADD, at, y); ADD(at(DX)(R12*2), y, Y11)
-#define LOW4(ADD, at, y) LOW3(ADD, at, y); ADD(at(DX)(R13*1), y, Y9)
-#define HIGH1(ADD, at, y) ADD(at(DX), y, Y14)
-#define HIGH2(ADD, at, y) HIGH1(ADD, at, y); ADD(at(DX)(R12*1), y, Y12)
-#define HIGH3(ADD, at, y) HIGH2(ADD, at, y); ADD(at(DX)(R12*2), y, Y10)
-#define HIGH4(ADD, at, y) HIGH3(ADD, at, y); ADD(at(DX)(R13*1), y, Y8)
+#define AHEAD 192 // bytes by which each run is prefetched
+
+// A run's two lines are side by side. The ring lies below the stage, and R10 is 64 while its second lines are summed.
+#define RING 2048
+#define RUN0(P) (P)
+#define RUN1(P) 128(P)
+#define RUN2(P) 256(P)
+#define RUN3(P) 384(P)
+#define RUN4(P) 512(P)
+#define RUN5(P) 640(P)
+#define RUN6(P) 768(P)
+#define RUN7(P) 896(P)
+
+// SI walks down A's runs, which are R8 apart, and R11 down the ring.
+#define COPY_LINE(run) \
+	PREFETCHT0 AHEAD(SI); \
+	VMOVDQU (SI), Y0;        \
+	VMOVDQU 32(SI), Y1;      \
+	VMOVDQU Y0, (run*128)(R11);    \
+	VMOVDQU Y1, (run*128+32)(R11); \
+	ADDQ    R8, SI
+// COPYn is a step's share for a panel whose halves have n runs.
+#define COPY4 COPY_LINE(0); COPY_LINE(1); ADDQ $256, R11
+#define COPY8 COPY4; COPY4
+
+// NEXT_LINES swaps the halves of the ring, and aims AX at one and the copying at the other. R9 is the
+// line of the first run to copy; it stays at the last, R14, which is copied again in vain.
+#define NEXT_LINES \
+	LEAQ    -RING(STAGE)(R10*1), R11; \
+	XORQ    $64, R10;                 \
+	LEAQ    -RING(STAGE)(R10*1), AX;  \
+	ADDQ    $64, R9;                  \
+	CMPQ    R9, R14;                  \
+	CMOVQHI R14, R9;                  \
+	MOVQ    R9, SI
+#define NEXT_A(within) ADDQ $16, AX; TESTQ $48, AX; JNZ within; NEXT_LINES; within:
+
+// DX walks B, whose columns are R12 apart, and R13 is three times that. A column has two sums.
+#define LOW1(w, y) ADD((w*B_WORD)(DX), y, Y15)
+#define LOW2(w, y) LOW1(w, y); ADD((w*B_WORD)(DX)(R12*1), y, Y13)
+#define LOW3(w, y) LOW2(w, y); ADD((w*B_WORD)(DX)(R12*2), y, Y11)
+#define LOW4(w, y) LOW3(w, y); ADD((w*B_WORD)(DX)(R13*1), y, Y9)
+#define HIGH1(w, y) ADD((w*B_WORD)(DX), y, Y14)
+#define HIGH2(w, y) HIGH1(w, y); ADD((w*B_WORD)(DX)(R12*1), y, Y12)
+#define HIGH3(w, y) HIGH2(w, y); ADD((w*B_WORD)(DX)(R12*2), y, Y10)
+#define HIGH4(w, y) HIGH3(w, y); ADD((w*B_WORD)(DX)(R13*1), y, Y8)
+#define NEXT_B(words) ADDQ $(words*B_WORD), DX
 
 #define SUMS1(OP) OP(Y15, Y14)
 #define SUMS2(OP) SUMS1(OP); OP(Y13, Y12)
 #define SUMS3(OP) SUMS2(OP); OP(Y11, Y10)
 #define SUMS4(OP) SUMS3(OP); OP(Y9, Y8)
+
+// BX walks the sums in memory. ENTER and LEAVE let a stream keep them in its own units.
 #define ZERO(low, high) VXORPS low, low, low; VXORPS high, high, high
-#define LOAD(low, high) VMOVUPS (AX), low; VMOVUPS 32(AX), high; ADDQ product_fromLD(DI), AX
-#define STORE(low, high) VMOVUPS low, (AX); VMOVUPS high, 32(AX); ADDQ product_toLD(DI), AX
+#define LOAD(low, high) VMOVUPS (BX), low; VMOVUPS 32(BX), high; ENTER(low); ENTER(high); ADDQ product_fromLD(DI), BX
+#define STORE(low, high) LEAVE(low); LEAVE(high); VMOVUPS low, (BX); VMOVUPS high, 32(BX); ADDQ product_toLD(DI), BX
+#define ENTER(y)
+#define LEAVE(y)
 
-// How many bytes ahead each run is prefetched.
-#define AHEAD 128
+// BEGIN copies the first lines, and leaves the words of depth in CX. A step takes `words` of them.
+#define BEGIN(COPY, words) \
+	CONSTANTS;                    \
+	LEAQ  (RING+63)(SP), STAGE;   \
+	ANDQ  $-64, STAGE;            \
+	MOVQ  product_aStep(DI), R8;  \
+	MOVQ  product_a(DI), R9;      \
+	MOVQ  product_b(DI), DX;      \
+	MOVQ  product_bCol(DI), R12;  \
+	MOVQ  product_depth(DI), CX;  \
+	IMUL3Q $(32/words), CX, R14;  \
+	SHRQ  $1, R14;                \
+	LEAQ  -64(R9)(R14*1), R14;    \
+	MOVQ  R9, SI;                 \
+	LEAQ  -RING(STAGE), R11;      \
+	COPY; COPY; COPY; COPY;       \
+	MOVQ  $64, R10;               \
+	NEXT_LINES
 
-// TILES runs down the rows, `runs` at a time: SI is the tile's first, and R14 its offset in the sums.
-// A STEP takes 16 bytes of each run, and `words` words of `size` bytes of each column of B.
-#define TILES(SUMS, STEP, FETCH, half, words, size, tile, resume, begun, step, fetched) \
-tile:                              \
-	MOVQ  product_from(DI), AX;    \
-	TESTQ AX, AX;                  \
-	JNZ   resume;                  \
-	SUMS(ZERO);                    \
-	JMP   begun;                   \
-resume:                            \
-	ADDQ  R14, AX;                 \
-	SUMS(LOAD);                    \
-begun:                             \
-	MOVQ  SI, AX;                  \
-	LEAQ  (SI)(R8*half), BX;       \
-	LEAQ  (BX)(R8*half), SI;       \
-	MOVQ  product_b(DI), DX;       \
-	MOVQ  product_depth(DI), CX;   \
-step:                              \
-	TESTQ $48, AX;                 \
-	JNZ   fetched;                 \
-	ADDQ  $AHEAD, AX;              \
-	ADDQ  $AHEAD, BX;              \
-	FETCH(AX);                     \
-	FETCH(BX);                     \
-	SUBQ  $AHEAD, AX;              \
-	SUBQ  $AHEAD, BX;              \
-fetched:                           \
-	STEP;                          \
-	ADDQ  $16, AX;                 \
-	ADDQ  $16, BX;                 \
-	ADDQ  $(words*size), DX;       \
-	SUBQ  $words, CX;              \
-	JGT   step;                    \
-	MOVQ  product_to(DI), AX;      \
-	ADDQ  R14, AX;                 \
-	SUMS(STORE);                   \
-	ADDQ  $64, R14;                \
-	IMUL3Q $size, product_rows(DI), AX; \
-	CMPQ  R14, AX;                 \
-	JLT   tile;                    \
-	VZEROUPPER;                    \
+#define PANEL(SUMS, STEPS, panel, begun) \
+panel:                          \
+	SUMS(ZERO);                 \
+	MOVQ  product_from(DI), BX; \
+	TESTQ BX, BX;               \
+	JZ    begun;                \
+	SUMS(LOAD);                 \
+begun:                          \
+	STEPS;                      \
+	MOVQ  product_to(DI), BX;   \
+	SUMS(STORE);                \
+	VZEROUPPER;                 \
 	RET
 
-#define BEGIN \
-	CONSTANTS;                  \
-	MOVQ product_a(DI), SI;     \
-	MOVQ product_aStep(DI), R8; \
-	RUN_DISTANCES;              \
-	MOVQ product_bCol(DI), R12; \
-	LEAQ (R12)(R12*2), R13;     \
-	XORQ R14, R14
+#define IN_HALVES(HALF, COPY, LOW, HIGH, half, words, step, within) \
+step:                        \
+	COPY;                    \
+	LEAQ (half*128)(AX), BX; \
+	HALF(AX, LOW);           \
+	HALF(BX, HIGH);          \
+	NEXT_A(within);          \
+	NEXT_B(words);           \
+	SUBQ $words, CX;         \
+	JGT  step
 
-// The widths share these sinks, which use whatever ADD and WORD_SIZE are defined as where they expand.
-#define SINK_LOW1(w, y) LOW1(ADD, (w*WORD_SIZE), y)
-#define SINK_LOW2(w, y) LOW2(ADD, (w*WORD_SIZE), y)
-#define SINK_LOW3(w, y) LOW3(ADD, (w*WORD_SIZE), y)
-#define SINK_LOW4(w, y) LOW4(ADD, (w*WORD_SIZE), y)
-#define SINK_HIGH1(w, y) HIGH1(ADD, (w*WORD_SIZE), y)
-#define SINK_HIGH2(w, y) HIGH2(ADD, (w*WORD_SIZE), y)
-#define SINK_HIGH3(w, y) HIGH3(ADD, (w*WORD_SIZE), y)
-#define SINK_HIGH4(w, y) HIGH4(ADD, (w*WORD_SIZE), y)
+#define FOUR_WIDTHS(HALF, COPY, half, words) \
+	BEGIN(COPY, words);        \
+	LEAQ (R12)(R12*2), R13;    \
+	MOVQ product_cols(DI), BX; \
+	CMPQ BX, $3; JGT panel4; JEQ panel3; \
+	CMPQ BX, $1; JGT panel2;   \
+	PANEL(SUMS1, IN_HALVES(HALF, COPY, LOW1, HIGH1, half, words, step1, within1), panel1, begun1); \
+	PANEL(SUMS2, IN_HALVES(HALF, COPY, LOW2, HIGH2, half, words, step2, within2), panel2, begun2); \
+	PANEL(SUMS3, IN_HALVES(HALF, COPY, LOW3, HIGH3, half, words, step3, within3), panel3, begun3); \
+	PANEL(SUMS4, IN_HALVES(HALF, COPY, LOW4, HIGH4, half, words, step4, within4), panel4, begun4)
 
-#define HALVES(HALF, LOW, HIGH) HALF(AX, LOW); HALF(BX, HIGH)
+// The scales are R13 from B, because both advance by 64 bytes in 16 elements of depth.
+#define UNSTAGE(LOW, HIGH, w) \
+	VCVTPH2PS STAGED(w, 0), Y3; SCALE((w/16*64)(DX)(R13*1), Y3); LOW(w, Y3); \
+	VCVTPH2PS STAGED(w, 1), Y3; SCALE((w/16*64+32)(DX)(R13*1), Y3); HIGH(w, Y3)
+#define UNSTAGE1(w) UNSTAGE(LOW1, HIGH1, w)
+#define UNSTAGE2(w) UNSTAGE(LOW2, HIGH2, w)
 
-#define FOUR_WIDTHS(HALF, FETCH, half, words) \
-	BEGIN;                     \
-	MOVQ product_cols(DI), AX; \
-	CMPQ AX, $3; JGT tile4; JEQ tile3; \
-	CMPQ AX, $1; JGT tile2;    \
-	TILES(SUMS1, HALVES(HALF, SINK_LOW1, SINK_HIGH1), FETCH, half, words, WORD_SIZE, tile1, resume1, begun1, step1, fetched1); \
-	TILES(SUMS2, HALVES(HALF, SINK_LOW2, SINK_HIGH2), FETCH, half, words, WORD_SIZE, tile2, resume2, begun2, step2, fetched2); \
-	TILES(SUMS3, HALVES(HALF, SINK_LOW3, SINK_HIGH3), FETCH, half, words, WORD_SIZE, tile3, resume3, begun3, step3, fetched3); \
-	TILES(SUMS4, HALVES(HALF, SINK_LOW4, SINK_HIGH4), FETCH, half, words, WORD_SIZE, tile4, resume4, begun4, step4, fetched4)
+#define READ_RUN(run, x, y) PAIR((run*128)(AX), (run*128+1024)(AX), x, y)
+#define READ_RUNS(within) \
+	COPY8; \
+	READ_RUN(0, X0, Y0); READ_RUN(1, X1, Y1); READ_RUN(2, X2, Y2); READ_RUN(3, X3, Y3); \
+	READ_RUN(4, X4, Y4); READ_RUN(5, X5, Y5); READ_RUN(6, X6, Y6); READ_RUN(7, X7, Y7); \
+	NEXT_A(within)
 
-#define TWO_WIDTHS(BOTH, words) \
-	BEGIN;                     \
-	CMPQ product_cols(DI), $1; \
-	JGT  tile2;                \
-	TILES(SUMS1, BOTH(SINK_LOW1, SINK_HIGH1), FETCH8, 8, words, 4, tile1, resume1, begun1, step1, fetched1); \
-	TILES(SUMS2, BOTH(SINK_LOW2, SINK_HIGH2), FETCH8, 8, words, 4, tile2, resume2, begun2, step2, fetched2)
+// IN_STAGES sums one step while it stages the next, since the sums mostly wait on themselves.
+#define IN_STAGES(STAGE_ALL, TIMES, SINK, words, first, step, within) \
+	READ_RUNS(first);   \
+	STAGE_ALL(NOTHING); \
+	SUBQ $words, CX;    \
+step:                   \
+	READ_RUNS(within);  \
+	STAGE_ALL(SINK);    \
+	NEXT_B(words);      \
+	SUBQ $words, CX;    \
+	JGT  step;          \
+	TIMES(SINK)
 
-#define WORD_SIZE 8
+#define TWO_WIDTHS(STAGE_ALL, TIMES, words) \
+	BEGIN(COPY8, words);           \
+	MOVQ product_factors(DI), R13; \
+	SUBQ DX, R13;                  \
+	CMPQ product_cols(DI), $1;     \
+	JGT  panel2;                   \
+	PANEL(SUMS1, IN_STAGES(STAGE_ALL, TIMES, UNSTAGE1, words, first1, step1, within1), panel1, begun1); \
+	PANEL(SUMS2, IN_STAGES(STAGE_ALL, TIMES, UNSTAGE2, words, first2, step2, within2), panel2, begun2)
+
+// The macros above use B_WORD, ADD, SCALE, ENTER and LEAVE as they stand where a stream expands them.
+
+#define B_WORD 8
 #define ADD(b, y, sum) VBROADCASTSD b, Y7; VFMADD231PD y, Y7, sum
 
-TEXT ·avx2StreamF64(SB), NOSPLIT, $0-8
+TEXT ·avx2StreamF64(SB), $2112-8
 	MOVQ p+0(FP), DI
-	FOUR_WIDTHS(HALF_F64, FETCH4, 4, 2)
+	FOUR_WIDTHS(HALF_F64, COPY4, 4, 2)
 
-#undef WORD_SIZE
+#undef B_WORD
 #undef ADD
-#define WORD_SIZE 4
+#define B_WORD 4
 #define ADD(b, y, sum) VPBROADCASTD b, Y7; VPMADDWD y, Y7, Y7; VPADDD Y7, sum, sum
 
-TEXT ·avx2StreamI8(SB), NOSPLIT, $0-8
+TEXT ·avx2StreamI8(SB), $2112-8
 	MOVQ p+0(FP), DI
-	FOUR_WIDTHS(HALF_I8, FETCH8, 8, 8)
+	FOUR_WIDTHS(HALF_I8, COPY8, 8, 8)
 
 #undef ADD
 #define ADD(b, y, sum) VBROADCASTSS b, Y7; VFMADD231PS y, Y7, sum
 
-TEXT ·avx2StreamF32(SB), NOSPLIT, $0-8
+TEXT ·avx2StreamF32(SB), $2112-8
 	MOVQ p+0(FP), DI
-	FOUR_WIDTHS(HALF_F32, FETCH8, 8, 4)
+	FOUR_WIDTHS(HALF_F32, COPY8, 8, 4)
 
-TEXT ·avx2StreamBF16(SB), NOSPLIT, $0-8
+TEXT ·avx2StreamBF16(SB), $2112-8
 	MOVQ p+0(FP), DI
-	FOUR_WIDTHS(HALF_BF16, FETCH8, 8, 8)
+	FOUR_WIDTHS(HALF_BF16, COPY8, 8, 8)
 
 #undef ADD
-#define ADD(b, y, sum) VBROADCASTSS b, Y11; VFMADD231PS y, Y11, sum
+#define ADD(b, y, sum) VBROADCASTSS b, Y9; VFMADD231PS y, Y9, sum
+#define SCALE(factors, y) VMULPS factors, y, y
 
-TEXT ·avx2StreamF16(SB), NOSPLIT, $0-8
+TEXT ·avx2StreamScaledE2M1(SB), $3136-8
 	MOVQ p+0(FP), DI
-	TWO_WIDTHS(WHOLE_F16, 8)
+	TWO_WIDTHS(STAGE_E2M1, TIMES32, 32)
 
-TEXT ·avx2StreamE4M3(SB), NOSPLIT, $0-8
-	MOVQ p+0(FP), DI
-	TWO_WIDTHS(WHOLE_E4M3, 16)
+#undef SCALE
+#define SCALE(factors, y) RESCALE_E4M3(y); VMULPS factors, y, y
 
-TEXT ·avx2StreamE5M2(SB), NOSPLIT, $0-8
+TEXT ·avx2StreamScaledE4M3(SB), $2624-8
 	MOVQ p+0(FP), DI
-	TWO_WIDTHS(WHOLE_E5M2, 16)
+	TWO_WIDTHS(STAGE_E4M3, TIMES16, 16)
+
+#undef SCALE
+#define SCALE(factors, y)
+
+TEXT ·avx2StreamF16(SB), $2368-8
+	MOVQ p+0(FP), DI
+	TWO_WIDTHS(STAGE_F16, TIMES8, 8)
+
+TEXT ·avx2StreamE5M2(SB), $2624-8
+	MOVQ p+0(FP), DI
+	TWO_WIDTHS(STAGE_E5M2, TIMES16, 16)
+
+// This one sums at 1/256 of the size. That is exact, because nothing can underflow with a narrow B.
+#undef ENTER
+#undef LEAVE
+#define ENTER(y) VMULPS vectorConstants_unscaleE4M3(R15), y, y
+#define LEAVE(y) RESCALE_E4M3(y)
+
+TEXT ·avx2StreamE4M3(SB), $2624-8
+	MOVQ p+0(FP), DI
+	TWO_WIDTHS(STAGE_E4M3, TIMES16, 16)

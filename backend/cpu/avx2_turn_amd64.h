@@ -1,16 +1,8 @@
 // Transposing decoders for AVX2, which the packers and the streams share.
 //
 // Each reads 16 bytes from every run of a group, and calls SINK(w, y) for each word w of depth in
-// order, with that word of every run in y. Runs are R8 apart, and R9, R10 and R11 hold three, five
-// and seven times that.
-
-#define RUN_DISTANCES \
-	LEAQ (R8)(R8*2), R9;  \
-	LEAQ (R8)(R8*4), R10; \
-	LEAQ (R9)(R8*4), R11
-
-#define FETCH4(P) PREFETCHT0 (P); PREFETCHT0 (P)(R8*1); PREFETCHT0 (P)(R8*2); PREFETCHT0 (P)(R9*1)
-#define FETCH8(P) FETCH4(P); PREFETCHT0 (P)(R8*4); PREFETCHT0 (P)(R10*1); PREFETCHT0 (P)(R9*2); PREFETCHT0 (P)(R11*1)
+// order, with that word of every run in y. The file that uses them defines RUN0(P) to RUN7(P), the
+// addresses of the runs from P on.
 
 #define PAIR(low, high, x, y) VMOVDQU low, x; VINSERTI128 $1, high, y, y
 
@@ -25,10 +17,10 @@
 
 // TURN4 transposes four runs in each lane, in elements of FIRST's size, into Y0, Y2, Y4 and Y3.
 #define TURN4(P, FIRST, SECOND) \
-	PAIR((P), (P)(R8*4), X0, Y0);        \
-	PAIR((P)(R8*1), (P)(R10*1), X1, Y1); \
-	PAIR((P)(R8*2), (P)(R9*2), X5, Y5);  \
-	PAIR((P)(R9*1), (P)(R11*1), X3, Y3); \
+	PAIR(RUN0(P), RUN4(P), X0, Y0); \
+	PAIR(RUN1(P), RUN5(P), X1, Y1); \
+	PAIR(RUN2(P), RUN6(P), X5, Y5); \
+	PAIR(RUN3(P), RUN7(P), X3, Y3); \
 	FIRST(Y0, Y1, Y4);                   \
 	FIRST(Y5, Y3, Y2);                   \
 	SECOND(Y4, Y2, Y0);                  \
@@ -55,66 +47,62 @@
 #define HALF_I8(P, SINK) TURN4(P, ZIP16, ZIP32); EACH_TURNED(WORDS_I8, SINK, 2)
 
 #define HALF_F64(P, SINK) \
-	PAIR((P), (P)(R8*2), X0, Y0);       \
-	PAIR((P)(R8*1), (P)(R9*1), X1, Y1); \
+	PAIR(RUN0(P), RUN2(P), X0, Y0); \
+	PAIR(RUN1(P), RUN3(P), X1, Y1); \
 	ZIP64(Y0, Y1, Y2);                  \
 	SINK(0, Y2);                        \
 	SINK(1, Y1)
 
-// The WHOLE decoders make both vectors, from the runs at AX and at BX, because VCVTPH2PS wants
-// eight runs in one lane. They use Y0 to Y10.
+// The narrowest formats go in two steps, because VCVTPH2PS is twice as quick from memory. The first
+// transposes eight runs in each lane of Y0 to Y7 and leaves f16 on the stack: vector w there has
+// element w of those runs. It uses Y0 to Y11.
 
-// TURN8 transposes 16-bit elements.
-#define TURN8 \
-	PAIR((AX), (BX), X0, Y0);               \
-	PAIR((AX)(R8*1), (BX)(R8*1), X1, Y1);   \
-	PAIR((AX)(R8*2), (BX)(R8*2), X2, Y2);   \
-	PAIR((AX)(R9*1), (BX)(R9*1), X3, Y3);   \
-	PAIR((AX)(R8*4), (BX)(R8*4), X4, Y4);   \
-	PAIR((AX)(R10*1), (BX)(R10*1), X5, Y5); \
-	PAIR((AX)(R9*2), (BX)(R9*2), X6, Y6);   \
-	PAIR((AX)(R11*1), (BX)(R11*1), X7, Y7); \
+#define STAGED(w, lane) ((w)*32+lane*16)(STAGE)
+
+// Before a STAGE overwrites vector w, it calls BEFORE(w), which may use Y3 and Y9.
+#define STAGE8(WORDS, BEFORE, n) \
 	ZIP16(Y0, Y1, Y8); ZIP16(Y2, Y3, Y0); ZIP16(Y4, Y5, Y2); ZIP16(Y6, Y7, Y4); \
 	ZIP32(Y8, Y0, Y6); ZIP32(Y2, Y4, Y8); ZIP32(Y1, Y3, Y2); ZIP32(Y5, Y7, Y1); \
-	ZIP64(Y6, Y8, Y5); ZIP64(Y0, Y4, Y6); ZIP64(Y2, Y1, Y0); ZIP64(Y3, Y7, Y2)
+	ZIP64(Y6, Y8, Y5); ZIP64(Y0, Y4, Y6); ZIP64(Y2, Y1, Y0); ZIP64(Y3, Y7, Y2); \
+	WORDS(BEFORE, 0, Y5);     WORDS(BEFORE, n, Y8);     WORDS(BEFORE, (2*n), Y6); WORDS(BEFORE, (3*n), Y4); \
+	WORDS(BEFORE, (4*n), Y0); WORDS(BEFORE, (5*n), Y1); WORDS(BEFORE, (6*n), Y2); WORDS(BEFORE, (7*n), Y7)
+#define NOTHING(w)
 
-#define WHOLE(WORDS, LOW, HIGH, n) \
-	TURN8;                           \
-	WORDS(LOW, HIGH, 0, X5, Y5);     \
-	WORDS(LOW, HIGH, n, X8, Y8);     \
-	WORDS(LOW, HIGH, (2*n), X6, Y6); \
-	WORDS(LOW, HIGH, (3*n), X4, Y4); \
-	WORDS(LOW, HIGH, (4*n), X0, Y0); \
-	WORDS(LOW, HIGH, (5*n), X1, Y1); \
-	WORDS(LOW, HIGH, (6*n), X2, Y2); \
-	WORDS(LOW, HIGH, (7*n), X7, Y7)
+#define WORDS_F16(BEFORE, w, y) BEFORE(w); VMOVDQU y, STAGED(w, 0)
+#define STAGE_F16(BEFORE) STAGE8(WORDS_F16, BEFORE, 1)
 
-#define AS_IS(y)
-#define FROM_F16(THEN, LOW, HIGH, w, x, y) \
-	VCVTPH2PS    x, Y10;   \
-	THEN(Y10);             \
-	LOW(w, Y10);           \
-	VEXTRACTI128 $1, y, x; \
-	VCVTPH2PS    x, y;     \
-	THEN(y);               \
-	HIGH(w, y)
+#define SPLIT_E5M2(even, odd, y, t) \
+	VPSLLW  $8, y, t;           \
+	VMOVDQU t, STAGED(even, 0); \
+	VPAND   Y10, y, y;          \
+	VMOVDQU y, STAGED(odd, 0)
+#define WORDS_E5M2(BEFORE, w, y) BEFORE(w); BEFORE((w+1)); SPLIT_E5M2(w, (w+1), y, Y9)
+#define STAGE_E5M2(BEFORE) VMOVDQU vectorConstants_oddBytes(R15), Y10; STAGE8(WORDS_E5M2, BEFORE, 2)
 
-#define WORDS_F16(LOW, HIGH, w, x, y) FROM_F16(AS_IS, LOW, HIGH, w, x, y)
-#define WHOLE_F16(LOW, HIGH) WHOLE(WORDS_F16, LOW, HIGH, 1)
+// E4M3 is staged at 1/256 of its value.
+#define BYTES_E4M3(BEFORE, w, which, y) BEFORE(w); VPMADDUBSW y, which, Y9; E4M3_TO_F16(Y9, Y10, Y3); VMOVDQU Y9, STAGED(w, 0)
+#define WORDS_E4M3(BEFORE, w, y) BYTES_E4M3(BEFORE, w, Y10, y); BYTES_E4M3(BEFORE, (w+1), Y11, y)
+#define STAGE_E4M3(BEFORE) VMOVDQU vectorConstants_words128(R15), Y10; VPSLLW $8, Y10, Y11; STAGE8(WORDS_E4M3, BEFORE, 2)
 
-#define WORDS_E5M2(LOW, HIGH, w, x, y) \
-	VPSLLW $8, y, Y9;                               \
-	FROM_F16(AS_IS, LOW, HIGH, w, X9, Y9);          \
-	VPAND  vectorConstants_oddBytesOnly(R15), y, y; \
-	FROM_F16(AS_IS, LOW, HIGH, (w+1), x, y)
-#define WHOLE_E5M2(LOW, HIGH) WHOLE(WORDS_E5M2, LOW, HIGH, 2)
+// FP4 is looked up as E5M2.
+#define WORDS_E2M1(BEFORE, w, y) \
+	BEFORE(w); BEFORE((w+1)); BEFORE((w+2)); BEFORE((w+3)); \
+	VPAND   vectorConstants_lowNibbles(R15), y, Y3; \
+	VPSRLW  $4, y, y;                               \
+	VPAND   vectorConstants_lowNibbles(R15), y, y;  \
+	VPSHUFB Y3, Y11, Y3;                            \
+	VPSHUFB y, Y11, y;                              \
+	SPLIT_E5M2(w, (w+2), Y3, Y9);                   \
+	SPLIT_E5M2((w+1), (w+3), y, Y9)
+#define STAGE_E2M1(BEFORE) \
+	VMOVDQU vectorConstants_oddBytes(R15), Y10;   \
+	VMOVDQU vectorConstants_e2m1AsE5M2(R15), Y11; \
+	STAGE8(WORDS_E2M1, BEFORE, 4)
 
-#define BYTE_E4M3(LOW, HIGH, w, which, y) \
-	VMOVDQU    which(R15), Y9; \
-	VPMADDUBSW y, Y9, Y9;      \
-	E4M3_TO_F16(Y9, Y10);      \
-	FROM_F16(RESCALE_E4M3, LOW, HIGH, w, X9, Y9)
-#define WORDS_E4M3(LOW, HIGH, w, x, y) \
-	BYTE_E4M3(LOW, HIGH, w, vectorConstants_evenBytes, y); \
-	BYTE_E4M3(LOW, HIGH, (w+1), vectorConstants_oddBytes, y)
-#define WHOLE_E4M3(LOW, HIGH) WHOLE(WORDS_E4M3, LOW, HIGH, 2)
+#define TIMES4(OP, w) OP(w); OP((w+1)); OP((w+2)); OP((w+3))
+#define TIMES8(OP) TIMES4(OP, 0); TIMES4(OP, 4)
+#define TIMES16(OP) TIMES8(OP); TIMES4(OP, 8); TIMES4(OP, 12)
+#define TIMES32(OP) TIMES16(OP); TIMES4(OP, 16); TIMES4(OP, 20); TIMES4(OP, 24); TIMES4(OP, 28)
+
+// STAGE points at a cache line of the frame.
+#define STAGE BP

@@ -22,10 +22,13 @@ type blocking struct {
 
 	rowTasks, colTasks int
 	tasks              int // of one batch
+	bunch              int // how many tiny products are run at once, or 0
+	panelRows          int // the rows, rounded up to whole panels
 
 	skinny       bool
 	stream       *stream // if not nil, reads the left operand where it lies
-	leftInPlace  bool    // the kernel itself does so
+	streamWay    int
+	leftInPlace  bool // the kernel itself does so
 	rightInPlace bool
 	// resident says that a worker keeps the whole depth of its packed columns for its next task.
 	resident bool
@@ -35,6 +38,7 @@ const (
 	residentBytes = 24 << 20 // the most that a worker keeps of the right operand
 	maxBlockCols  = 2048
 	skinnyCols    = 16
+	streamDepth   = 8192
 	// complexDepth is fixed because the real and the imaginary terms take turns in the chain.
 	complexDepth = 128
 	// sumRowsPerTask is how many sums over depth make a task.
@@ -70,6 +74,7 @@ func (p *plan) cut() {
 	if p.Epilogue == abi.EpilogueBGradA || p.Epilogue == abi.EpilogueBGradB {
 		p.tasks += backend.CeilDiv(int(p.Bias.Rows), sumRowsPerTask)
 	}
+	p.bunch = p.bunchSize()
 }
 
 // estimate guesses the time on one thread, and gives up the threads that it would not repay.
@@ -84,17 +89,14 @@ func (p *plan) estimate() {
 
 func (p *plan) cutProduct() {
 	k := p.kernel
-	rowStep := leastMultiple(k.rows, rowUnit)
-	if p.OutScale != backend.ScaleNone {
-		rowStep = leastMultiple(k.rows, 32)
-	}
-	p.stripCols = backend.RoundUp(24, k.cols)
+	rowStep := leastMultiple(k.rows, int(max(8, p.OutScale.Depth(), min(p.C.Scale.Depth(), rowUnit)))) // a mask's byte, or a block of scales
+	p.stripCols, p.panelRows = backend.RoundUp(24, k.cols), backend.RoundUp(p.rows, k.rows)
 	depth, rows := p.cacheBlock()
 	if p.skinny = p.cols <= skinnyCols && p.parts == 1 && p.left.tiles == nil && p.left.format.bytes(p.rows)*min(p.depth, level1) > level1; p.skinny {
 		depth, rows = p.skinnyBlock()
 	}
 	p.blockDepth = evenly(p.depth, depth, max(32, k.depthUnit))
-	if depth < 32 {
+	if depth < 32 || p.stream != nil {
 		p.blockDepth = depth
 	}
 	if p.parts == 2 {
@@ -127,11 +129,18 @@ func (p *plan) skinnyBlock() (depth, rows int) {
 		if left.isPlain() {
 			p.stream = k.streams[alongOuter][left.format]
 		}
+		if p.stream != nil {
+			return 8, 2048 // more runs than ways in the cache could evict each other
+		}
 		return max(16, k.depthUnit), 2048
 	}
-	if s := k.streams[alongDepth][left.format]; s != nil && left.isPlain() && p.cols <= s.cols && p.depth >= s.depthUnit {
-		p.stream = s
-		return 8192, s.rows
+	way := alongDepth
+	if left.scales.Mode.Depth() != 0 {
+		way = alongScaledDepth
+	}
+	if s := k.streams[way][left.format]; s != nil && p.cols <= s.cols && p.depth >= s.depthUnit && (!s.narrowRight || p.right.isNarrow()) {
+		p.stream, p.streamWay = s, way
+		return min(p.depth-p.depth%s.depthUnit, streamDepth), s.rows
 	}
 	return min(level1/2/k.packed.bytes(k.rows), 1024), k.rows
 }
@@ -179,6 +188,11 @@ func (p *plan) choosePacking() {
 // isPlain reports whether the factor is real, has steps, and has no scale to apply while packing.
 func (f *factor) isPlain() bool {
 	return f.tiles == nil && !f.matrix.Type.IsComplex() && f.scales.Mode.Depth() == 0
+}
+
+// isNarrow reports whether all that the factor packs is within the range of f16.
+func (f *factor) isNarrow() bool {
+	return f.isPlain() && (f.format == f16 || f.matrix.Type.IsNarrow())
 }
 
 // evenly is the size, a multiple of step, that cuts total into the fewest pieces of about limit.

@@ -59,9 +59,8 @@ func (f *finisher) strip(index int, rows, cols span) block {
 }
 
 // finishSums finishes a strip of a kernel's sums, in the kernel's rows and columns.
-func (f *finisher) finishSums(rows, cols span, at [2]backend.Addr) {
-	p := f.plan
-	sums := block{at[0], rows.size, cols.size, p.sumsLD, p.kernel.sum}
+func (f *finisher) finishSums(rows, cols span, x [2]block) {
+	p, sums := f.plan, x[0]
 	if f.storesSums() {
 		d := f.d
 		if p.swapped {
@@ -70,8 +69,6 @@ func (f *finisher) finishSums(rows, cols span, at [2]backend.Addr) {
 		f.store(&d, rows.start, cols.start, sums)
 		return
 	}
-	x := [2]block{sums, sums}
-	x[1].at = at[1]
 	if p.swapped || sums.format != p.wide {
 		v := sums.view()
 		if p.swapped {

@@ -78,21 +78,25 @@ type kernel struct {
 	// inspect, if set, sees each block once it is packed, for product.leastA and leastB.
 	inspect func(block) uint8
 	// streams are for products with few columns, by the way A lies and its format.
-	streams [2][formats]*stream
+	streams [3][formats]*stream
 }
 
 // The ways in which an operand can lie in memory.
 const (
 	alongOuter = iota // the rows of op(A), or the columns of op(B), are adjacent
 	alongDepth
+	alongScaledDepth // along the depth, with block scales
 )
 
 // A stream is a kernel that reads A in its stored format, where it lies, and gives the same bits as
-// packing it would. product.aStep is then A's ld in bytes. One along the depth needs a bStep of one word.
+// packing it would. product.aStep is then A's ld in bytes. One along the depth takes a
+// single panel, and needs a bStep of one word.
 type stream struct {
 	rows, depthUnit int // the rows and the depth of a product are multiples of these
 	cols            int // the most that it takes
 	multiply        func(*product)
+	// narrowRight asks for a B whose values are all within the range of f16.
+	narrowRight bool
 }
 
 // A product is the argument of a microkernel: to = from + A·B, over any number of panels of A and
@@ -101,6 +105,8 @@ type product struct {
 	a, b     backend.Addr
 	from, to backend.Addr // column-major sums; from is 0 at the start of the chain
 	ahead    backend.Addr // memory that the next call will read, to be prefetched
+	later    backend.Addr // memory that is needed after that, to be prefetched at laterStep for every two words of depth
+	factors  backend.Addr // A's block scales, as [depth/rowUnit][stream.rows] of f32, for a stream of one panel
 
 	rows  int // the kernel rounds this up to whole panels
 	cols  int // at most kernel.cols
@@ -109,6 +115,7 @@ type product struct {
 	aStep, aPanel int // to the next word of depth, and to the next panel
 	bStep, bCol   int // to the next word of depth, and to the next column
 	fromLD, toLD  int
+	laterStep     int // a stream along the outer index prefetches this far from A instead
 
 	leastA, leastB uint8 // the least that kernel.inspect has found in the operands of this chain
 }

@@ -49,7 +49,7 @@ func (w *worker) multiply(rows, cols span) {
 			strip := span{cols.start + j, min(p.stripCols, cols.size-j)}
 			b := w.aimRight(strip, depth, plus(right, j*p.rightLD), packed)
 			for part := range p.parts {
-				sums := w.sums(part, j)
+				sums := w.sums(part, rows, j, strip).at
 				job.b, job.from, job.fromLD, job.to, job.toLD = plus(b, part*p.rightBytes), sums, p.sumsLD, sums, p.sumsLD
 				if start == 0 {
 					job.from = 0
@@ -62,7 +62,7 @@ func (w *worker) multiply(rows, cols span) {
 				}
 			}
 			if last && !direct {
-				w.finisher.finishSums(rows, strip, [2]backend.Addr{w.sums(0, j), w.sums(1, j)})
+				w.finisher.finishSums(rows, strip, [2]block{w.sums(0, rows, j, strip), w.sums(1, rows, j, strip)})
 			}
 		}
 		if p.resident {
@@ -72,13 +72,13 @@ func (w *worker) multiply(rows, cols span) {
 	w.held = wanted
 }
 
-// sums is where the chains of a tile's column j are kept.
-func (w *worker) sums(part, j int) backend.Addr {
+// sums holds the chains of the strip that starts at a tile's column j.
+func (w *worker) sums(part int, rows span, j int, strip span) block {
 	p := w.plan
 	if p.depth <= p.blockDepth {
 		j = 0
 	}
-	return w.at(p.sumsAt[part] + j*p.sumsLD)
+	return block{w.at(p.sumsAt[part] + j*p.sumsLD), rows.size, strip.size, p.sumsLD, p.kernel.sum}
 }
 
 // aimLeft points the product at a block of the left operand, packed if need be. It returns the
@@ -89,10 +89,8 @@ func (w *worker) aimLeft(rows, depth span) (run func(*product), width int) {
 	if k.depthUnit > 1 || p.parts > 1 {
 		job.depth = p.parts * k.padDepth(depth.size) / k.packed.group()
 	}
-	if s := p.stream; s != nil && rows.size%s.rows == 0 && depth.size%s.depthUnit == 0 {
-		job.a, job.aStep = left.address(rows.start, depth.start), left.format.bytes(left.down*left.across)
-		job.aPanel = left.format.bytes(s.rows)
-		return s.multiply, s.cols
+	if w.aimStream(rows, depth) {
+		return p.stream.multiply, p.stream.cols
 	}
 	if p.leftInPlace && rows.size%k.rows == 0 {
 		job.a, job.aStep, job.aPanel = left.address(rows.start, depth.start), left.format.bytes(left.across), left.format.bytes(k.rows)
@@ -104,7 +102,39 @@ func (w *worker) aimLeft(rows, depth span) (run func(*product), width int) {
 			job.leastA = min(job.leastA, k.inspect(panels))
 		}
 	}
+	job.later, job.laterStep = job.a, 0
+	if p.skinny && left.across == 1 {
+		w.fetchNextPanel(rows, depth)
+	}
 	return k.multiply, k.cols
+}
+
+// aimStream points the product at the left operand where it lies, if the plan's stream can take this block.
+func (w *worker) aimStream(rows, depth span) bool {
+	p, s, job, left := w.plan, w.plan.stream, &w.product, &w.left
+	if s == nil || rows.size%s.rows != 0 || p.streamWay != alongOuter && rows.size > s.rows || depth.size%s.depthUnit != 0 || left.format == e2m1 && (left.first|left.down)&1 != 0 {
+		return false
+	}
+	job.a, job.aStep = left.address(rows.start, depth.start), left.format.bytes(left.down*left.across)
+	job.aPanel, job.laterStep = left.format.bytes(s.rows), depth.size*job.aStep
+	if p.streamWay == alongScaledDepth {
+		factors := newBlock(w.at(p.unpackedAt), f32, rows.size, depth.size/rowUnit)
+		w.gatherScales(&left.scales, left.tensor, rows.start, depth.start, factors)
+		job.factors = factors.at
+	}
+	return true
+}
+
+// fetchNextPanel has the kernel prefetch the rows after these, each from end to end, at the pace at
+// which these are used. Otherwise memory would be idle while a skinny product multiplies.
+func (w *worker) fetchNextPanel(rows, depth span) {
+	p, k, job, left := w.plan, w.plan.kernel, &w.product, &w.left
+	if rows.start+2*rows.size > p.rows || left.format.bytes(p.depth) > level2/4 {
+		return
+	}
+	done := depth.start * rows.size
+	job.later = left.address(rows.start+rows.size+done/p.depth, done%p.depth)
+	job.laterStep = min(left.format.bytes(2*k.packed.group()*k.rows)/backend.CeilDiv(p.cols, k.cols)+1, cacheLine)
 }
 
 // aimRight sets the product's steps for a strip of the right operand, and returns its address.
@@ -132,6 +162,7 @@ func (job *product) across(run func(*product), width, cols int) {
 		}
 		job.cols, job.ahead = min(width, cols), plus(job.b, width*job.bCol)
 		run(job)
+		job.later = plus(job.later, job.depth/2*job.laterStep)
 		job.b, job.to = job.ahead, plus(job.to, width*job.toLD)
 		if job.from != 0 {
 			job.from = plus(job.from, width*job.fromLD)

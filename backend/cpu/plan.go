@@ -141,6 +141,10 @@ func (c *call) join(w *worker) { w.attach(c) }
 // sums over depth.
 func (c *call) do(w *worker, first, end int) error {
 	p := c.plan
+	if p.bunch > 0 {
+		w.runTiny(first, end)
+		return nil
+	}
 	batch, task := 0, first
 	if first >= p.tasks {
 		batch, task = first/p.tasks, first%p.tasks

@@ -1,9 +1,6 @@
 package cpu
 
 import (
-	"slices"
-	"sync"
-
 	"github.com/blaslt/blaslt/abi"
 	"github.com/blaslt/blaslt/backend"
 )
@@ -16,8 +13,8 @@ func (w *worker) applyScales(s *backend.Scales, tensor backend.Addr, outer, dept
 	for o := 0; o < outer.size; o += stagingSide {
 		for d := 0; d < depth.size; d += pieceDepth {
 			across, down := min(stagingSide, outer.size-o), min(pieceDepth, depth.size-d)
-			factors := newBlock(w.staging, f32, across, backend.CeilDiv(down, rowUnit))
-			gatherScales(s, tensor, outer.start+o, depth.start+d, factors)
+			factors := newBlock(w.at(w.plan.factorsAt), f32, across, backend.CeilDiv(down, rowUnit))
+			w.gatherScales(s, tensor, outer.start+o, depth.start+d, factors)
 			job.scale, job.yLD, job.xLD = factors.at, factors.ld, x.ld
 			if way == alongDepth {
 				job.x, job.rows, job.cols = x.address(d, o), padRows(down), across
@@ -31,43 +28,52 @@ func (w *worker) applyScales(s *backend.Scales, tensor backend.Addr, outer, dept
 }
 
 // gatherScales reads the scales from (o, d) on, with a column for every rowUnit of depth.
-func gatherScales(s *backend.Scales, tensor backend.Addr, o, d int, factors block) {
+func (w *worker) gatherScales(s *backend.Scales, tensor backend.Addr, o, d int, factors block) {
 	var table [stagingSide]int64
 	offsets := table[:factors.rows] // a scale's position is a term in o plus a term in d
 	for i := range offsets {
 		offsets[i] = s.Index(int64(o+i), 0)
 	}
-	values := byteScales(s.Mode)
+	if s.Mode == backend.ScaleVec16 {
+		w.gatherUE4M3(tensor, offsets, d/16, factors)
+		return
+	}
+	var previous []float32
 	for j := range factors.cols {
-		column, first := backend.Slice[float32](factors.address(0, j), len(offsets)), s.Index(0, int64(d+j*rowUnit))
-		if values == nil {
+		column, at := backend.Slice[float32](factors.address(0, j), len(offsets)), int64(d+j*rowUnit)
+		switch {
+		case j > 0 && at&(s.Mode.Depth()-1) != 0:
+			copy(column, previous)
+		case s.Mode == backend.ScaleVec32:
+			first, values := tensor.Plus(s.Index(0, at)), (*[256]float32)(ue8m0Values())
 			for i, offset := range offsets {
-				column[i] = *backend.At[float32](tensor.Plus(4 * (first + offset)))
+				column[i] = values[*backend.At[uint8](first.Plus(offset))]
 			}
-			continue
+		default:
+			first := tensor.Plus(4 * s.Index(0, at))
+			for i, offset := range offsets {
+				column[i] = *backend.At[float32](first.Plus(4 * offset))
+			}
 		}
-		for i, offset := range offsets {
-			column[i] = values[*backend.At[uint8](tensor.Plus(first + offset))]
-		}
+		previous = column
 	}
 }
 
-// byteScales tabulates a mode's scales, or is nil when they are f32.
-func byteScales(mode backend.Scale) *[256]float32 {
-	switch mode {
-	case backend.ScaleVec16:
-		return (*[256]float32)(ue4m3Values())
-	case backend.ScaleVec32:
-		return (*[256]float32)(ue8m0Values())
-	default:
-		return nil
+// gatherUE4M3 lines each row's codes up, from the tiles that hold four of them at a time, and decodes them as a matrix.
+func (w *worker) gatherUE4M3(tensor backend.Addr, offsets []int64, first int, factors block) {
+	const tileBytes, withoutSigns = 512, 0x7f7f7f7f
+	tiles := (first%4 + factors.cols + 3) / 4
+	codes := view{base: w.at(w.plan.codesAt), down: 4 * tiles, across: 1, spread: 1, format: e4m3}
+	for i, offset := range offsets {
+		from, row := plus(tensor, first/4*tileBytes+int(offset)), backend.Slice[uint32](codes.address(i, 0), tiles)
+		for tile := range row {
+			row[tile] = *backend.At[uint32](plus(from, tile*tileBytes)) & withoutSigns
+		}
 	}
+	w.load(&codes, 0, first%4, factors)
 }
 
-var (
-	ue8m0Values = valuesOf(abi.UE8M0)
-	ue4m3Values = sync.OnceValue(func() []float32 { return slices.Repeat(e4m3Values()[:128], 2) }) // the sign is ignored
-)
+var ue8m0Values = valuesOf(abi.UE8M0)
 
 // scaleAt is the scale of row or column o, in a mode that has no blocks.
 func scaleAt(s *backend.Scales, tensor backend.Addr, o int) float64 {

@@ -31,10 +31,12 @@ func mapScratch() (backend.Addr, error) {
 // staging area comes first.
 type layout struct {
 	unpackedAt          int    // a piece of an operand on its way to a narrow packed format
+	factorsAt, codesAt  int    // block scales, decoded and not
 	vectorsAt, vectorLD int    // the finish's values for each row
 	stripsAt            [5]int // the finish's blocks
 	sumsAt              [2]int // for each part
 	leftAt, rightAt     int
+	bunchAt             int
 	scratchUsed         int
 
 	sumsLD     int
@@ -51,16 +53,23 @@ func (p *plan) layOut() {
 		return at
 	}
 	p.unpackedAt = take(stagingBytes)
-	p.vectorLD = 8 * max(p.blockRows, sumRowsPerTask)
+	if p.hasScales {
+		p.factorsAt, p.codesAt = take(stagingBytes), take(stagingBytes/2)
+	}
+	p.vectorLD = 8 * max(padRows(p.blockRows), sumRowsPerTask)
 	p.vectorsAt = take(vectors * p.vectorLD)
 	for i := range p.stripsAt {
-		p.stripsAt[i] = take(p.wide.bytes(p.blockRows * padRows(min(p.stripCols, p.cols))))
+		p.stripsAt[i] = take(p.wide.bytes(padRows(p.blockRows) * padRows(min(p.stripCols, p.cols))))
 	}
 	k := p.kernel
 	if k == nil {
 		return
 	}
-	p.sumsLD = k.sum.bytes(p.blockRows)
+	if p.bunch > 0 {
+		p.bunchAt = take(3 * bunchBytes)
+		return
+	}
+	p.sumsLD = k.sum.bytes(padRows(p.blockRows))
 	for part := range p.parts {
 		if p.depth > p.blockDepth {
 			p.sumsAt[part] = take(p.sumsLD * p.blockCols)
