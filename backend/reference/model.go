@@ -78,7 +78,8 @@ func (m *model) product(a, b *line) estimate {
 	if m.p.Compute.Accumulator() == abi.I32 {
 		re = float64(int32(int64(re)))
 	}
-	return estimate{complex(re, im), m.ofProducts(m.k, magnitude)}.times(complex(a.scale*b.scale, 0))
+	sum := complex(re, im)
+	return estimate{sum, m.ofProducts(m.k, magnitude) + m.ofDrift(m.k, sum)}.times(complex(a.scale*b.scale, 0))
 }
 
 // sum adds a line up, for BGRADA and BGRADB.
@@ -87,7 +88,8 @@ func (m *model) sum(l *line) estimate {
 	for _, x := range l.re {
 		sum, magnitude = sum+x, magnitude+math.Abs(x)
 	}
-	return estimate{complex(sum, 0), m.ofTerms(m.k, magnitude) + m.ofProducts(m.k, magnitude)}.times(complex(l.scale, 0))
+	slack := m.ofTerms(m.k, magnitude) + m.ofProducts(m.k, magnitude) + m.ofDrift(m.k, complex(sum, 0))
+	return estimate{complex(sum, 0), slack}.times(complex(l.scale, 0))
 }
 
 // x is alpha·product + beta·scaleC·C + bias.

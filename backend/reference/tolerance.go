@@ -28,6 +28,7 @@ type bounds struct {
 	perRootDepth float64 // the same, for each √k
 	finish       float64 // of the terms' magnitudes, over all the steps after the sum
 	activation   float64 // of |x|, in GELU and its derivative
+	drift        float64 // of a sum's value, for each of its terms
 }
 
 func newBounds(p *backend.Problem, tolerance Tolerance) bounds {
@@ -76,6 +77,10 @@ func (b *bounds) loosenForTensorCores(p *backend.Problem) {
 func (b *bounds) ofProducts(k int64, magnitude float64) float64 {
 	return (b.perSum + b.perRootDepth*math.Sqrt(float64(k))) * magnitude
 }
+
+// ofDrift bounds the error in a sum of n terms that are alike, as a program's own data may be. Their
+// roundings all lean one way.
+func (b *bounds) ofDrift(n int64, sum complex128) float64 { return b.drift * float64(n) * size(sum) }
 
 // ofTerms bounds the error in a plain sum of n terms, given the sum of their magnitudes.
 func (b *bounds) ofTerms(n int64, magnitude float64) float64 {

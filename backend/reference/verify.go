@@ -17,6 +17,9 @@ func (c *Call) Verify() error {
 		b.after = c.read(b.memory, b.address, int64(len(b.before)))
 	}
 	j := judge{model: model{p: &c.Problem, bounds: newBounds(&c.Problem, c.options.Tolerance)}}
+	if c.observed && c.Problem.Compute.Accumulator() != abi.I32 {
+		j.drift = j.unit
+	}
 	for b := range c.items {
 		j.item, j.batch = &c.items[b], b
 		rows, cols := c.sample(j.item)
@@ -117,7 +120,7 @@ func (j *judge) compare(rows, cols []int64) {
 	}
 	if epilogue.SumsD() {
 		for r, i := range rows {
-			j.expect(bias, i, 0, sums[r])
+			j.expect(bias, i, 0, estimate{sums[r].value, sums[r].slack + j.ofDrift(j.n, sums[r].value)})
 		}
 	}
 }

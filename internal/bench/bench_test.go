@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"log"
 	"math"
 	"slices"
 	"strings"
@@ -11,16 +10,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/blaslt/blaslt/backend"
+	"github.com/blaslt/blaslt/backend/gpu/gputest"
 	"github.com/blaslt/blaslt/backend/reference"
-	"github.com/blaslt/blaslt/internal/fakedriver"
 )
-
-func TestMain(m *testing.M) {
-	if err := fakedriver.Load(); err != nil {
-		log.Fatal(err)
-	}
-	m.Run()
-}
 
 func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	const clean = "bf16 TN 64x16x64\nf32 NN 8x8x8 epilogue=relu\n"
@@ -57,6 +49,7 @@ func openCPU(t *testing.T) *Contestant {
 // openOnDevice is the CPU backend with its operands in device memory, which it works on through copies.
 func openOnDevice(t *testing.T) *Contestant {
 	t.Helper()
+	gputest.Open(t)
 	c := openCPU(t)
 	var err error
 	if c.place, err = newDevice(); err != nil {
@@ -66,7 +59,7 @@ func openOnDevice(t *testing.T) *Contestant {
 }
 
 func TestEveryKindOfProblemGetsOperands(t *testing.T) {
-	contestants := []*Contestant{openCPU(t), openOnDevice(t)}
+	contestants := []*Contestant{openOnDevice(t), openCPU(t)}
 	for seed := range uint64(80) {
 		p, want := reference.RandomProblem(seed), OK
 		if p.Grouped() {
@@ -75,6 +68,21 @@ func TestEveryKindOfProblemGetsOperands(t *testing.T) {
 		for i, r := range Measure(p, contestants, time.Nanosecond) {
 			if r.Status != want {
 				t.Errorf("%v, contestant %d: %s: %s", p, i, r.Status, r.Reason)
+			}
+		}
+	}
+}
+
+func TestGPUContestants(t *testing.T) {
+	t.Setenv("BLASLT_VENDOR_LIBRARY", gputest.Open(t).VendorLibrary)
+	contestants, err := Contestants(nil)
+	if err != nil || len(contestants) != len(Kinds) {
+		t.Fatalf("got %d contestants, %v", len(contestants), err)
+	}
+	for problem, nvidia := range map[string]Status{"f16 TN 33x16x24 epilogue=bias": OK, "e4m3 NN 17x5x9": Refused} {
+		for _, r := range Measure(backend.MustParse(problem), contestants, time.Nanosecond) {
+			if r.Backend == "nvidia" && r.Status != nvidia || r.Backend != "nvidia" && (r.Status != OK || r.Seconds <= 0) {
+				t.Errorf("got %+v", r)
 			}
 		}
 	}

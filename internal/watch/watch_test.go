@@ -1,25 +1,17 @@
 package watch
 
 import (
-	"log"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/blaslt/blaslt/backend"
-	"github.com/blaslt/blaslt/backend/gpu"
+	"github.com/blaslt/blaslt/backend/gpu/gputest"
 	"github.com/blaslt/blaslt/backend/reference"
 	"github.com/blaslt/blaslt/blaslt"
-	"github.com/blaslt/blaslt/internal/fakedriver"
 )
 
 // The tests here are of operands on a GPU. cmd/blaslt/testdata has those of whole programs.
-func TestMain(m *testing.M) {
-	if err := fakedriver.Load(); err != nil {
-		log.Fatal(err)
-	}
-	m.Run()
-}
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -28,22 +20,13 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-type deviceMemory struct {
-	reference.Memory
-	context *gpu.Context
-}
-
-func (m deviceMemory) Alloc(bytes int64) backend.Addr { return must(m.context.Allocate(bytes)) }
-func (m deviceMemory) Write(to backend.Addr, data []byte) {
-	must(0, m.context.Write(to, data, 0))
-}
-
 // deviceCall passes for a call of the cuda backend. The CPU computes it, through copies.
 func deviceCall(t *testing.T, problem string) blaslt.Call {
 	t.Helper()
-	context := must(enter(&backend.Args{}))
-	t.Cleanup(context.Leave)
-	operands := reference.NewCall(backend.MustParse(problem), deviceMemory{context: context}, reference.Options{Plain: true})
+	if *gputest.Real {
+		t.Skip("SKIP: this test needs the emulated GPU's captured stream")
+	}
+	operands := reference.NewCall(backend.MustParse(problem), gputest.Open(t), reference.Options{Plain: true})
 	call := must(must(blaslt.New(blaslt.Settings{Backend: "cpu"})).Prepare(&operands.Problem, &operands.Args))
 	call.Backend = "cuda"
 	return call
@@ -52,7 +35,7 @@ func deviceCall(t *testing.T, problem string) blaslt.Call {
 func TestDeviceTimesAreCollectedLater(t *testing.T) {
 	run, call := Run{Folder: t.TempDir(), Profile: true}, deviceCall(t, "f32 NN 4x4x4")
 	profile := run.Observers()[0]
-	for _, stream := range []backend.Addr{0, 0, 0, fakedriver.CapturedStream, 0, 0} {
+	for _, stream := range []backend.Addr{0, 0, 0, gputest.CapturedStream, 0, 0} {
 		call.Args.Stream = stream
 		must(0, profile(call, func() error {
 			time.Sleep(time.Millisecond)
@@ -69,7 +52,7 @@ func TestDeviceCallsAreChecked(t *testing.T) {
 	run := Run{Folder: t.TempDir(), Check: true}
 	check := run.Observers()[0]
 	right, idle, captured := deviceCall(t, "bf16 TN 1x5x9 epilogue=bias"), deviceCall(t, "f32 NN 2x4x4"), deviceCall(t, "f32 NN 3x4x4")
-	captured.Args.Stream = fakedriver.CapturedStream
+	captured.Args.Stream = gputest.CapturedStream
 	must(0, check(right, func() error { return right.Plan.Run(right.Args) }))
 	must(0, check(idle, func() error { return nil }))
 	must(0, check(captured, func() error { return nil }))

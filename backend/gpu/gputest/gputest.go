@@ -24,6 +24,9 @@ import (
 // Real is the flag -gpu.
 var Real = flag.Bool("gpu", false, "use the real GPU and NVIDIA's library, not emulated ones")
 
+// CapturedStream is always being captured into a graph, on the emulated GPU.
+const CapturedStream = 7
+
 // A Device is a GPU, and the suite's Memory on it.
 type Device struct {
 	*gpu.Context

@@ -2,6 +2,7 @@
 //   fork    wait for a child that goes through the arguments after this one, and then do the same
 //   _exit   end at once
 //   kill    end by SIGKILL
+//   flat    from here on, make all elements alike, so that their roundings add up
 //   overlap from here on, put D on top of B, which spoils the result
 
 #include <cublasLt.h>
@@ -16,12 +17,12 @@ enum { LARGEST = 600 };
 
 static float a[LARGEST * LARGEST], b[LARGEST * LARGEST], d[LARGEST * LARGEST];
 
-static void multiply(int n, float* result) {
+static void multiply(int n, float* result, int period) {
   const float alpha = 1, beta = 0;
   cublasLtHandle_t handle;
   cublasLtMatmulDescOpaque_t desc;
   cublasLtMatrixLayoutOpaque_t square;
-  for (int i = 0; i < n * n; i++) a[i] = b[i] = 0.1f * (i % 7);
+  for (int i = 0; i < n * n; i++) a[i] = 0.1f * (1 + i % period), b[i] = 1 + i % period;
   if (cublasLtCreate(&handle) || cublasLtMatmulDescInit(&desc, CUBLAS_COMPUTE_32F, CUDA_R_32F) ||
       cublasLtMatrixLayoutInit(&square, CUDA_R_32F, n, n, n) ||
       cublasLtMatmul(handle, &desc, &alpha, a, &square, b, &square, &beta, NULL, &square, result, &square, NULL, NULL, 0, NULL) ||
@@ -32,12 +33,14 @@ static void multiply(int n, float* result) {
 
 int main(int count, char** words) {
   float* result = d;
+  int period = 7;
   for (int i = 1; i < count; i++) {
     if (strcmp(words[i], "fork") == 0 && fork() > 0) wait(NULL);
     if (strcmp(words[i], "_exit") == 0) _exit(0);
     if (strcmp(words[i], "kill") == 0) raise(SIGKILL);
     if (strcmp(words[i], "overlap") == 0) result = b + 1;
-    if (atoi(words[i]) > 0) multiply(atoi(words[i]), result);
+    if (strcmp(words[i], "flat") == 0) period = 1;
+    if (atoi(words[i]) > 0) multiply(atoi(words[i]), result, period);
   }
   return 0;
 }

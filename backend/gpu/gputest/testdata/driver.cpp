@@ -2,6 +2,7 @@
 // Streams are synchronous. FAKE_CUDA_FREE_BYTES limits the scratch memory that is to be had.
 #include <sys/mman.h>
 
+#include <chrono>
 #include <map>
 #include <mutex>
 #include <string>
@@ -53,12 +54,19 @@ int cuDeviceGetName(char* name) { return !strcpy(name, "emulated GPU"); }
 int cuDeviceGetAttribute(int* value, int attribute) {
   return answer(value, std::map<int, int>{{13, 1000000}, {16, 2}, {36, 100000}, {37, 64}, {75, 7}, {97, 48 << 10}}[attribute]);
 }
-int cuStreamIsCapturing(size_t, int* status) { return answer(status, 0); }
+int cuStreamIsCapturing(size_t stream, int* status) { return answer<int>(status, stream == 7); }  // CapturedStream
 int cuStreamSynchronize() { return 0; }
 int cuThreadExchangeStreamCaptureMode() { return 0; }
 int cuMemPoolCreate() { return 0; }
 int cuMemPoolSetAttribute() { return 0; }
 int cuModuleLoadData() { return 0; }
+
+using Event = std::chrono::steady_clock::time_point;
+int cuEventCreate(Event** event) { return answer(event, new Event); }
+int cuEventRecord(Event* event) { return answer(event, std::chrono::steady_clock::now()); }
+int cuEventQuery() { return 0; }
+int cuEventSynchronize() { return 0; }
+int cuEventElapsedTime(float* ms, Event* from, Event* to) { return answer(ms, std::chrono::duration<float, std::milli>(*to - *from).count()); }
 
 // An allocation ends within 256 bytes of a page that cannot be touched.
 int cuMemAlloc_v2(size_t* address, size_t bytes) {
