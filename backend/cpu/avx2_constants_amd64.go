@@ -1,3 +1,4 @@
+//nolint:unused // only the assembly reads these
 package cpu
 
 import "math"

@@ -6,7 +6,7 @@
 
 // RUNS takes `runs` runs at a time. Each STEP(from, to) takes `elements` elements, which are
 // fromBytes of each source run, R8 apart, and toBytes of the result. SI and DX are the runs'
-// addresses, and R13 and R14 their lengths in bytes.
+// addresses, and R13 and R14 their lengths in bytes. Runs of two steps, as in a panel, have a loop of their own.
 #define RUNS(STEP, runs, elements, fromBytes, toBytes) \
 	CONSTANTS;                      \
 	MOVQ   move_fromRun(DI), R8;    \
@@ -21,6 +21,17 @@ layer:                              \
 	MOVQ   move_from(DI), SI;       \
 	MOVQ   move_to(DI), DX;         \
 	MOVQ   move_count(DI), R11;     \
+	TESTQ  R12, R12;                \
+	JNZ    run;                     \
+exact:                              \
+	PREFETCHT0 (SI)(R10*1);         \
+	STEP(0(SI), 0(DX));             \
+	STEP(fromBytes(SI), toBytes(DX)); \
+	LEAQ   (SI)(R8*runs), SI;       \
+	ADDQ   move_toRun(DI), DX;      \
+	SUBQ   $runs, R11;              \
+	JGT    exact;                   \
+	JMP    layered;                 \
 run:                                \
 	MOVQ   SI, AX;                  \
 	MOVQ   DX, BX;                  \
@@ -49,6 +60,7 @@ next:                               \
 	ADDQ   move_toRun(DI), DX;      \
 	SUBQ   $runs, R11;              \
 	JGT    run;                     \
+layered:                            \
 	MOVQ   move_fromLayer(DI), AX;  \
 	ADDQ   AX, move_from(DI);       \
 	MOVQ   move_toLayer(DI), AX;    \

@@ -19,10 +19,10 @@
 	ADDQ R12, BX
 
 // PANELS runs down the rows. SI is the panel of A, and R14 walks the next panel of B.
-#define PANELS(EACH, LOAD_A, FETCH, ADD, shift, panel, resume, begun, four, rest, one, end) \
+#define PANELS(EACH, LOAD_A, FETCH, ADD, shift, panel, resume, begun, final, four, rest, one, end) \
 panel:                              \
 	BEGIN_TILE(EACH, resume, begun); \
-	OVER_RESULT(EACH, FETCH_SUMS);  \
+	FETCH_RESULT(EACH, final);      \
 	MOVQ SI, AX;                    \
 	MOVQ product_b(DI), BX;         \
 	MOVQ product_depth(DI), CX;     \
@@ -71,12 +71,12 @@ end:                                \
 	CMPQ AX, $5; JGT panel6; JEQ panel5; \
 	CMPQ AX, $3; JGT panel4; JEQ panel3; \
 	CMPQ AX, $1; JGT panel2;      \
-	PANELS(EACH1, LOAD_A, FETCH, ADD, shift, panel1, resume1, begun1, four1, rest1, one1, end1); \
-	PANELS(EACH2, LOAD_A, FETCH, ADD, shift, panel2, resume2, begun2, four2, rest2, one2, end2); \
-	PANELS(EACH3, LOAD_A, FETCH, ADD, shift, panel3, resume3, begun3, four3, rest3, one3, end3); \
-	PANELS(EACH4, LOAD_A, FETCH, ADD, shift, panel4, resume4, begun4, four4, rest4, one4, end4); \
-	PANELS(EACH5, LOAD_A, FETCH, ADD, shift, panel5, resume5, begun5, four5, rest5, one5, end5); \
-	PANELS(EACH6, LOAD_A, FETCH, ADD, shift, panel6, resume6, begun6, four6, rest6, one6, end6)
+	PANELS(EACH1, LOAD_A, FETCH, ADD, shift, panel1, resume1, begun1, final1, four1, rest1, one1, end1); \
+	PANELS(EACH2, LOAD_A, FETCH, ADD, shift, panel2, resume2, begun2, final2, four2, rest2, one2, end2); \
+	PANELS(EACH3, LOAD_A, FETCH, ADD, shift, panel3, resume3, begun3, final3, four3, rest3, one3, end3); \
+	PANELS(EACH4, LOAD_A, FETCH, ADD, shift, panel4, resume4, begun4, final4, four4, rest4, one4, end4); \
+	PANELS(EACH5, LOAD_A, FETCH, ADD, shift, panel5, resume5, begun5, final5, four5, rest5, one5, end5); \
+	PANELS(EACH6, LOAD_A, FETCH, ADD, shift, panel6, resume6, begun6, final6, four6, rest6, one6, end6)
 
 TEXT ·avx2MultiplyF32(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI

@@ -17,9 +17,9 @@
 
 // These walk AX over the columns of the sums, CX apart.
 #define ZERO_SUMS(b, lo, hi) VXORPS lo, lo, lo; VXORPS hi, hi, hi
-#define LOAD_SUMS(b, lo, hi) VMOVUPS (AX), lo; VMOVUPS 32(AX), hi; ADDQ CX, AX
+#define LOAD_SUMS(b, lo, hi) VMOVUPS (AX), lo; VMOVUPS 32(AX), hi; PREFETCHT0 64(AX); ADDQ CX, AX
 #define STORE_SUMS(b, lo, hi) VMOVUPS lo, (AX); VMOVUPS hi, 32(AX); ADDQ CX, AX
-#define FETCH_SUMS(b, lo, hi) PREFETCHT0 63(AX); ADDQ CX, AX
+#define FETCH_FINAL(b, lo, hi) PREFETCHT0 31(AX); ADDQ CX, AX
 
 // BEGIN_TILE starts or resumes the chains of the tile that is R13 bytes down its columns.
 #define BEGIN_TILE(EACH, resume, begun) \
@@ -39,6 +39,18 @@ begun:
 	ADDQ R13, AX;              \
 	MOVQ product_toLD(DI), CX; \
 	EACH(OP, BX)
+
+// FETCH_RESULT prefetches this panel's tile of product.final.
+#define FETCH_RESULT(EACH, final) \
+	CMPQ  product_final(DI), $0;      \
+	JEQ   final;                      \
+	MOVQ  R13, AX;                    \
+	IMULQ product_finalPanel(DI), AX; \
+	SHRQ  $6, AX;                     \
+	ADDQ  product_final(DI), AX;      \
+	MOVQ  product_finalLD(DI), CX;    \
+	EACH(FETCH_FINAL, BX);            \
+final:
 
 // These add one word of depth to a column's sums.
 #define ADD_F32(b, lo, hi) VBROADCASTSS b, Y14; VFMADD231PS Y12, Y14, lo; VFMADD231PS Y13, Y14, hi

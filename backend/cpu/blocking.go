@@ -18,7 +18,7 @@ type blocking struct {
 
 	blockRows, blockCols int // of a task
 	blockDepth           int // packed at a time
-	stripCols            int // finished at a time
+	stripCols, packCols  int // finished, and packed, at a time
 
 	rowTasks, colTasks int
 	tasks              int // of one batch
@@ -91,6 +91,9 @@ func (p *plan) cutProduct() {
 	k := p.kernel
 	rowStep := leastMultiple(k.rows, int(max(8, p.OutScale.Depth(), min(p.C.Scale.Depth(), rowUnit)))) // a mask's byte, or a block of scales
 	p.stripCols, p.panelRows = backend.RoundUp(24, k.cols), backend.RoundUp(p.rows, k.rows)
+	if p.packCols = p.stripCols; p.right.down == 1 {
+		p.packCols *= 4 // to read runs of several cache lines
+	}
 	depth, rows := p.cacheBlock()
 	if p.skinny = p.cols <= skinnyCols && p.parts == 1 && p.left.tiles == nil && p.left.format.bytes(p.rows)*min(p.depth, level1) > level1; p.skinny {
 		depth, rows = p.skinnyBlock()

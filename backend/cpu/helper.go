@@ -3,6 +3,8 @@ package cpu
 import (
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // A helper is a goroutine that works for one team at a time, and sleeps in between.
@@ -22,7 +24,7 @@ func startHelper() *helper {
 
 func (h *helper) serve() {
 	for {
-		if !soon(func() bool { return h.offered.Load() != nil }) {
+		if !soon(func() bool { return h.offered.Load() != nil }, true) {
 			<-h.wake
 		}
 		if t := h.offered.Swap(nil); t != nil {
@@ -55,15 +57,19 @@ func (h *helper) collect(t *team) error {
 	if h.offered.CompareAndSwap(t, nil) {
 		return nil
 	}
-	soon(func() bool { return len(h.done) > 0 })
+	soon(func() bool { return len(h.done) > 0 }, false)
 	return <-h.done
 }
 
-// soon reports whether the condition comes true within the time that a thread lingers.
-func soon(condition func() bool) bool {
+// soon reports whether the condition comes true within the time that a thread lingers. A polite wait
+// lets other threads have the core, since one of them may be the caller that it is waiting for.
+func soon(condition func() bool, polite bool) bool {
 	for start := time.Now(); !condition(); {
-		if time.Since(start) > linger {
+		switch waited := time.Since(start); {
+		case waited > linger:
 			return false
+		case polite && waited > shareTime:
+			_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // it cannot fail
 		}
 	}
 	return true

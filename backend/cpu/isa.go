@@ -104,8 +104,6 @@ type stream struct {
 type product struct {
 	a, b     backend.Addr
 	from, to backend.Addr // column-major sums; from is 0 at the start of the chain
-	ahead    backend.Addr // memory that the next call will read, to be prefetched
-	later    backend.Addr // memory that is needed after that, to be prefetched at laterStep for every two words of depth
 	factors  backend.Addr // A's block scales, as [depth/rowUnit][stream.rows] of f32, for a stream of one panel
 
 	rows  int // the kernel rounds this up to whole panels
@@ -115,7 +113,15 @@ type product struct {
 	aStep, aPanel int // to the next word of depth, and to the next panel
 	bStep, bCol   int // to the next word of depth, and to the next column
 	fromLD, toLD  int
-	laterStep     int // a stream along the outer index prefetches this far from A instead
+
+	// The rest is for prefetching, which a kernel may ignore.
+	ahead backend.Addr // the next panel of B
+	later backend.Addr // a range to walk, by laterStep for every two words of depth
+	final backend.Addr // 0, or a tile for each panel, laid out by finalLD and finalPanel
+
+	laterStep           int // a stream along the outer index prefetches this far from A instead
+	laterCall           int // how far one call walks
+	finalLD, finalPanel int
 
 	leastA, leastB uint8 // the least that kernel.inspect has found in the operands of this chain
 }

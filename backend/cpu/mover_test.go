@@ -69,10 +69,12 @@ func TestMovers(t *testing.T) {
 						if from == e2m1 || to == e2m1 {
 							length = backend.RoundUp(length, 2)
 						}
-						if how == turned {
+						switch how {
+						case turned:
 							length = backend.RoundUp(length, to.group())
-						} else if how == woven {
+						case woven:
 							count = backend.RoundUp(count, to.group())
+						default:
 						}
 						checkMove(t, random, m, how, from, to, length, count)
 					}

@@ -44,10 +44,14 @@ func (w *worker) multiply(rows, cols span) {
 	for start := 0; start < p.depth; start += p.blockDepth {
 		depth := span{start, min(p.blockDepth, p.depth-start)}
 		last := start+depth.size == p.depth
-		run, width := w.aimLeft(rows, depth)
+		run, width := w.aimLeft(rows, cols, depth)
 		for j := 0; j < cols.size; j += p.stripCols {
 			strip := span{cols.start + j, min(p.stripCols, cols.size-j)}
-			b := w.aimRight(strip, depth, plus(right, j*p.rightLD), packed)
+			if !packed && !p.rightInPlace && j%p.packCols == 0 {
+				w.packRight(span{strip.start, min(p.packCols, cols.size-j)}, depth, plus(right, j*p.rightLD))
+			}
+			b := w.aimRight(strip, depth, plus(right, j*p.rightLD))
+			w.fetchResult(rows, strip, last)
 			for part := range p.parts {
 				sums := w.sums(part, rows, j, strip).at
 				job.b, job.from, job.fromLD, job.to, job.toLD = plus(b, part*p.rightBytes), sums, p.sumsLD, sums, p.sumsLD
@@ -83,7 +87,7 @@ func (w *worker) sums(part int, rows span, j int, strip span) block {
 
 // aimLeft points the product at a block of the left operand, packed if need be. It returns the
 // routine that can read the block, and how many columns that takes at once.
-func (w *worker) aimLeft(rows, depth span) (run func(*product), width int) {
+func (w *worker) aimLeft(rows, cols, depth span) (run func(*product), width int) {
 	p, k, job, left := w.plan, w.plan.kernel, &w.product, &w.left
 	job.rows, job.depth = rows.size, depth.size
 	if k.depthUnit > 1 || p.parts > 1 {
@@ -102,10 +106,7 @@ func (w *worker) aimLeft(rows, depth span) (run func(*product), width int) {
 			job.leastA = min(job.leastA, k.inspect(panels))
 		}
 	}
-	job.later, job.laterStep = job.a, 0
-	if p.skinny && left.across == 1 {
-		w.fetchNextPanel(rows, depth)
-	}
+	w.fetchLater(rows, cols, depth)
 	return k.multiply, k.cols
 }
 
@@ -125,30 +126,12 @@ func (w *worker) aimStream(rows, depth span) bool {
 	return true
 }
 
-// fetchNextPanel has the kernel prefetch the rows after these, each from end to end, at the pace at
-// which these are used. Otherwise memory would be idle while a skinny product multiplies.
-func (w *worker) fetchNextPanel(rows, depth span) {
-	p, k, job, left := w.plan, w.plan.kernel, &w.product, &w.left
-	if rows.start+2*rows.size > p.rows || left.format.bytes(p.depth) > level2/4 {
-		return
-	}
-	done := depth.start * rows.size
-	job.later = left.address(rows.start+rows.size+done/p.depth, done%p.depth)
-	job.laterStep = min(left.format.bytes(2*k.packed.group()*k.rows)/backend.CeilDiv(p.cols, k.cols)+1, cacheLine)
-}
-
 // aimRight sets the product's steps for a strip of the right operand, and returns its address.
-func (w *worker) aimRight(strip, depth span, at backend.Addr, packed bool) backend.Addr {
+func (w *worker) aimRight(strip, depth span, at backend.Addr) backend.Addr {
 	p, job, right := w.plan, &w.product, &w.right
 	if p.rightInPlace {
 		job.bStep, job.bCol = right.format.word().bytes(right.across), right.format.bytes(right.down)
 		return right.address(strip.start, depth.start)
-	}
-	if !packed {
-		w.packRight(strip, depth, at)
-		if k := p.kernel; k.inspect != nil {
-			job.leastB = min(job.leastB, k.inspect(block{at, job.depth * k.packed.group(), strip.size, p.rightLD, k.packed}))
-		}
 	}
 	job.bStep, job.bCol = p.kernel.packed.word().bytes(1), p.rightLD
 	return at
@@ -162,10 +145,13 @@ func (job *product) across(run func(*product), width, cols int) {
 		}
 		job.cols, job.ahead = min(width, cols), plus(job.b, width*job.bCol)
 		run(job)
-		job.later = plus(job.later, job.depth/2*job.laterStep)
+		job.later = plus(job.later, job.laterCall)
 		job.b, job.to = job.ahead, plus(job.to, width*job.toLD)
 		if job.from != 0 {
 			job.from = plus(job.from, width*job.fromLD)
+		}
+		if job.final != 0 {
+			job.final = plus(job.final, width*job.finalLD)
 		}
 	}
 }

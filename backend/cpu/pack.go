@@ -38,6 +38,12 @@ func (w *worker) packRight(outer, depth span, to backend.Addr) {
 		w.packColumns(&imaginary, conjugate, outer, depth, plus(to, p.rightBytes))
 		w.packColumns(&w.right, false, outer, depth, plus(to, p.rightBytes+half))
 	}
+	if k := p.kernel; k.inspect != nil {
+		for part := range p.parts {
+			packed := block{plus(to, part*p.rightBytes), p.parts * k.padDepth(depth.size), outer.size, p.rightLD, k.packed}
+			w.product.leastB = min(w.product.leastB, k.inspect(packed))
+		}
+	}
 }
 
 func (f factor) imaginary() factor {
@@ -54,31 +60,45 @@ func (k *kernel) padDepth(depth int) int {
 
 // packPanels writes panels of [depth in words][kernel.rows] words.
 func (w *worker) packPanels(f *factor, negate bool, outer, depth span, to backend.Addr) {
-	k, done := w.plan.kernel, 0
+	k, panelBytes := w.plan.kernel, w.plan.panelBytes
 	word, group := k.packed.word(), k.packed.group()
-	panel := block{to, k.rows, k.padDepth(depth.size) / group, word.bytes(k.rows), word}
-	if !negate && f.scales.Mode.Depth() == 0 && panel.cols*group == depth.size {
-		done = w.movePanels(f, outer, depth, to)
+	words, whole := k.padDepth(depth.size)/group, outer.size-outer.size%k.rows
+	panel := func(o, firstWord int) block {
+		return block{plus(to, o/k.rows*panelBytes+word.bytes(k.rows*firstWord)), k.rows, words - firstWord, word.bytes(k.rows), word}
 	}
-	for ; done < outer.size; done += k.rows {
-		panel.at = plus(to, done/k.rows*w.plan.panelBytes)
-		rows := span{outer.start + done, min(k.rows, outer.size-done)}
-		if rows.size < k.rows || panel.cols*group != depth.size {
-			panel.clear()
+	if whole < outer.size {
+		panel(whole, 0).clear()
+	}
+	for o := 0; words*group != depth.size && o < whole; o += k.rows {
+		panel(o, depth.size/group).clear()
+	}
+	quick := span{depth.start, depth.size &^ (group - 1)}
+	for _, rows := range [...]span{{0, whole}, {whole, outer.size - whole}} {
+		done := 0
+		if rows.size > 0 && quick.size > 0 && !negate && f.scales.Mode.Depth() == 0 &&
+			w.movePanels(f, span{outer.start + rows.start, rows.size}, quick, panel(rows.start, 0).at) {
+			done = quick.size
 		}
-		if group == 1 {
-			w.loadFactor(f, negate, rows, depth, panel.slice(0, 0, rows.size, depth.size), alongOuter)
-			continue
+		for o := rows.start; done < depth.size && o < rows.start+rows.size; o += k.rows {
+			rest := span{depth.start + done, depth.size - done}
+			w.loadPanel(f, negate, span{outer.start + o, min(k.rows, outer.size-o)}, rest, panel(o, done/group))
 		}
-		if w.isa.movers[woven][f32][k.packed] != nil {
-			w.weavePanel(f, negate, rows, depth, panel)
-			continue
-		}
-		w.narrowPieces(f, negate, rows, depth, func(o, d int, piece block) {
+	}
+}
+
+// loadPanel packs one panel of any operand.
+func (w *worker) loadPanel(f *factor, negate bool, outer, depth span, panel block) {
+	switch k := w.plan.kernel; {
+	case k.packed.group() == 1:
+		w.loadFactor(f, negate, outer, depth, panel.slice(0, 0, outer.size, depth.size), alongOuter)
+	case w.isa.movers[woven][f32][k.packed] != nil:
+		w.weavePanel(f, negate, outer, depth, panel)
+	default:
+		w.narrowPieces(f, negate, outer, depth, func(o, d int, piece block) {
 			staged := newBlock(w.staging, k.packed, piece.rows, piece.cols)
 			w.convert(straight, piece, staged)
-			staged.rows /= group
-			w.turnWords(staged, panel.slice(o, d/group, 0, 0))
+			staged.rows /= k.packed.group()
+			w.turnWords(staged, panel.slice(o, d/k.packed.group(), 0, 0))
 		})
 	}
 }
@@ -97,40 +117,39 @@ func (w *worker) weavePanel(f *factor, negate bool, outer, depth span, panel blo
 	}
 }
 
-// movePanels packs whole panels with one mover, if there is one, and returns how many rows it packed.
-func (w *worker) movePanels(f *factor, outer, depth span, to backend.Addr) int {
+// movePanels packs whole panels, or one that is partial, if there is a mover for that.
+func (w *worker) movePanels(f *factor, outer, depth span, to backend.Addr) bool {
 	k, m := w.plan.kernel, &w.move
-	panels, step, group := outer.size/k.rows, k.packed.word().bytes(k.rows), k.packed.group()
+	rows := min(k.rows, outer.size)
+	panels, step, group := outer.size/rows, k.packed.word().bytes(k.rows), k.packed.group()
 	t, how := f.transposed(), straight
 	switch {
-	case panels == 0:
-		return 0
 	case t.hasRuns(depth.start, outer.start, depth.size):
 		how = turned
-		*m = move{length: depth.size, count: k.rows, layers: panels, fromRun: f.format.bytes(f.down), toRun: step}
+		*m = move{length: depth.size, count: rows, layers: panels, fromRun: f.format.bytes(f.down), toRun: step}
 		m.fromLayer, m.toLayer, m.ahead = k.rows*m.fromRun, w.plan.panelBytes, 16*m.fromRun
 		if w.plan.skinny {
 			m.ahead = 2 * cacheLine
 		}
-	case !f.hasRuns(outer.start, depth.start, k.rows):
-		return 0
+	case !f.hasRuns(outer.start, depth.start, rows):
+		return false
 	case group == 1: // along each column, across the panels
-		*m = move{length: k.rows, count: panels, layers: depth.size, fromRun: f.format.bytes(k.rows), toRun: w.plan.panelBytes}
+		*m = move{length: rows, count: panels, layers: depth.size, fromRun: f.format.bytes(k.rows), toRun: w.plan.panelBytes}
 		m.fromLayer, m.toLayer = f.format.bytes(f.across), step
 		m.ahead = 4 * m.fromLayer
 	default:
 		how = woven
-		*m = move{length: k.rows, count: depth.size, layers: panels, fromRun: f.format.bytes(f.across), toRun: step}
+		*m = move{length: rows, count: depth.size, layers: panels, fromRun: f.format.bytes(f.across), toRun: step}
 		m.fromLayer, m.toLayer = f.format.bytes(k.rows), w.plan.panelBytes
 		m.ahead = 2 * cacheLine
 	}
 	mover := w.isa.mover(how, f.format, k.packed, m.length, m.count)
 	if mover == nil {
-		return 0
+		return false
 	}
 	m.from, m.to = f.address(outer.start, depth.start), to
 	mover.run(m)
-	return panels * k.rows
+	return true
 }
 
 // packColumns writes [column][depth].
@@ -140,36 +159,41 @@ func (w *worker) packColumns(f *factor, negate bool, outer, depth span, at backe
 	if padding := k.padDepth(depth.size) - depth.size; padding > 0 {
 		to.slice(depth.size, 0, padding, outer.size).clear()
 	}
-	switch {
-	case k.packed.group() == 1:
+	if k.packed.group() == 1 {
 		w.loadFactor(f, negate, outer, depth, to, alongDepth)
-	case negate || f.scales.Mode.Depth() != 0 || !w.moveColumns(f, outer, depth, to):
-		w.narrowPieces(f, negate, outer, depth, func(o, d int, piece block) {
-			w.convert(straight, piece, to.slice(d, o, 0, 0))
-		})
+		return
 	}
+	done := 0
+	if !negate && f.scales.Mode.Depth() == 0 {
+		done = w.moveColumns(f, outer, depth, to)
+	}
+	w.narrowPieces(f, negate, outer, span{depth.start + done, depth.size - done}, func(o, d int, piece block) {
+		w.convert(straight, piece, to.slice(done+d, o, 0, 0))
+	})
 }
 
-// moveColumns packs columns into a narrow format without widening them, if there are movers for that.
-func (w *worker) moveColumns(f *factor, outer, depth span, to block) bool {
-	if t := f.transposed(); t.hasRuns(depth.start, outer.start, depth.size) {
-		return w.convert(straight, t.runs(depth.start, outer.start, depth.size, outer.size), to)
+// moveColumns packs columns into a narrow format without widening them, as deep as there are movers for
+// that. It returns that depth.
+func (w *worker) moveColumns(f *factor, outer, depth span, to block) int {
+	t := f.transposed()
+	if t.hasRuns(depth.start, outer.start, depth.size) && w.convert(straight, t.runs(depth.start, outer.start, depth.size, outer.size), to) {
+		return depth.size
 	}
 	group := to.format.group()
-	if !f.hasRuns(outer.start, depth.start, outer.size) || depth.size%group != 0 || outer.size > 2*stagingSide {
-		return false
+	if !f.hasRuns(outer.start, depth.start, outer.size) || outer.size > 2*stagingSide {
+		return 0
 	}
-	for d := 0; d < depth.size; d += stagingSide {
-		size := min(stagingSide, depth.size-d)
+	for d, whole := 0, depth.size&^(group-1); d < whole; d += stagingSide {
+		size := min(stagingSide, whole-d)
 		staged := newBlock(w.staging, f32, outer.size, size/group)
 		narrow := staged
 		narrow.format = to.format
 		if !w.convert(woven, f.runs(outer.start, depth.start+d, outer.size, size), narrow) {
-			return false
+			return d
 		}
 		w.turnWords(staged, to.slice(d, 0, 0, 0))
 	}
-	return true
+	return depth.size &^ (group - 1)
 }
 
 // narrowPieces is the way from any operand to a narrow packed format. It visits f32 pieces of

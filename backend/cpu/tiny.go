@@ -80,7 +80,7 @@ func (w *worker) multiplyBunch(count int, whole bool, sums bunched) {
 	if w.right.down != 1 {
 		job.bStep, job.bCol = size, b.first.ld
 	}
-	job.later, job.laterStep = a.first.at, 0
+	job.later, job.laterStep, job.laterCall, job.final = a.first.at, 0, 0, 0
 	for i := range count {
 		job.a, job.b, job.to = plus(a.first.at, i*a.next), plus(b.first.at, i*b.next), plus(sums.first.at, i*sums.next)
 		job.across(k.multiply, k.cols, p.cols)
