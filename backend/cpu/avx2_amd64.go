@@ -37,6 +37,13 @@ func addAVX2Kernels(set *instructionSet) {
 		e4m3: {rows: 16, depthUnit: 64, cols: 2, multiply: avx2StreamE4M3, narrowRight: true},
 		e5m2: {rows: 16, depthUnit: 64, cols: 2, multiply: avx2StreamE5M2},
 	}
+	wider := func(f format, narrow func(*move), multiply func(*product)) {
+		s := single.streams[alongDepth][f]
+		s.wider = &stream{rows: 16, depthUnit: 32, cols: 6, narrowRight: s.narrowRight, narrow: narrow, multiply: multiply}
+	}
+	wider(f16, avx2NarrowPanelF16, avx2MultiplyPanelF16)
+	wider(e4m3, avx2NarrowPanelE4M3, avx2MultiplyPanelE4M3)
+	wider(e5m2, avx2NarrowPanelE5M2, avx2MultiplyPanelF16)
 	single.streams[alongScaledDepth] = [formats]*stream{
 		e4m3: {rows: 16, depthUnit: 64, cols: 2, multiply: avx2StreamScaledE4M3},
 		e2m1: {rows: 16, depthUnit: 128, cols: 2, multiply: avx2StreamScaledE2M1},
@@ -69,6 +76,7 @@ func addAVX2Movers(set *instructionSet) {
 		{straight, f32, f64, 4, 1, avx2WidenF32},
 		{straight, f32, f16, 8, 1, avx2EncodeF16},
 		{straight, f32, bf16, 8, 1, avx2EncodeBF16},
+		{straight, f32, bf16, 16, 1, roundBF16},
 		{straight, f32, e4m3, 8, 1, avx2EncodeE4M3},
 		{straight, f32, e5m2, 8, 1, avx2EncodeE5M2},
 		{straight, f32, e2m1, 8, 1, avx2EncodeE2M1},
@@ -92,6 +100,15 @@ func addAVX2Movers(set *instructionSet) {
 		{woven, i8, i8, 8, 4, avx2WeaveI8},
 	} {
 		set.addMover(m.how, m.from, m.to, mover{run: m.run, minLength: m.minLength, minCount: m.minCount})
+	}
+}
+
+// roundBF16 rounds as if there were no NaN, and starts again if there was.
+func roundBF16(m *move) {
+	from, to, layers := m.from, m.to, m.layers
+	if avx2RoundBF16(m) {
+		m.from, m.to, m.layers = from, to, layers
+		avx2EncodeBF16(m)
 	}
 }
 

@@ -4,10 +4,10 @@
 #include "textflag.h"
 #include "avx2_decode_amd64.h"
 
-// RUNS takes `runs` runs at a time. Each STEP(from, to) takes `elements` elements, which are
+// OVER_RUNS takes `runs` runs at a time. Each STEP(from, to) takes `elements` elements, which are
 // fromBytes of each source run, R8 apart, and toBytes of the result. SI and DX are the runs'
 // addresses, and R13 and R14 their lengths in bytes. Runs of two steps, as in a panel, have a loop of their own.
-#define RUNS(STEP, runs, elements, fromBytes, toBytes) \
+#define OVER_RUNS(STEP, runs, elements, fromBytes, toBytes) \
 	CONSTANTS;                      \
 	MOVQ   move_fromRun(DI), R8;    \
 	MOVQ   move_ahead(DI), R10;     \
@@ -66,9 +66,9 @@ layered:                            \
 	MOVQ   move_toLayer(DI), AX;    \
 	ADDQ   AX, move_to(DI);         \
 	DECQ   move_layers(DI);         \
-	JNZ    layer;                   \
-	VZEROUPPER;                     \
-	RET
+	JNZ    layer
+
+#define RUNS(STEP, runs, elements, fromBytes, toBytes) OVER_RUNS(STEP, runs, elements, fromBytes, toBytes); VZEROUPPER; RET
 
 #define COPY(from, to) VMOVUPS from, Y0; VMOVUPS Y0, to
 TEXT ·avx2Copy32(SB), NOSPLIT, $0-8
@@ -155,23 +155,45 @@ TEXT ·avx2EncodeF16(SB), NOSPLIT, $0-8
 	MOVQ m+0(FP), DI
 	RUNS(TO_F16, 1, 8, 32, 16)
 
+// ROUND_BF16 needs the constants of BF16_CONSTANTS.
+#define BF16_CONSTANTS VPCMPEQD Y0, Y0, Y0; VPSRLD $31, Y0, Y12; VPSRLD $17, Y0, Y13; VPSRLD $1, Y0, Y14
+#define ROUND_BF16(y) VPSRLD $16, y, Y2; VPAND Y12, Y2, Y2; VPADDD Y13, y, y; VPADDD Y2, y, y
+
 #define TO_BF16(from, to) \
 	LOAD_AND_FIND_NAN(from);   \
-	VPSRLD    $16, Y0, Y2;     \
-	VPAND     Y12, Y2, Y2;     \
-	VPADDD    Y13, Y0, Y0;     \
-	VPADDD    Y2, Y0, Y0;      \
+	ROUND_BF16(Y0);            \
 	VBLENDVPS Y1, Y14, Y0, Y0; \
 	VPSRLD    $16, Y0, Y0;     \
 	NARROW(VPACKUSDW);         \
 	VMOVDQU   X0, to
 TEXT ·avx2EncodeBF16(SB), NOSPLIT, $0-8
-	MOVQ     m+0(FP), DI
-	VPCMPEQD Y0, Y0, Y0
-	VPSRLD   $31, Y0, Y12
-	VPSRLD   $17, Y0, Y13
-	VPSRLD   $1, Y0, Y14
+	MOVQ m+0(FP), DI
+	BF16_CONSTANTS
 	RUNS(TO_BF16, 1, 8, 32, 16)
+
+// NUMBERS_TO_BF16 only notes a NaN, in Y15.
+#define NUMBERS_TO_BF16(from, to) \
+	LEAQ      from, R9;       \
+	VMOVUPS   (R9), Y0;       \
+	VMOVUPS   32(R9), Y1;     \
+	VCMPPS    $3, Y0, Y1, Y2; \
+	VPOR      Y2, Y15, Y15;   \
+	ROUND_BF16(Y0);           \
+	ROUND_BF16(Y1);           \
+	VPSRLD    $16, Y0, Y0;    \
+	VPSRLD    $16, Y1, Y1;    \
+	VPACKUSDW Y1, Y0, Y0;     \
+	VPERMQ    $0xd8, Y0, Y0;  \
+	VMOVDQU   Y0, to
+TEXT ·avx2RoundBF16(SB), NOSPLIT, $0-9
+	MOVQ   m+0(FP), DI
+	BF16_CONSTANTS
+	VPXOR  Y15, Y15, Y15
+	OVER_RUNS(NUMBERS_TO_BF16, 1, 16, 64, 32)
+	VPTEST Y15, Y15
+	SETNE  metNaN+8(FP)
+	VZEROUPPER
+	RET
 
 // TO_MINIFLOAT leaves eight codes in the bytes of X0. It rounds a magnitude by adding a number whose
 // ulp is the format's at that size; the bits that this gains count the ulps.

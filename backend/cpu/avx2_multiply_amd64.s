@@ -122,3 +122,21 @@ TEXT ·avx2MultiplyE5M2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI
 	CONSTANTS
 	KERNEL(LOAD_STORED(DECODE_E5M2, 8), FETCH_BESIDE, ADD_F32, 2)
+
+// These two take a narrow panel.
+
+TEXT ·avx2MultiplyPanelF16(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), DI
+	MOVQ product_later(DI), R15
+	KERNEL(LOAD_STORED(DECODE_F16, 16), FETCH_LATER, ADD_F32, 2)
+
+// E4M3 is summed at 1/256 of its size, as in its stream.
+#undef ENTER
+#undef LEAVE
+#define ENTER(y) VMULPS ·avx2Constants+vectorConstants_unscaleE4M3(SB), y, y
+#define LEAVE(y) VMULPS ·avx2Constants+vectorConstants_rescaleE4M3(SB), y, y
+
+TEXT ·avx2MultiplyPanelE4M3(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), DI
+	MOVQ product_later(DI), R15
+	KERNEL(LOAD_STORED(DECODE_F16, 16), FETCH_LATER, ADD_F32, 2)

@@ -173,7 +173,7 @@ TEXT ·avx2StreamF64(SB), $2112-8
 #undef B_WORD
 #undef ADD
 #define B_WORD 4
-#define ADD(b, y, sum) VPBROADCASTD b, Y7; VPMADDWD y, Y7, Y7; VPADDD Y7, sum, sum
+#define ADD(b, y, sum) VBROADCASTSS b, Y7; VPMADDWD y, Y7, Y7; VPADDD Y7, sum, sum
 
 TEXT ·avx2StreamI8(SB), $2112-8
 	MOVQ p+0(FP), DI

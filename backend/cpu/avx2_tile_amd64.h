@@ -15,10 +15,14 @@
 	LEAQ (R8)(R8*2), R9;       \
 	LEAQ (R8)(R8*4), R10
 
+// ENTER and LEAVE let a kernel keep its sums in its own units.
+#define ENTER(y)
+#define LEAVE(y)
+
 // These walk AX over the columns of the sums, CX apart.
 #define ZERO_SUMS(b, lo, hi) VXORPS lo, lo, lo; VXORPS hi, hi, hi
-#define LOAD_SUMS(b, lo, hi) VMOVUPS (AX), lo; VMOVUPS 32(AX), hi; PREFETCHT0 64(AX); ADDQ CX, AX
-#define STORE_SUMS(b, lo, hi) VMOVUPS lo, (AX); VMOVUPS hi, 32(AX); ADDQ CX, AX
+#define LOAD_SUMS(b, lo, hi) VMOVUPS (AX), lo; VMOVUPS 32(AX), hi; ENTER(lo); ENTER(hi); PREFETCHT0 64(AX); ADDQ CX, AX
+#define STORE_SUMS(b, lo, hi) LEAVE(lo); LEAVE(hi); VMOVUPS lo, (AX); VMOVUPS hi, 32(AX); ADDQ CX, AX
 #define FETCH_FINAL(b, lo, hi) PREFETCHT0 31(AX); ADDQ CX, AX
 
 // BEGIN_TILE starts or resumes the chains of the tile that is R13 bytes down its columns.
@@ -56,7 +60,7 @@ final:
 #define ADD_F32(b, lo, hi) VBROADCASTSS b, Y14; VFMADD231PS Y12, Y14, lo; VFMADD231PS Y13, Y14, hi
 #define ADD_F64(b, lo, hi) VBROADCASTSD b, Y14; VFMADD231PD Y12, Y14, lo; VFMADD231PD Y13, Y14, hi
 #define ADD_I16(b, lo, hi) \
-	VPBROADCASTD b, Y14;    \
+	VBROADCASTSS b, Y14;    \
 	VPMADDWD Y12, Y14, Y15; \
 	VPMADDWD Y13, Y14, Y14; \
 	VPADDD   Y15, lo, lo;   \

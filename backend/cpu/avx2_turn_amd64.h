@@ -58,6 +58,7 @@
 // element w of those runs. It uses Y0 to Y11.
 
 #define STAGED(w, lane) ((w)*32+lane*16)(STAGE)
+#define KEEP(w, y) VMOVDQU y, STAGED(w, 0)
 
 // Before a STAGE overwrites vector w, it calls BEFORE(w), which may use Y3 and Y9.
 #define STAGE8(WORDS, BEFORE, n) \
@@ -68,19 +69,19 @@
 	WORDS(BEFORE, (4*n), Y0); WORDS(BEFORE, (5*n), Y1); WORDS(BEFORE, (6*n), Y2); WORDS(BEFORE, (7*n), Y7)
 #define NOTHING(w)
 
-#define WORDS_F16(BEFORE, w, y) BEFORE(w); VMOVDQU y, STAGED(w, 0)
+#define WORDS_F16(BEFORE, w, y) BEFORE(w); KEEP(w, y)
 #define STAGE_F16(BEFORE) STAGE8(WORDS_F16, BEFORE, 1)
 
 #define SPLIT_E5M2(even, odd, y, t) \
 	VPSLLW  $8, y, t;           \
-	VMOVDQU t, STAGED(even, 0); \
+	KEEP(even, t); \
 	VPAND   Y10, y, y;          \
-	VMOVDQU y, STAGED(odd, 0)
+	KEEP(odd, y)
 #define WORDS_E5M2(BEFORE, w, y) BEFORE(w); BEFORE((w+1)); SPLIT_E5M2(w, (w+1), y, Y9)
 #define STAGE_E5M2(BEFORE) VMOVDQU vectorConstants_oddBytes(R15), Y10; STAGE8(WORDS_E5M2, BEFORE, 2)
 
 // E4M3 is staged at 1/256 of its value.
-#define BYTES_E4M3(BEFORE, w, which, y) BEFORE(w); VPMADDUBSW y, which, Y9; E4M3_TO_F16(Y9, Y10, Y3); VMOVDQU Y9, STAGED(w, 0)
+#define BYTES_E4M3(BEFORE, w, which, y) BEFORE(w); VPMADDUBSW y, which, Y9; E4M3_TO_F16(Y9, Y10, Y3); KEEP(w, Y9)
 #define WORDS_E4M3(BEFORE, w, y) BYTES_E4M3(BEFORE, w, Y10, y); BYTES_E4M3(BEFORE, (w+1), Y11, y)
 #define STAGE_E4M3(BEFORE) VMOVDQU vectorConstants_words128(R15), Y10; VPSLLW $8, Y10, Y11; STAGE8(WORDS_E4M3, BEFORE, 2)
 

@@ -22,8 +22,6 @@ type blocking struct {
 
 	rowTasks, colTasks int
 	tasks              int // of one batch
-	bunch              int // how many tiny products are run at once, or 0
-	panelRows          int // the rows, rounded up to whole panels
 
 	skinny       bool
 	stream       *stream // if not nil, reads the left operand where it lies
@@ -74,7 +72,7 @@ func (p *plan) cut() {
 	if p.Epilogue == abi.EpilogueBGradA || p.Epilogue == abi.EpilogueBGradB {
 		p.tasks += backend.CeilDiv(int(p.Bias.Rows), sumRowsPerTask)
 	}
-	p.bunch = p.bunchSize()
+	p.planBunches()
 }
 
 // estimate guesses the time on one thread, and gives up the threads that it would not repay.
@@ -90,7 +88,7 @@ func (p *plan) estimate() {
 func (p *plan) cutProduct() {
 	k := p.kernel
 	rowStep := leastMultiple(k.rows, int(max(8, p.OutScale.Depth(), min(p.C.Scale.Depth(), rowUnit)))) // a mask's byte, or a block of scales
-	p.stripCols, p.panelRows = backend.RoundUp(24, k.cols), backend.RoundUp(p.rows, k.rows)
+	p.stripCols = backend.RoundUp(24, k.cols)
 	if p.packCols = p.stripCols; p.right.down == 1 {
 		p.packCols *= 4 // to read runs of several cache lines
 	}
@@ -141,11 +139,16 @@ func (p *plan) skinnyBlock() (depth, rows int) {
 	if left.scales.Mode.Depth() != 0 {
 		way = alongScaledDepth
 	}
-	if s := k.streams[way][left.format]; s != nil && p.cols <= s.cols && p.depth >= s.depthUnit && (!s.narrowRight || p.right.isNarrow()) {
-		p.stream, p.streamWay = s, way
-		return min(p.depth-p.depth%s.depthUnit, streamDepth), s.rows
+	s := k.streams[way][left.format]
+	depth = streamDepth
+	if s != nil && p.cols > s.cols {
+		s, depth = s.wider, level1/2/f16.bytes(k.rows)
 	}
-	return min(level1/2/k.packed.bytes(k.rows), 1024), k.rows
+	if s != nil && p.depth >= s.depthUnit && (!s.narrowRight || p.right.isNarrow()) {
+		p.stream, p.streamWay = s, way
+		return min(p.depth, depth) &^ (s.depthUnit - 1), s.rows
+	}
+	return min(level1/2/k.packed.bytes(k.rows), 1024) &^ 63, k.rows
 }
 
 // share cuts D into tasks. Threads take neighbouring tasks, so each packs the columns of its own

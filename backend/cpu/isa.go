@@ -97,6 +97,10 @@ type stream struct {
 	multiply        func(*product)
 	// narrowRight asks for a B whose values are all within the range of f16.
 	narrowRight bool
+	// narrow, if set, first turns A into a panel of 16-bit elements, which is cheaper than packing it.
+	narrow func(*move)
+	// wider, if set, is for products with more columns, which it takes cols at a time.
+	wider *stream
 }
 
 // A product is the argument of a microkernel: to = from + A·B, over any number of panels of A and

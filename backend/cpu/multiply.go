@@ -93,7 +93,7 @@ func (w *worker) aimLeft(rows, cols, depth span) (run func(*product), width int)
 	if k.depthUnit > 1 || p.parts > 1 {
 		job.depth = p.parts * k.padDepth(depth.size) / k.packed.group()
 	}
-	if w.aimStream(rows, depth) {
+	if w.aimStream(rows, cols, depth) {
 		return p.stream.multiply, p.stream.cols
 	}
 	if p.leftInPlace && rows.size%k.rows == 0 {
@@ -111,13 +111,21 @@ func (w *worker) aimLeft(rows, cols, depth span) (run func(*product), width int)
 }
 
 // aimStream points the product at the left operand where it lies, if the plan's stream can take this block.
-func (w *worker) aimStream(rows, depth span) bool {
+func (w *worker) aimStream(rows, cols, depth span) bool {
 	p, s, job, left := w.plan, w.plan.stream, &w.product, &w.left
 	if s == nil || rows.size%s.rows != 0 || p.streamWay != alongOuter && rows.size > s.rows || depth.size%s.depthUnit != 0 || left.format == e2m1 && (left.first|left.down)&1 != 0 {
 		return false
 	}
 	job.a, job.aStep = left.address(rows.start, depth.start), left.format.bytes(left.down*left.across)
 	job.aPanel, job.laterStep = left.format.bytes(s.rows), depth.size*job.aStep
+	if s.narrow != nil {
+		m := &w.move
+		m.from, m.fromRun, m.to, m.toRun = job.a, job.aStep, w.at(p.leftAt), f16.bytes(s.rows)
+		m.length, m.count, m.layers, m.ahead = depth.size, s.rows, 1, 2*cacheLine
+		job.a, job.aStep = m.to, m.toRun
+		s.narrow(m)
+		w.fetchLater(rows, cols, depth)
+	}
 	if p.streamWay == alongScaledDepth {
 		factors := newBlock(w.at(p.unpackedAt), f32, rows.size, depth.size/rowUnit)
 		w.gatherScales(&left.scales, left.tensor, rows.start, depth.start, factors)

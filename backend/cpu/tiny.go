@@ -5,140 +5,144 @@ import (
 	"github.com/blaslt/blaslt/backend"
 )
 
-// A tiny product takes less time to multiply than to set up. So a strided batch of them goes through
-// each of pack, multiply and finish a bunch at a time, with one move for the whole bunch.
+// A tiny product takes less time to multiply than to set up. So all that can be is settled in the
+// plan, and a batch goes through each of pack, multiply and finish a bunch at a time, with one move
+// for the whole bunch.
 
 // bunchBytes is the most that a bunch keeps of one operand. Three times this fits in the first-level cache.
 const bunchBytes = 8 << 10
 
-// A bunched is an operand of every product of a bunch, in the kernel's format.
-type bunched struct {
-	first block
-	next  int // bytes to the same operand of the next product
+// bunching is how a plan runs tiny products.
+type bunching struct {
+	bunch      int // how many at once; 0 if the plan's products are not tiny
+	operands   [2]bunched
+	bareSums   bunched // where the sums go if they are D; its ld is 0 if a bunch cannot go there at once
+	keptSumsLD int
 }
 
-// bunchSize is how many products go in a bunch, or 0 if the plan's are not tiny and simple.
-func (p *plan) bunchSize() int {
+// A bunched is an operand of all the products of a bunch, as the kernel sees it.
+type bunched struct {
+	ld, next int // in bytes; next is the distance to that of the next product
+	// run converts the operand as move says, or is nil if the operand is used where it lies.
+	run  func(*move)
+	move move
+}
+
+// planBunches leaves bunch at 0 unless the products are tiny, real and simply laid out.
+func (p *plan) planBunches() {
 	k := p.kernel
 	if k == nil || !k.strided || k.packed.group() != 1 || p.tasks != 1 || p.depth == 0 || p.swapped || p.Epilogue.SumsD() {
-		return 0
+		return
 	}
-	for _, f := range [...]*factor{&p.left, &p.right} {
-		if !f.isPlain() || f.format == e2m1 || f.matrix.Batch != abi.BatchStrided {
-			return 0
+	rows := backend.RoundUp(p.rows, k.rows)
+	size := k.packed.bytes(max(rows*p.depth, p.depth*p.cols, padRows(rows)*p.cols))
+	if size > bunchBytes || !p.bunchFactor(&p.left, p.rows, rows, &p.operands[0]) || !p.bunchFactor(&p.right, p.cols, p.cols, &p.operands[1]) {
+		return
+	}
+	p.bunch, p.keptSumsLD = bunchBytes/size, k.sum.bytes(padRows(rows))
+	if d := &p.d; d.down == 1 && d.format != e2m1 && p.D.Batch == abi.BatchStrided && !p.coefficientsVary {
+		p.bareSums = bunched{ld: d.format.bytes(d.across), next: d.format.bytes(int(p.D.Stride))}
+		if d.format != k.sum || rows != p.rows {
+			m := move{length: p.rows, count: p.cols, fromRun: k.sum.bytes(rows), toRun: p.bareSums.ld, toLayer: p.bareSums.next}
+			m.fromLayer = m.fromRun * p.cols
+			p.bareSums = bunched{ld: m.fromRun, next: m.fromLayer}
+			p.bareSums.convertBy(p.isa, straight, k.sum, d.format, m)
 		}
 	}
-	rows := padRows(p.panelRows)
-	return bunchBytes / k.packed.bytes(max(rows*p.depth, p.depth*p.cols, rows*p.cols))
+}
+
+// bunchFactor plans an operand. The left one must lie along its rows, padded to whole panels.
+func (p *plan) bunchFactor(f *factor, outer, padded int, b *bunched) bool {
+	if !f.isPlain() || f.format == e2m1 || f.matrix.Batch != abi.BatchStrided {
+		return false
+	}
+	packed, how := p.kernel.packed, straight
+	m := move{length: outer, count: p.depth, fromRun: f.format.bytes(f.across), toRun: packed.bytes(padded)}
+	if f.down != 1 {
+		m.length, m.count, m.fromRun = p.depth, outer, f.format.bytes(f.down)
+		if f == &p.left {
+			how = turned
+		} else {
+			m.toRun = packed.bytes(p.depth)
+		}
+	}
+	m.fromLayer, m.toLayer = f.format.bytes(int(f.matrix.Stride)), packed.bytes(padded*p.depth)
+	if f.format == packed && padded == outer && how == straight {
+		*b = bunched{ld: m.fromRun, next: m.fromLayer}
+		return true
+	}
+	*b = bunched{ld: m.toRun, next: m.toLayer}
+	return b.convertBy(p.isa, how, f.format, packed, m)
+}
+
+func (b *bunched) convertBy(isa *instructionSet, how shape, from, to format, m move) bool {
+	if m.ahead = 16 * cacheLine; how == straight && m.fromRun == from.bytes(m.length) && m.toRun == to.bytes(m.length) {
+		m.length, m.count = m.length*m.count, 1
+	}
+	mover := isa.mover(how, from, to, m.length, m.count)
+	if mover != nil {
+		b.run, b.move = mover.run, m
+	}
+	return mover != nil
+}
+
+func (w *worker) convertBunch(b *bunched, from, to backend.Addr, count int) {
+	w.move = b.move
+	w.move.from, w.move.to, w.move.layers = from, to, count
+	b.run(&w.move)
 }
 
 // runTiny computes the products from first to end.
 func (w *worker) runTiny(first, end int) {
 	p, f := w.plan, &w.finisher
+	kept := w.at(p.bunchAt + 2*bunchBytes)
+	if p.rows%p.kernel.rows != 0 {
+		clear(backend.Slice[byte](w.at(p.bunchAt), min(p.bunch, end-first)*p.operands[0].next))
+	}
 	for ; first < end; first += p.bunch {
 		count := min(p.bunch, end-first)
 		w.batch = first
-		if f.begin(); f.ignoresProduct() && !p.coefficientsVary {
-			w.finishBunch(count, bunched{})
-			continue
-		}
-		w.locate(&w.left)
-		w.locate(&w.right)
-		together := f.storesSums() && !p.coefficientsVary && p.D.Batch == abi.BatchStrided && f.d.down == 1 && f.d.format != e2m1
-		whole, sums := p.rows == p.panelRows, w.bunchAt(2, p.panelRows, p.cols)
-		if !together {
-			sums = w.bunchAt(2, padRows(p.panelRows), p.cols)
-		}
-		d := bunched{f.d.runs(0, 0, p.rows, p.cols), f.d.format.bytes(int(p.D.Stride))}
-		direct := together && whole && f.d.format == p.kernel.sum
-		if direct {
-			sums = d
-		}
-		w.multiplyBunch(count, whole, sums)
-		switch sums.first.rows = p.rows; {
-		case !together:
-			w.finishBunch(count, sums)
-		case !direct:
-			w.convertBunch(straight, sums, d, count)
+		switch f.begin(); {
+		case !f.storesSums() || p.bareSums.ld == 0:
+			if !f.ignoresProduct() || p.coefficientsVary {
+				w.multiplyBunch(count, kept, p.keptSumsLD, p.keptSumsLD*p.cols)
+			}
+			w.finishBunch(count, kept)
+		case p.bareSums.run == nil:
+			w.multiplyBunch(count, f.d.address(0, 0), p.bareSums.ld, p.bareSums.next)
+		default:
+			w.multiplyBunch(count, kept, p.bareSums.ld, p.bareSums.next)
+			w.convertBunch(&p.bareSums, kept, f.d.address(0, 0), count)
 		}
 	}
 }
 
-// bunchAt lays out the left operands (0), the right ones (1) or the sums (2) of a bunch.
-func (w *worker) bunchAt(which, rows, cols int) bunched {
-	f := w.plan.kernel.packed
-	return bunched{block{w.at(w.plan.bunchAt + which*bunchBytes), rows, cols, f.bytes(rows), f}, f.bytes(rows * cols)}
-}
-
-func (w *worker) multiplyBunch(count int, whole bool, sums bunched) {
+func (w *worker) multiplyBunch(count int, sums backend.Addr, ld, next int) {
 	p, k, job := w.plan, w.plan.kernel, &w.product
-	a := w.packBunch(&w.left, whole, count)
-	b := w.packBunch(&w.right, true, count)
-	size := k.packed.bytes(1)
-	job.rows, job.depth, job.from, job.toLD = p.rows, p.depth, 0, sums.first.ld
-	job.aStep, job.aPanel, job.bStep, job.bCol = a.first.ld, k.rows*size, b.first.ld, size
-	if w.right.down != 1 {
-		job.bStep, job.bCol = size, b.first.ld
+	var at [2]backend.Addr
+	for i, f := range [...]*factor{&p.left, &p.right} {
+		at[i] = plus(w.args.Operand(f.role).Data, f.format.bytes(w.batch*int(f.matrix.Stride)))
+		if b := &p.operands[i]; b.run != nil {
+			from := at[i]
+			at[i] = w.at(p.bunchAt + i*bunchBytes)
+			w.convertBunch(b, from, at[i], count)
+		}
 	}
-	job.later, job.laterStep, job.laterCall, job.final = a.first.at, 0, 0, 0
+	a, b, size := &p.operands[0], &p.operands[1], k.packed.bytes(1)
+	job.rows, job.depth, job.from, job.toLD = p.rows, p.depth, 0, ld
+	job.aStep, job.aPanel, job.bStep, job.bCol = a.ld, k.rows*size, b.ld, size
+	if p.right.down != 1 {
+		job.bStep, job.bCol = size, b.ld
+	}
+	job.later, job.laterStep, job.laterCall, job.final = at[0], 0, 0, 0
 	for i := range count {
-		job.a, job.b, job.to = plus(a.first.at, i*a.next), plus(b.first.at, i*b.next), plus(sums.first.at, i*sums.next)
+		job.a, job.b, job.to = plus(at[0], i*a.next), plus(at[1], i*b.next), plus(sums, i*next)
 		job.across(k.multiply, k.cols, p.cols)
 	}
 }
 
-// packBunch converts an operand unless it can be used where it lies. The left one comes out along
-// its rows, in whole panels, and the right one as it lay.
-func (w *worker) packBunch(f *factor, whole bool, count int) bunched {
-	p, isLeft := w.plan, f == &w.left
-	outer, how := p.cols, straight
-	if isLeft {
-		outer = p.rows
-	}
-	from := bunched{f.runs(0, 0, outer, p.depth), f.format.bytes(int(f.matrix.Stride))}
-	if f.down != 1 {
-		from.first.rows, from.first.cols, from.first.ld = p.depth, outer, f.format.bytes(f.down)
-		if isLeft {
-			how = turned
-		}
-	}
-	if f.format == p.kernel.packed && whole && how == straight {
-		return from
-	}
-	to := w.bunchAt(1, from.first.rows, from.first.cols)
-	if isLeft {
-		if to = w.bunchAt(0, p.panelRows, p.depth); !whole {
-			clear(backend.Slice[byte](to.first.at, count*to.next))
-		}
-	}
-	if !w.convertBunch(how, from, to, count) {
-		v := f.view
-		for i := range count {
-			w.load(&v, 0, 0, block{plus(to.first.at, i*to.next), p.rows, p.depth, to.first.ld, to.first.format})
-			v.first += int(f.matrix.Stride)
-		}
-	}
-	return to
-}
-
-func (w *worker) convertBunch(how shape, from, to bunched, count int) bool {
-	job, source, target := &w.move, from.first, to.first
-	*job = move{
-		from: source.at, to: target.at, length: source.rows, count: source.cols, layers: count,
-		fromRun: source.ld, toRun: target.ld, fromLayer: from.next, toLayer: to.next, ahead: 16 * cacheLine,
-	}
-	if how == straight && source.ld == source.format.bytes(source.rows) && target.ld == target.format.bytes(source.rows) {
-		job.length, job.count = source.rows*source.cols, 1
-	}
-	m := w.isa.mover(how, source.format, target.format, job.length, job.count)
-	if m != nil {
-		m.run(job)
-	}
-	return m != nil
-}
-
 // finishBunch finishes one product at a time, from w.batch on.
-func (w *worker) finishBunch(count int, sums bunched) {
+func (w *worker) finishBunch(count int, sums backend.Addr) {
 	p, f := w.plan, &w.finisher
 	for i := range count {
 		f.begin()
@@ -146,11 +150,9 @@ func (w *worker) finishBunch(count int, sums bunched) {
 			rows, strip := span{0, p.rows}, span{j, min(p.stripCols, p.cols-j)}
 			if f.ignoresProduct() {
 				f.finishGiven(rows, strip)
-				continue
+			} else {
+				f.finishSums(rows, strip, [2]block{{plus(sums, (i*p.cols+j)*p.keptSumsLD), p.rows, strip.size, p.keptSumsLD, p.kernel.sum}})
 			}
-			x := sums.first.slice(0, j, p.rows, strip.size)
-			x.at = plus(x.at, i*sums.next)
-			f.finishSums(rows, strip, [2]block{x})
 		}
 		w.batch++
 	}

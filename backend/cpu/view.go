@@ -103,7 +103,11 @@ func (b block) clear() {
 		length, b.cols = length*b.cols, 1
 	}
 	for j := range b.cols {
-		clear(backend.Slice[byte](b.address(0, j), length))
+		if length == 2 { // the padding of an odd depth
+			*backend.At[uint16](plus(b.at, j*b.ld)) = 0
+			continue
+		}
+		clear(backend.Slice[byte](plus(b.at, j*b.ld), length))
 	}
 }
 
