@@ -21,11 +21,12 @@ test: test-corpus test-c test-go
 
 test-programs: $(HARNESSES) $(TESTS)/corpus $(TESTS)/stress $(TESTS)/limits
 
+# With the library's -trimpath, Go compiles each package once for both.
 test-go: lib
-	$(GO) test $(GO_TEST_FLAGS) ./...
+	$(GO) test -trimpath $(GO_TEST_FLAGS) ./...
 
 $(TESTS)/corpus $(TESTS)/isas: $(TESTS)/%: FORCE
-	$(GO) build -buildvcs=false -o $@ ./tests/$*
+	$(GO) build -buildvcs=false -trimpath -o $@ ./tests/$*
 
 test-corpus: lib $(TESTS)/corpus $(TESTS)/isas
 	for isa in $$($(TESTS)/isas); do echo "corpus on $$isa"; BLASLT_CPU_ISA=$$isa $(TESTS)/corpus $(BUILD)/lib/libcublasLt.so.13 || exit; done

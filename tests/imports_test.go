@@ -47,7 +47,9 @@ func TestImportsRunOneWay(t *testing.T) {
 }
 
 func TestTheSharedLibraryCarriesNothingOfTheToolsOrTests(t *testing.T) {
-	allowed := []string{"github.com/klauspost/cpuid/v2", "github.com/hashicorp/golang-lru/v2", "gonum.org/v1/gonum", "golang.org/x/sys"}
+	allowed := []string{
+		"github.com/google/btree", "github.com/hashicorp/golang-lru/v2", "github.com/klauspost/cpuid/v2", "golang.org/x/sys", "gonum.org/v1/gonum",
+	}
 	for _, line := range goList(t, "-deps", "-f", `{{.ImportPath}} {{with .Module}}{{if not .Main}}{{.Path}}{{end}}{{end}}`, module+"cmd/libcublaslt") {
 		path, from, _ := strings.Cut(line, " ")
 		if path == "testing" || from != "" && !slices.Contains(allowed, from) {

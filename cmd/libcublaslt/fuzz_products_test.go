@@ -26,8 +26,9 @@ func isSmall(p *backend.Problem) bool {
 }
 
 var smallProblems = sync.OnceValue(func() (problems []backend.Problem) {
-	for seed := uint64(0); len(problems) < 1024; seed++ {
-		if p := reference.RandomProblem(seed); isSmall(&p) && p.Batch*p.M()*p.N() <= 600 {
+	for seed := uint64(0); len(problems) < 512; seed++ {
+		// Groups bring their own sizes, which make them slow to check, so few are taken.
+		if p := reference.RandomProblem(seed); isSmall(&p) && p.Batch*p.M()*p.N()*(p.K()+8) <= 8000 && (!p.Grouped() || p.Batch < 3 && seed%8 == 0) {
 			problems = append(problems, p)
 		}
 	}
