@@ -10,7 +10,9 @@
 #include "avx2_decode_amd64.h"
 #include "avx2_turn_amd64.h"
 
-#define AHEAD 192 // bytes by which each run is prefetched
+// Runs are prefetched this many bytes ahead, and each of a step's one line further than the last:
+// memory is a fifth slower when all ask for the same offset in their pages.
+#define AHEAD 512
 
 // A run's two lines are side by side. The ring lies below the stage, and R10 is 64 while its second lines are summed.
 #define RING 2048
@@ -25,25 +27,31 @@
 
 // SI walks down A's runs, which are R8 apart, and R11 down the ring.
 #define COPY_LINE(run) \
-	PREFETCHT0 AHEAD(SI); \
-	VMOVDQU (SI), Y0;        \
-	VMOVDQU 32(SI), Y1;      \
-	VMOVDQU Y0, (run*128)(R11);    \
-	VMOVDQU Y1, (run*128+32)(R11); \
+	PREFETCHT0 (AHEAD+run*64)(SI)(R14*1); \
+	VMOVDQU (SI), Y0;                     \
+	VMOVDQU 32(SI), Y1;                   \
+	VMOVDQU Y0, (run*128)(R11);           \
+	VMOVDQU Y1, (run*128+32)(R11);        \
 	ADDQ    R8, SI
+
 // COPYn is a step's share for a panel whose halves have n runs.
 #define COPY4 COPY_LINE(0); COPY_LINE(1); ADDQ $256, R11
-#define COPY8 COPY4; COPY4
+#define COPY8 COPY_LINE(0); COPY_LINE(1); COPY_LINE(2); COPY_LINE(3); ADDQ $512, R11
 
 // NEXT_LINES swaps the halves of the ring, and aims AX at one and the copying at the other. R9 is the
-// line of the first run to copy; it stays at the last, R14, which is copied again in vain.
+// line of the first run to copy; it stays at the last, which is copied again in vain. Near there, R14
+// takes the prefetching on to the next panel.
+#define LAST_LINE (-RING-8)(STAGE)
 #define NEXT_LINES \
-	LEAQ    -RING(STAGE)(R10*1), R11; \
-	XORQ    $64, R10;                 \
-	LEAQ    -RING(STAGE)(R10*1), AX;  \
-	ADDQ    $64, R9;                  \
-	CMPQ    R9, R14;                  \
-	CMOVQHI R14, R9;                  \
+	LEAQ    -RING(STAGE)(R10*1), R11;   \
+	XORQ    $64, R10;                   \
+	LEAQ    -RING(STAGE)(R10*1), AX;    \
+	ADDQ    $64, R9;                    \
+	CMPQ    R9, LAST_LINE;              \
+	CMOVQHI LAST_LINE, R9;              \
+	LEAQ    (AHEAD+64)(R9), SI;         \
+	CMPQ    SI, LAST_LINE;              \
+	CMOVQHI product_laterStep(DI), R14; \
 	MOVQ    R9, SI
 #define NEXT_A(within) ADDQ $16, AX; TESTQ $48, AX; JNZ within; NEXT_LINES; within:
 
@@ -73,7 +81,7 @@
 // BEGIN copies the first lines, and leaves the words of depth in CX. A step takes `words` of them.
 #define BEGIN(COPY, words) \
 	CONSTANTS;                    \
-	LEAQ  (RING+63)(SP), STAGE;   \
+	LEAQ  (RING+71)(SP), STAGE;   \
 	ANDQ  $-64, STAGE;            \
 	MOVQ  product_aStep(DI), R8;  \
 	MOVQ  product_a(DI), R9;      \
@@ -83,6 +91,8 @@
 	IMUL3Q $(32/words), CX, R14;  \
 	SHRQ  $1, R14;                \
 	LEAQ  -64(R9)(R14*1), R14;    \
+	MOVQ  R14, LAST_LINE;         \
+	XORQ  R14, R14;               \
 	MOVQ  R9, SI;                 \
 	LEAQ  -RING(STAGE), R11;      \
 	COPY; COPY; COPY; COPY;       \
@@ -166,7 +176,7 @@ step:                   \
 #define B_WORD 8
 #define ADD(b, y, sum) VBROADCASTSD b, Y7; VFMADD231PD y, Y7, sum
 
-TEXT ·avx2StreamF64(SB), $2112-8
+TEXT ·avx2StreamF64(SB), $2120-8
 	MOVQ p+0(FP), DI
 	FOUR_WIDTHS(HALF_F64, COPY4, 4, 2)
 
@@ -175,18 +185,18 @@ TEXT ·avx2StreamF64(SB), $2112-8
 #define B_WORD 4
 #define ADD(b, y, sum) VBROADCASTSS b, Y7; VPMADDWD y, Y7, Y7; VPADDD Y7, sum, sum
 
-TEXT ·avx2StreamI8(SB), $2112-8
+TEXT ·avx2StreamI8(SB), $2120-8
 	MOVQ p+0(FP), DI
 	FOUR_WIDTHS(HALF_I8, COPY8, 8, 8)
 
 #undef ADD
 #define ADD(b, y, sum) VBROADCASTSS b, Y7; VFMADD231PS y, Y7, sum
 
-TEXT ·avx2StreamF32(SB), $2112-8
+TEXT ·avx2StreamF32(SB), $2120-8
 	MOVQ p+0(FP), DI
 	FOUR_WIDTHS(HALF_F32, COPY8, 8, 4)
 
-TEXT ·avx2StreamBF16(SB), $2112-8
+TEXT ·avx2StreamBF16(SB), $2120-8
 	MOVQ p+0(FP), DI
 	FOUR_WIDTHS(HALF_BF16, COPY8, 8, 8)
 
@@ -194,25 +204,25 @@ TEXT ·avx2StreamBF16(SB), $2112-8
 #define ADD(b, y, sum) VBROADCASTSS b, Y9; VFMADD231PS y, Y9, sum
 #define SCALE(factors, y) VMULPS factors, y, y
 
-TEXT ·avx2StreamScaledE2M1(SB), $3136-8
+TEXT ·avx2StreamScaledE2M1(SB), $3144-8
 	MOVQ p+0(FP), DI
 	TWO_WIDTHS(STAGE_E2M1, TIMES32, 32)
 
 #undef SCALE
 #define SCALE(factors, y) RESCALE_E4M3(y); VMULPS factors, y, y
 
-TEXT ·avx2StreamScaledE4M3(SB), $2624-8
+TEXT ·avx2StreamScaledE4M3(SB), $2632-8
 	MOVQ p+0(FP), DI
 	TWO_WIDTHS(STAGE_E4M3, TIMES16, 16)
 
 #undef SCALE
 #define SCALE(factors, y)
 
-TEXT ·avx2StreamF16(SB), $2368-8
+TEXT ·avx2StreamF16(SB), $2376-8
 	MOVQ p+0(FP), DI
 	TWO_WIDTHS(STAGE_F16, TIMES8, 8)
 
-TEXT ·avx2StreamE5M2(SB), $2624-8
+TEXT ·avx2StreamE5M2(SB), $2632-8
 	MOVQ p+0(FP), DI
 	TWO_WIDTHS(STAGE_E5M2, TIMES16, 16)
 
@@ -222,6 +232,6 @@ TEXT ·avx2StreamE5M2(SB), $2624-8
 #define ENTER(y) VMULPS vectorConstants_unscaleE4M3(R15), y, y
 #define LEAVE(y) RESCALE_E4M3(y)
 
-TEXT ·avx2StreamE4M3(SB), $2624-8
+TEXT ·avx2StreamE4M3(SB), $2632-8
 	MOVQ p+0(FP), DI
 	TWO_WIDTHS(STAGE_E4M3, TIMES16, 16)

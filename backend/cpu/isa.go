@@ -123,7 +123,7 @@ type product struct {
 	later backend.Addr // a range to walk, by laterStep for every two words of depth
 	final backend.Addr // 0, or a tile for each panel, laid out by finalLD and finalPanel
 
-	laterStep           int // a stream along the outer index prefetches this far from A instead
+	laterStep           int // for a stream that reads A where it lies, from what it reads to what is read next
 	laterCall           int // how far one call walks
 	finalLD, finalPanel int
 

@@ -117,7 +117,12 @@ func (w *worker) aimStream(rows, cols, depth span) bool {
 		return false
 	}
 	job.a, job.aStep = left.address(rows.start, depth.start), left.format.bytes(left.down*left.across)
-	job.aPanel, job.laterStep = left.format.bytes(s.rows), depth.size*job.aStep
+	job.aPanel, job.laterStep = left.format.bytes(s.rows), 0
+	if p.streamWay == alongOuter {
+		job.laterStep = depth.size * job.aStep
+	} else if depth.start+depth.size == p.depth {
+		job.laterStep = s.rows*job.aStep - left.format.bytes(p.depth)
+	}
 	if s.narrow != nil {
 		m := &w.move
 		m.from, m.fromRun, m.to, m.toRun = job.a, job.aStep, w.at(p.leftAt), f16.bytes(s.rows)
