@@ -157,7 +157,11 @@ func (p *plan) share(maxRows, rowStep int) {
 	k := p.kernel
 	threads := backend.CeilDiv(p.threads, int(max(p.Batch, 1)))
 	maxCols := min(max(residentBytes/k.packed.bytes(p.parts*p.parts*(max(p.depth, 1)+p.depth/8+256)), 256), cmp.Or(k.blockCols, maxBlockCols))
-	across := int(math.Round(math.Sqrt(float64(threads) * float64(p.cols) / float64(max(p.rows, 1)))))
+	aspect := float64(p.cols) / float64(max(p.rows, 1))
+	if p.depth <= 1024 {
+		aspect *= 1.3 // threads that split the columns of D share fewer of its cache lines
+	}
+	across := int(math.Round(math.Sqrt(float64(threads) * aspect)))
 	across = min(max(across, backend.CeilDiv(threads, max(backend.CeilDiv(p.rows, rowStep), 1)), 1), threads)
 	if p.swapped || p.Epilogue.SumsD() {
 		across = 1
@@ -178,15 +182,14 @@ func (p *plan) choosePacking() {
 	asPacked := func(f *factor) bool {
 		return k.strided && f.format == k.packed && f.isPlain() && p.depth%k.depthUnit == 0
 	}
-	small := func(f *factor, outer int) bool {
-		return f.format.bytes(outer*f.down+p.depth*f.across) <= level1
-	}
+	small := k.packed.bytes(p.cols*p.right.down+p.depth*p.right.across) <= level1
 	single := k.packed.group() == 1
-	p.leftInPlace = asPacked(&p.left) && single && p.left.down == 1 && (p.cols <= k.cols || small(&p.left, p.rows))
+	compact := k.packed.bytes(p.left.across) <= 1<<10 && k.packed.bytes(p.left.across*p.depth) <= 8*level1
+	p.leftInPlace = asPacked(&p.left) && single && p.left.down == 1 && (p.cols <= k.cols || compact)
 	if p.right.across == 1 {
-		p.rightInPlace = asPacked(&p.right) && (p.rows <= p.blockRows*p.threads || p.skinny || small(&p.right, p.cols))
+		p.rightInPlace = asPacked(&p.right) && (p.rows <= p.blockRows*p.threads || p.skinny || small)
 	} else {
-		p.rightInPlace = asPacked(&p.right) && single && !p.skinny && small(&p.right, p.cols)
+		p.rightInPlace = asPacked(&p.right) && single && !p.skinny && small
 	}
 	p.resident = !p.rightInPlace && p.rows > p.blockRows && p.rightBlockBytes()*backend.CeilDiv(p.depth, p.blockDepth) <= residentBytes
 }

@@ -9,68 +9,89 @@ import (
 
 // A helper is a goroutine that works for one team at a time, and sleeps in between.
 type helper struct {
-	offered atomic.Pointer[team] // whoever takes it out, helper or leader, decides if the helper takes part
-	seat    int
-	wake    chan struct{}
-	done    chan error
-	worker  *worker
+	// Whoever lowers offered, the helper or the leader, decides whether the helper takes part.
+	offered, done signal
+	team          *team
+	seat          int
+	err           error
+
+	_      [cacheLine]byte // the rest is the helper's alone
+	worker *worker
 }
 
 func startHelper() *helper {
-	h := &helper{wake: make(chan struct{}, 1), done: make(chan error, 1)}
+	h := new(helper)
+	h.offered.bell, h.done.bell = make(chan struct{}, 1), make(chan struct{}, 1)
 	go h.serve()
 	return h
 }
 
 func (h *helper) serve() {
 	for {
-		if !soon(func() bool { return h.offered.Load() != nil }, true) {
-			<-h.wake
-		}
-		if t := h.offered.Swap(nil); t != nil {
-			h.done <- h.help(t)
+		if h.offered.await(true); h.offered.lower() {
+			h.err = h.help()
+			h.done.raise()
 		}
 	}
 }
 
-func (h *helper) help(t *team) error {
+func (h *helper) help() error {
 	if h.worker == nil {
 		h.worker, _ = hireWorker()
 	}
 	if h.worker == nil {
 		return nil // without scratch memory, it leaves its tasks to the others
 	}
-	return t.work(h.worker, h.seat)
+	return h.team.work(h.worker, h.seat)
 }
 
 func (h *helper) offer(t *team, seat int) {
-	h.seat = seat
-	h.offered.Store(t)
-	select {
-	case h.wake <- struct{}{}:
-	default:
-	}
+	h.team, h.seat = t, seat
+	h.offered.raise()
 }
 
 // collect withdraws the offer, or waits for the helper that took it.
-func (h *helper) collect(t *team) error {
-	if h.offered.CompareAndSwap(t, nil) {
+func (h *helper) collect() error {
+	if h.offered.lower() {
 		return nil
 	}
-	soon(func() bool { return len(h.done) > 0 }, false)
-	return <-h.done
+	h.done.await(false)
+	h.done.lower()
+	return h.err
 }
 
-// soon reports whether the condition comes true within the time that a thread lingers. A polite wait
-// lets other threads have the core, since one of them may be the caller that it is waiting for.
-func soon(condition func() bool, polite bool) bool {
-	for start := time.Now(); !condition(); {
+// A signal is a flag for one waiter. While the waiter is awake it costs one cache line, where a
+// channel costs several and a lock.
+type signal struct {
+	state atomic.Uint32
+	bell  chan struct{}
+}
+
+const (
+	signalLow = iota
+	signalRaised
+	signalSleptOn
+)
+
+func (s *signal) raise() {
+	if s.state.Swap(signalRaised) == signalSleptOn {
+		s.bell <- struct{}{}
+	}
+}
+
+// lower reports whether the signal was raised.
+func (s *signal) lower() bool { return s.state.CompareAndSwap(signalRaised, signalLow) }
+
+// await lingers, and then sleeps, until the signal has been raised. A polite wait lets other threads
+// have the core, since one of them may be the caller that it is waiting for.
+func (s *signal) await(polite bool) {
+	for start := time.Now(); s.state.Load() != signalRaised; {
 		switch waited := time.Since(start); {
-		case waited > linger:
-			return false
-		case polite && waited > shareTime:
+		case waited > linger && s.state.CompareAndSwap(signalLow, signalSleptOn):
+			<-s.bell
+			return
+		case polite && waited > politeTime:
 			_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // it cannot fail
 		}
 	}
-	return true
 }

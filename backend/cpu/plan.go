@@ -128,7 +128,9 @@ type call struct {
 // run computes a problem that is not grouped, and leaves its amax values in w.call.
 func (w *worker) run(p *plan, args *backend.Args) error {
 	c := &w.call
-	c.plan, c.args = p, args
+	if c.plan != p || c.args != args { // see team.divide
+		c.plan, c.args = p, args
+	}
 	if p.AmaxD || p.AmaxAux {
 		c.amaxD.Store(0)
 		c.amaxAux.Store(0)

@@ -28,6 +28,8 @@ const (
 	// linger is how long a thread looks for what it awaits before it sleeps. It bridges the gap
 	// between the calls of a burst.
 	linger = 100 * time.Microsecond
+	// politeTime is how long an idle helper keeps its core from other threads.
+	politeTime = 10 * time.Microsecond
 	// claimTime is the least work that is claimed at once, to keep tiny tasks off the counters.
 	claimTime = 2 * time.Microsecond
 )
@@ -46,6 +48,7 @@ type team struct {
 	ranges  []taskRange
 	grain   int
 	failed  atomic.Bool
+	_       [cacheLine]byte // the rest is the leader's alone
 	helpers []*helper
 }
 
@@ -73,7 +76,7 @@ func (w *worker) lead(j job, tasks int, e effort) error {
 	}
 	err := t.work(w, 0)
 	for _, h := range t.helpers {
-		err = cmp.Or(err, h.collect(t))
+		err = cmp.Or(err, h.collect())
 	}
 	t.disband()
 	return err
@@ -84,9 +87,11 @@ func (t *team) divide(j job, tasks int, total time.Duration) {
 	if cap(t.ranges) < seats {
 		t.ranges = make([]taskRange, seats)
 	}
-	t.job, t.ranges = j, t.ranges[:seats]
-	t.grain = max(tasks/int(max(total/claimTime, 1)), 1)
-	t.failed.Store(false)
+	// Calls in a burst are often alike, and what is not written again stays in the helpers' caches.
+	if grain := max(tasks/int(max(total/claimTime, 1)), 1); t.job != j || len(t.ranges) != seats || t.grain != grain || t.failed.Load() {
+		t.job, t.ranges, t.grain = j, t.ranges[:seats], grain
+		t.failed.Store(false)
+	}
 	start := func(seat int) int { return seat*(tasks/seats) + min(seat, tasks%seats) }
 	for seat := range t.ranges {
 		t.ranges[seat].next.Store(int64(start(seat)))

@@ -29,7 +29,8 @@ type worker struct {
 	move    move
 	pass    pass
 
-	// These serve a worker that leads a call.
+	// These serve a worker that leads a call, and its helpers read them.
+	_      [cacheLine]byte
 	call   call
 	groups groupCall
 	group  group
