@@ -5,7 +5,8 @@
 // through the epilogue (finish.go). Only view.go and move.go know how a matrix is stored, and only
 // an instructionSet (isa.go) knows the processor.
 //
-// Every sum is one chain over k, from first to last, however the work is cut. That is why an
+// Every sum runs over k from first to last, in chains of a fixed length, however the work is cut.
+// That is why an
 // element's bits depend on neither the sizes nor the threads.
 package cpu
 

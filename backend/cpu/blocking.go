@@ -17,6 +17,7 @@ type blocking struct {
 	rows, cols, depth int
 
 	blockRows, blockCols int // of a task
+	chainDepth           int // a power of two
 	blockDepth           int // packed at a time
 	stripCols, packCols  int // finished, and packed, at a time
 
@@ -36,7 +37,9 @@ const (
 	residentBytes = 24 << 20 // the most that a worker keeps of the right operand
 	maxBlockCols  = 2048
 	skinnyCols    = 16
-	streamDepth   = 8192
+	// floatChainDepth is the longest chain of rounded sums. Its error grows with its length, so a
+	// deeper product adds up several. It is fixed, or the bits would depend on the blocking.
+	floatChainDepth = 4096
 	// complexDepth is fixed because the real and the imaginary terms take turns in the chain.
 	complexDepth = 128
 	// sumRowsPerTask is how many sums over depth make a task.
@@ -96,7 +99,10 @@ func (p *plan) cutProduct() {
 	if p.skinny = p.cols <= skinnyCols && p.parts == 1 && p.left.tiles == nil && p.left.format.bytes(p.rows)*min(p.depth, level1) > level1; p.skinny {
 		depth, rows = p.skinnyBlock()
 	}
-	p.blockDepth = evenly(p.depth, depth, max(32, k.depthUnit))
+	if p.chainDepth = floatChainDepth; k.sum == i32 {
+		p.chainDepth = 1 << 31
+	}
+	p.blockDepth = evenly(min(p.depth, p.chainDepth), depth, max(32, k.depthUnit))
 	if depth < 32 || p.stream != nil {
 		p.blockDepth = depth
 	}
@@ -107,13 +113,28 @@ func (p *plan) cutProduct() {
 	p.choosePacking()
 }
 
-// cacheBlock sizes a block of the left operand: one of its panels and one of the right operand's
-// fit in the first level, and the whole in half of the second.
+// depthBlock is the block of depth from start on, which is empty at the end. It stays inside one
+// chain, and leaves what a stream cannot take to a block of its own.
+func (p *plan) depthBlock(start int) span {
+	size := min(p.blockDepth, p.depth-start, p.chainDepth-start&(p.chainDepth-1))
+	if s := p.stream; s != nil && size > s.depthUnit {
+		size &^= s.depthUnit - 1
+	}
+	return span{start, size}
+}
+
+// depthBlocks is at least the number of blocks of depth.
+func (p *plan) depthBlocks() int {
+	return p.depth/p.chainDepth*backend.CeilDiv(p.chainDepth, p.blockDepth) + p.depth%p.chainDepth/p.blockDepth + 2
+}
+
+// cacheBlock sizes a block of the left operand: a panel of the right one that deep fills half of the
+// first-level cache, and the block half of the second.
 func (p *plan) cacheBlock() (depth, rows int) {
 	k := p.kernel
 	depth = k.blockDepth
 	if depth == 0 {
-		depth = min(max(level1/k.packed.bytes(k.rows+k.cols), 256), 1024) &^ 63
+		depth = min(max(level1/2/k.packed.bytes(k.cols), 512), 1024) &^ 63
 	}
 	rows = k.blockRows
 	if rows == 0 {
@@ -140,7 +161,7 @@ func (p *plan) skinnyBlock() (depth, rows int) {
 		way = alongScaledDepth
 	}
 	s := k.streams[way][left.format]
-	depth = streamDepth
+	depth = floatChainDepth
 	if s != nil && p.cols > s.cols {
 		s, depth = s.wider, level1/2/f16.bytes(k.rows)
 	}
@@ -148,7 +169,7 @@ func (p *plan) skinnyBlock() (depth, rows int) {
 		p.stream, p.streamWay = s, way
 		return min(p.depth, depth) &^ (s.depthUnit - 1), s.rows
 	}
-	return min(level1/2/k.packed.bytes(k.rows), 1024) &^ 63, k.rows
+	return backend.RoundUp(min(level1/2/k.packed.bytes(k.rows), 1024), 64), k.rows
 }
 
 // share cuts D into tasks. Threads take neighbouring tasks, so each packs the columns of its own
@@ -191,7 +212,7 @@ func (p *plan) choosePacking() {
 	} else {
 		p.rightInPlace = asPacked(&p.right) && single && !p.skinny && small
 	}
-	p.resident = !p.rightInPlace && p.rows > p.blockRows && p.rightBlockBytes()*backend.CeilDiv(p.depth, p.blockDepth) <= residentBytes
+	p.resident = !p.rightInPlace && p.rows > p.blockRows && p.rightBlockBytes()*p.depthBlocks() <= residentBytes
 }
 
 // isPlain reports whether the factor is real, has steps, and has no scale to apply while packing.

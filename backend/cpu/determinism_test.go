@@ -78,6 +78,18 @@ func TestBitsDoNotDependOnSizesBatchOrThreads(t *testing.T) {
 	})
 }
 
+func TestDeepBitsDoNotDependOnSizes(t *testing.T) {
+	windows := []window{{0, 0, 0, 48, 1}, {0, 1, 2, 33, 4}, {0, 0, 3, 32, 9}, {0, 5, 0, 1, 64}}
+	onEveryISA(t, func(t *testing.T, isa string) {
+		for _, text := range []string{"f32 NN 48x64x8300", "f64 TN 48x64x4097", "e4m3 TN 48x64x12400 d=f32", "c32 TN 48x64x4200"} {
+			call := plainCall(t, text)
+			compareWindows(t, isa, call, windows)
+			call.Reset()
+			runAndVerify(t, newBackend(t, isa, 2), call)
+		}
+	})
+}
+
 func compareWindows(t *testing.T, isa string, call *reference.Call, windows []window) {
 	t.Helper()
 	mustRun(t, newBackend(t, isa, 1), call.Problem, &call.Args)

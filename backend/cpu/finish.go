@@ -59,8 +59,9 @@ func (f *finisher) strip(index int, rows, cols span) block {
 }
 
 // finishSums finishes a strip of a kernel's sums, in the kernel's rows and columns.
-func (f *finisher) finishSums(rows, cols span, x [2]block) {
-	p, sums := f.plan, x[0]
+func (f *finisher) finishSums(rows, cols span, at, imaginaryAt backend.Addr, ld int) {
+	p := f.plan
+	sums := block{at, rows.size, cols.size, ld, p.kernel.sum}
 	if f.storesSums() {
 		d := f.d
 		if p.swapped {
@@ -69,6 +70,7 @@ func (f *finisher) finishSums(rows, cols span, x [2]block) {
 		f.store(&d, rows.start, cols.start, sums)
 		return
 	}
+	x := [2]block{sums, {imaginaryAt, rows.size, cols.size, ld, sums.format}}
 	if p.swapped || sums.format != p.wide {
 		v := sums.view()
 		if p.swapped {
@@ -213,10 +215,10 @@ func (f *finisher) clearTilePadding(rows, cols span) {
 	p := f.plan
 	paddedRows, paddedCols := p.D.Padded()
 	below, beside := span{p.rows, 0}, span{p.cols, 0}
-	if rows.start+rows.size == p.rows {
+	if rows.end() == p.rows {
 		below.size = int(paddedRows) - p.rows
 	}
-	if cols.start+cols.size == p.cols {
+	if cols.end() == p.cols {
 		beside.size = int(paddedCols) - p.cols
 	}
 	zeros := f.vectorBlock(factorVector, max(rows.size, below.size))

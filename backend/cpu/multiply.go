@@ -40,22 +40,21 @@ func (w *worker) multiply(rows, cols span) {
 	if job.leastA = math.MaxUint8; !packed {
 		job.leastB = math.MaxUint8
 	}
-	direct := w.finisher.takesSums() && rows.size%k.rows == 0
-	for start := 0; start < p.depth; start += p.blockDepth {
-		depth := span{start, min(p.blockDepth, p.depth-start)}
-		last := start+depth.size == p.depth
+	direct := w.finisher.takesSums() && rows.size%k.rows == 0 && p.depth <= p.chainDepth
+	for depth := p.depthBlock(0); depth.size > 0; depth = p.depthBlock(depth.end()) {
+		last := depth.end() == p.depth
 		run, width := w.aimLeft(rows, cols, depth)
 		for j := 0; j < cols.size; j += p.stripCols {
 			strip := span{cols.start + j, min(p.stripCols, cols.size-j)}
-			if !packed && !p.rightInPlace && j%p.packCols == 0 {
+			if !packed && !p.rightInPlace && (j == 0 || j%p.packCols == 0) {
 				w.packRight(span{strip.start, min(p.packCols, cols.size-j)}, depth, plus(right, j*p.rightLD))
 			}
 			b := w.aimRight(strip, depth, plus(right, j*p.rightLD))
 			w.fetchResult(rows, strip, last)
 			for part := range p.parts {
-				sums := w.sums(part, rows, j, strip).at
+				sums := w.sums(part, j)
 				job.b, job.from, job.fromLD, job.to, job.toLD = plus(b, part*p.rightBytes), sums, p.sumsLD, sums, p.sumsLD
-				if start == 0 {
+				if depth.start&(p.chainDepth-1) == 0 {
 					job.from = 0
 				}
 				if d := &w.finisher.d; last && direct {
@@ -64,9 +63,12 @@ func (w *worker) multiply(rows, cols span) {
 				if p.Fill == abi.FillFull || !p.skips(rows, strip) {
 					job.across(run, width, strip.size)
 				}
+				if p.depth > p.chainDepth && (last || depth.end()&(p.chainDepth-1) == 0) {
+					w.endChains(block{sums, rows.size, strip.size, p.sumsLD, k.sum}, depth.end())
+				}
 			}
 			if last && !direct {
-				w.finisher.finishSums(rows, strip, [2]block{w.sums(0, rows, j, strip), w.sums(1, rows, j, strip)})
+				w.finisher.finishSums(rows, strip, w.sums(0, j), w.sums(1, j), p.sumsLD)
 			}
 		}
 		if p.resident {
@@ -76,13 +78,30 @@ func (w *worker) multiply(rows, cols span) {
 	w.held = wanted
 }
 
-// sums holds the chains of the strip that starts at a tile's column j.
-func (w *worker) sums(part int, rows span, j int, strip span) block {
+// sums is where the chains of a tile's column j are kept.
+func (w *worker) sums(part, j int) backend.Addr {
 	p := w.plan
 	if p.depth <= p.blockDepth {
 		j = 0
 	}
-	return block{w.at(p.sumsAt[part] + j*p.sumsLD), rows.size, strip.size, p.sumsLD, p.kernel.sum}
+	return w.at(p.sumsAt[part] + j*p.sumsLD)
+}
+
+// endChains adds the chains that end at this depth to those before them. After the last, sums has the total.
+func (w *worker) endChains(sums block, end int) {
+	p, f := w.plan, &w.finisher
+	into, from := sums, sums
+	if end == p.depth {
+		from.at = plus(sums.at, p.totalsGap)
+	} else {
+		into.at = plus(sums.at, p.totalsGap)
+	}
+	if end == p.chainDepth {
+		w.convert(straight, from, into)
+		return
+	}
+	f.vectorBlock(factorVector, sums.rows).fill(1)
+	w.runStage(f.stages.accumulate, into, from, f.vector(factorVector), 0)
 }
 
 // aimLeft points the product at a block of the left operand, packed if need be. It returns the
@@ -120,7 +139,7 @@ func (w *worker) aimStream(rows, cols, depth span) bool {
 	job.aPanel, job.laterStep = left.format.bytes(s.rows), 0
 	if p.streamWay == alongOuter {
 		job.laterStep = depth.size * job.aStep
-	} else if depth.start+depth.size == p.depth {
+	} else if depth.end() == p.depth {
 		job.laterStep = s.rows*job.aStep - left.format.bytes(p.depth)
 	}
 	if s.narrow != nil {
@@ -174,6 +193,6 @@ func (p *plan) skips(rows, cols span) bool {
 	if p.swapped {
 		rows, cols = cols, rows
 	}
-	top, bottom, left, right := rows.start, rows.start+rows.size-1, cols.start, cols.start+cols.size-1
+	top, bottom, left, right := rows.start, rows.end()-1, cols.start, cols.end()-1
 	return !p.Writes(int64(top), int64(right)) && !p.Writes(int64(bottom), int64(left))
 }

@@ -5,6 +5,8 @@ import "github.com/blaslt/blaslt/backend"
 // A span is a range of rows, columns or depth.
 type span struct{ start, size int }
 
+func (s span) end() int { return s.start + s.size }
+
 func (w *worker) locate(f *factor) {
 	operand := w.args.Operand(f.role)
 	f.locate(f.matrix, operand.Data, w.batch)
@@ -79,7 +81,7 @@ func (w *worker) packPanels(f *factor, negate bool, outer, depth span, to backen
 			w.movePanels(f, span{outer.start + rows.start, rows.size}, quick, panel(rows.start, 0).at) {
 			done = quick.size
 		}
-		for o := rows.start; done < depth.size && o < rows.start+rows.size; o += k.rows {
+		for o := rows.start; done < depth.size && o < rows.end(); o += k.rows {
 			rest := span{depth.start + done, depth.size - done}
 			w.loadPanel(f, negate, span{outer.start + o, min(k.rows, outer.size-o)}, rest, panel(o, done/group))
 		}

@@ -11,13 +11,13 @@ import (
 // fetchLater picks a range for the kernel to prefetch while it multiplies this block.
 func (w *worker) fetchLater(rows, cols, depth span) {
 	p, k, job, left, right := w.plan, w.plan.kernel, &w.product, &w.left, &w.right
-	next, bytes := depth.start+depth.size, 0
+	next, bytes := depth.end(), 0
 	switch job.later = job.a; {
 	case p.skinny:
 		// The next rows, each from end to end, in as many pieces as there are blocks of depth.
 		if left.across == 1 && rows.start+2*rows.size <= p.rows && left.format.bytes(p.depth) <= level2/4 {
 			done := depth.start * rows.size
-			job.later, bytes = left.address(rows.start+rows.size+done/p.depth, done%p.depth), left.format.bytes(rows.size*depth.size)
+			job.later, bytes = left.address(rows.end()+done/p.depth, done%p.depth), left.format.bytes(rows.size*depth.size)
 		}
 	case next < p.depth && !p.resident && right.isDense(cols):
 		job.later, bytes = right.address(cols.start, next), right.format.bytes(depth.size*right.across)

@@ -86,6 +86,20 @@ func TestInt8IsExactAtItsExtremes(t *testing.T) {
 	})
 }
 
+// One chain of a million such terms would be off by a hundredth.
+func TestLongSumsStayAccurate(t *testing.T) {
+	onEveryISA(t, func(t *testing.T, isa string) {
+		const depth = 1_000_000
+		call := plainCall(t, fmt.Sprintf("f32 TN 1x1x%d", depth))
+		fill(backend.Slice[float32](call.Args.A.Data, depth), 0.1)
+		fill(backend.Slice[float32](call.Args.B.Data, depth), 1)
+		mustRun(t, newBackend(t, isa, 1), call.Problem, &call.Args)
+		if got := *backend.At[float32](call.Args.D.Data); got < 99990 || got > 100010 {
+			t.Errorf("got %v, want 100000 within a ten-thousandth", got)
+		}
+	})
+}
+
 func TestUnreadableBufferIsAnError(t *testing.T) {
 	unreadable, err := unix.Mmap(-1, 0, 1<<20, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 	if err != nil {

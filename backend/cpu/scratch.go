@@ -40,6 +40,7 @@ type layout struct {
 	scratchUsed         int
 
 	sumsLD     int
+	totalsGap  int // from the sums of the current chains to the totals of those before
 	panelBytes int // of the packed left operand
 	rightLD    int
 	rightBytes int // of one part of one block of depth
@@ -77,12 +78,15 @@ func (p *plan) layOut() {
 			p.sumsAt[part] = take(p.sumsLD * p.stripCols)
 		}
 	}
+	if p.depth > p.chainDepth {
+		p.totalsGap = take(p.scratchUsed-p.sumsAt[0]) - p.sumsAt[0]
+	}
 	p.panelBytes = oddLines(k.packed.bytes(k.rows * p.parts * p.blockDepth))
 	p.leftAt = take(p.blockRows / k.rows * p.panelBytes)
 	p.rightLD = p.packedColumnBytes()
 	p.rightBytes = p.rightLD * p.blockCols
 	if p.resident {
-		p.rightAt = take(p.rightBlockBytes() * backend.CeilDiv(p.depth, p.blockDepth))
+		p.rightAt = take(p.rightBlockBytes() * p.depthBlocks())
 	} else {
 		p.rightAt = take(p.rightBlockBytes())
 	}

@@ -151,7 +151,7 @@ func (w *worker) finishBunch(count int, sums backend.Addr) {
 			if f.ignoresProduct() {
 				f.finishGiven(rows, strip)
 			} else {
-				f.finishSums(rows, strip, [2]block{{plus(sums, (i*p.cols+j)*p.keptSumsLD), p.rows, strip.size, p.keptSumsLD, p.kernel.sum}})
+				f.finishSums(rows, strip, plus(sums, (i*p.cols+j)*p.keptSumsLD), 0, p.keptSumsLD)
 			}
 		}
 		w.batch++
