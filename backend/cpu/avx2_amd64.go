@@ -42,6 +42,7 @@ func addAVX2Kernels(set *instructionSet) {
 		s.wider = &stream{rows: 16, depthUnit: 32, cols: 6, narrowRight: s.narrowRight, narrow: narrow, multiply: multiply}
 	}
 	wider(f16, avx2NarrowPanelF16, avx2MultiplyPanelF16)
+	wider(bf16, avx2NarrowPanelF16, avx2MultiplyPanelBF16)
 	wider(e4m3, avx2NarrowPanelE4M3, avx2MultiplyPanelE4M3)
 	wider(e5m2, avx2NarrowPanelE5M2, avx2MultiplyPanelF16)
 	single.streams[alongScaledDepth] = [formats]*stream{

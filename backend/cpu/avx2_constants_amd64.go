@@ -12,7 +12,7 @@ func splatFloat(x float32) lanes { return splat(math.Float32bits(x)) }
 
 // vectorConstants are the memory operands of the AVX2 routines.
 type vectorConstants struct {
-	magnitude, exponent, highHalf              lanes
+	magnitude, exponent, highHalf, spreadBF16  lanes
 	lowNibbles, words128, oddBytes             lanes
 	carriedE4M3, rescaleE4M3, unscaleE4M3      lanes
 	e2m1AsE5M2, joinNibbles                    lanes
@@ -48,6 +48,7 @@ var avx2Constants = vectorConstants{
 	carriedE4M3: splat(0x40004000), rescaleE4M3: splatFloat(256), unscaleE4M3: splatFloat(1.0 / 256),
 
 	e2m1AsE5M2:  lanes{0x3e3c3800, 0x46444240, 0xbebcb880, 0xc6c4c2c0, 0x3e3c3800, 0x46444240, 0xbebcb880, 0xc6c4c2c0},
+	spreadBF16:  lanes{0x01008080, 0x03028080, 0x05048080, 0x07068080, 0x09088080, 0x0b0a8080, 0x0d0c8080, 0x0f0e8080},
 	joinNibbles: splat(0x10011001),
 
 	lowestI8: splatFloat(math.MinInt8), highestI8: splatFloat(math.MaxInt8),

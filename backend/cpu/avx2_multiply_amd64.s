@@ -8,6 +8,8 @@
 // A LOAD_A reads one word of depth for a whole panel, and a FETCH prefetches for every two.
 #define LOAD_PACKED VMOVUPS (AX), Y12; VMOVUPS 32(AX), Y13
 #define LOAD_STORED(DECODE, half) DECODE((AX), X12, Y12); DECODE(half(AX), X13, Y13)
+#define SPREAD_MASK VMOVDQU ·avx2Constants+vectorConstants_spreadBF16(SB), Y15
+#define SPREAD_BF16(from, x, y) VBROADCASTI128 from, y; VPSHUFB Y15, y, y // one shuffle, where DECODE_BF16 has two
 #define FETCH_LATER PREFETCHT1 (R15); ADDQ DX, R15
 #define FETCH_BESIDE PREFETCHT1 (AX)(DX*1)
 
@@ -110,8 +112,8 @@ TEXT ·avx2MultiplyF16(SB), NOSPLIT, $0-8
 
 TEXT ·avx2MultiplyBF16(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI
-	CONSTANTS
-	KERNEL(LOAD_STORED(DECODE_BF16, 16), FETCH_BESIDE, ADD_F32, 2)
+	SPREAD_MASK
+	KERNEL(LOAD_STORED(SPREAD_BF16, 16), FETCH_BESIDE, ADD_F32, 2)
 
 TEXT ·avx2MultiplyE4M3(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI
@@ -123,7 +125,13 @@ TEXT ·avx2MultiplyE5M2(SB), NOSPLIT, $0-8
 	CONSTANTS
 	KERNEL(LOAD_STORED(DECODE_E5M2, 8), FETCH_BESIDE, ADD_F32, 2)
 
-// These two take a narrow panel.
+// These take a narrow panel.
+
+TEXT ·avx2MultiplyPanelBF16(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), DI
+	MOVQ product_later(DI), R15
+	SPREAD_MASK
+	KERNEL(LOAD_STORED(SPREAD_BF16, 16), FETCH_LATER, ADD_F32, 2)
 
 TEXT ·avx2MultiplyPanelF16(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI

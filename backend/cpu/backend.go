@@ -6,8 +6,7 @@
 // an instructionSet (isa.go) knows the processor.
 //
 // Every sum runs over k from first to last, in chains of a fixed length, however the work is cut.
-// That is why an
-// element's bits depend on neither the sizes nor the threads.
+// That is why an element's bits depend on neither the sizes nor the threads.
 package cpu
 
 import (

@@ -163,7 +163,7 @@ func (p *plan) skinnyBlock() (depth, rows int) {
 	s := k.streams[way][left.format]
 	depth = floatChainDepth
 	if s != nil && p.cols > s.cols {
-		s, depth = s.wider, level1/2/f16.bytes(k.rows)
+		s, depth = s.wider, level1/f16.bytes(k.rows)
 	}
 	if s != nil && p.depth >= s.depthUnit && (!s.narrowRight || p.right.isNarrow()) {
 		p.stream, p.streamWay = s, way
