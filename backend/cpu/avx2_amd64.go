@@ -24,11 +24,11 @@ func addAVX2Kernels(set *instructionSet) {
 	double := &kernel{packed: f64, sum: f64, rows: 8, cols: 6, depthUnit: 1, strided: true, speed: 24, multiply: avx2MultiplyF64}
 	integer := &kernel{packed: i16, sum: i32, rows: 16, cols: 6, depthUnit: 2, speed: 80, multiply: avx2MultiplyI16}
 	for f, multiply := range map[format]func(*product){
-		f32: avx2MultiplyStoredF32, f16: avx2MultiplyF16, bf16: avx2MultiplyBF16, e4m3: avx2MultiplyE4M3, e5m2: avx2MultiplyE5M2,
+		f32: avx2MultiplyF32, f16: avx2MultiplyF16, bf16: avx2MultiplyBF16, e4m3: avx2MultiplyE4M3, e5m2: avx2MultiplyE5M2,
 	} {
 		single.streams[alongOuter][f] = &stream{rows: 16, depthUnit: 1, cols: 6, multiply: multiply}
 	}
-	double.streams[alongOuter][f64] = &stream{rows: 8, depthUnit: 1, cols: 6, multiply: avx2MultiplyStoredF64}
+	double.streams[alongOuter][f64] = &stream{rows: 8, depthUnit: 1, cols: 6, multiply: avx2MultiplyF64}
 
 	single.streams[alongDepth] = [formats]*stream{
 		f32:  {rows: 16, depthUnit: 16, cols: 4, multiply: avx2StreamF32},
@@ -41,10 +41,10 @@ func addAVX2Kernels(set *instructionSet) {
 		s := single.streams[alongDepth][f]
 		s.wider = &stream{rows: 16, depthUnit: 32, cols: 6, narrowRight: s.narrowRight, narrow: narrow, multiply: multiply}
 	}
-	wider(f16, avx2NarrowPanelF16, avx2MultiplyPanelF16)
-	wider(bf16, avx2NarrowPanelF16, avx2MultiplyPanelBF16)
+	wider(f16, avx2NarrowPanelF16, avx2MultiplyF16)
+	wider(bf16, avx2NarrowPanelF16, avx2MultiplyBF16)
 	wider(e4m3, avx2NarrowPanelE4M3, avx2MultiplyPanelE4M3)
-	wider(e5m2, avx2NarrowPanelE5M2, avx2MultiplyPanelF16)
+	wider(e5m2, avx2NarrowPanelE5M2, avx2MultiplyF16)
 	single.streams[alongScaledDepth] = [formats]*stream{
 		e4m3: {rows: 16, depthUnit: 64, cols: 2, multiply: avx2StreamScaledE4M3},
 		e2m1: {rows: 16, depthUnit: 128, cols: 2, multiply: avx2StreamScaledE2M1},

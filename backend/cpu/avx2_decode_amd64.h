@@ -1,19 +1,19 @@
-// Decoders for AVX2. R15 holds the address of avx2Constants.
+// Decoders for AVX2.
 
-#define CONSTANTS LEAQ ·avx2Constants(SB), R15
+#define CONSTANT(offset) ·avx2Constants+(offset)(SB)
 
 // E4M3_TO_F16 takes words that hold a sign-extended code times 128. Such a word is an f16 of 1/256
 // the value, once bit 14 is set for a NaN and for nothing else; only a NaN carries into that bit.
 #define E4M3_TO_F16(v, words128, t) \
 	VPADDW words128, v, t;                         \
-	VPAND  vectorConstants_carriedE4M3(R15), t, t; \
+	VPAND  CONSTANT(vectorConstants_carriedE4M3), t, t; \
 	VPXOR  t, v, v
 
-#define RESCALE_E4M3(y) VMULPS vectorConstants_rescaleE4M3(R15), y, y
+#define RESCALE_E4M3(y) VMULPS CONSTANT(vectorConstants_rescaleE4M3), y, y
 
 // Each DECODE reads eight elements into y, whose low half is x. It may use X15.
 #define DECODE_SAME(from, x, y) VMOVUPS from, y
 #define DECODE_F16(from, x, y) VCVTPH2PS from, y
 #define DECODE_BF16(from, x, y) VPMOVZXWD from, y; VPSLLD $16, y, y
 #define DECODE_E5M2(from, x, y) VPMOVZXBW from, x; VPSLLW $8, x, x; VCVTPH2PS x, y
-#define DECODE_E4M3(from, x, y) VPMOVSXBW from, x; VPSLLW $7, x, x; E4M3_TO_F16(x, vectorConstants_words128(R15), X15); VCVTPH2PS x, y; RESCALE_E4M3(y)
+#define DECODE_E4M3(from, x, y) VPMOVSXBW from, x; VPSLLW $7, x, x; E4M3_TO_F16(x, CONSTANT(vectorConstants_words128), X15); VCVTPH2PS x, y; RESCALE_E4M3(y)

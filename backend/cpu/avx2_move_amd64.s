@@ -8,7 +8,6 @@
 // fromBytes of each source run, R8 apart, and toBytes of the result. SI and DX are the runs'
 // addresses, and R13 and R14 their lengths in bytes. Runs of two steps, as in a panel, have a loop of their own.
 #define OVER_RUNS(STEP, runs, elements, fromBytes, toBytes) \
-	CONSTANTS;                      \
 	MOVQ   move_fromRun(DI), R8;    \
 	MOVQ   move_ahead(DI), R10;     \
 	MOVQ   move_length(DI), R12;    \
@@ -104,7 +103,7 @@ TEXT ·avx2DecodeE5M2(SB), NOSPLIT, $0-8
 	VMOVQ      from, X0;     \
 	VPSRLW     $4, X0, X1;   \
 	VPUNPCKLBW X1, X0, X0;   \
-	VPAND      vectorConstants_lowNibbles(R15), X0, X0; \
+	VPAND      CONSTANT(vectorConstants_lowNibbles), X0, X0; \
 	VPSHUFB    X0, X14, X0;  \
 	VPUNPCKHBW X0, X13, X1;  \
 	VPUNPCKLBW X0, X13, X0;  \
@@ -113,9 +112,8 @@ TEXT ·avx2DecodeE5M2(SB), NOSPLIT, $0-8
 	FROM_F16(X1, 32(R9))
 TEXT ·avx2DecodeE2M1(SB), NOSPLIT, $0-8
 	MOVQ    m+0(FP), DI
-	CONSTANTS
 	VPXOR   X13, X13, X13
-	VMOVDQU vectorConstants_e2m1AsE5M2(R15), X14
+	VMOVDQU CONSTANT(vectorConstants_e2m1AsE5M2), X14
 	RUNS(FROM_E2M1, 1, 16, 8, 64)
 
 #define FROM_I8(from, to) VPMOVSXBD from, Y0; VCVTDQ2PS Y0, Y0; VMOVUPS Y0, to
@@ -149,7 +147,7 @@ TEXT ·avx2WidenF32(SB), NOSPLIT, $0-8
 
 #define TO_F16(from, to) \
 	LOAD_AND_FIND_NAN(from); \
-	VBLENDVPS Y1, vectorConstants_magnitude(R15), Y0, Y0; \
+	VBLENDVPS Y1, CONSTANT(vectorConstants_magnitude), Y0, Y0; \
 	VCVTPS2PH $0, Y0, to
 TEXT ·avx2EncodeF16(SB), NOSPLIT, $0-8
 	MOVQ m+0(FP), DI
@@ -201,18 +199,18 @@ TEXT ·avx2RoundBF16(SB), NOSPLIT, $0-9
 	LOAD_AND_FIND_NAN(from);         \
 	VPSRLD    $31, Y0, Y4;           \
 	VPSLLD    $(bits-1), Y4, Y4;     \
-	VANDPS    vectorConstants_magnitude(R15), Y0, Y0;                  \
-	VMINPS    (format+minifloatConstants_largest)(R15), Y0, Y0;        \
-	VMAXPS    (format+minifloatConstants_leastNormal)(R15), Y0, Y2;    \
-	VANDPS    vectorConstants_exponent(R15), Y2, Y2;                   \
-	VPADDD    (format+minifloatConstants_roundingShift)(R15), Y2, Y3;  \
+	VANDPS    CONSTANT(vectorConstants_magnitude), Y0, Y0;                  \
+	VMINPS    CONSTANT(format+minifloatConstants_largest), Y0, Y0;        \
+	VMAXPS    CONSTANT(format+minifloatConstants_leastNormal), Y0, Y2;    \
+	VANDPS    CONSTANT(vectorConstants_exponent), Y2, Y2;                   \
+	VPADDD    CONSTANT(format+minifloatConstants_roundingShift), Y2, Y3;  \
 	VADDPS    Y3, Y0, Y0;            \
 	VPSUBD    Y3, Y0, Y0;            \
-	VPSUBD    (format+minifloatConstants_leastNormal)(R15), Y2, Y2;    \
+	VPSUBD    CONSTANT(format+minifloatConstants_leastNormal), Y2, Y2;    \
 	VPSRLD    $(23-fractionBits), Y2, Y2; \
 	VPADDD    Y2, Y0, Y0;            \
 	VPOR      Y4, Y0, Y0;            \
-	VBLENDVPS Y1, (format+minifloatConstants_nan)(R15), Y0, Y0;        \
+	VBLENDVPS Y1, CONSTANT(format+minifloatConstants_nan), Y0, Y0;        \
 	NARROW(VPACKUSDW);               \
 	VPACKUSWB X0, X0, X0
 
@@ -228,7 +226,7 @@ TEXT ·avx2EncodeE5M2(SB), NOSPLIT, $0-8
 
 #define TO_E2M1(from, to) \
 	TO_MINIFLOAT(from, vectorConstants_e2m1, 1, 4);      \
-	VPMADDUBSW vectorConstants_joinNibbles(R15), X0, X0; \
+	VPMADDUBSW CONSTANT(vectorConstants_joinNibbles), X0, X0; \
 	VPACKUSWB  X0, X0, X0; \
 	VMOVD      X0, to
 TEXT ·avx2EncodeE2M1(SB), NOSPLIT, $0-8
@@ -238,8 +236,8 @@ TEXT ·avx2EncodeE2M1(SB), NOSPLIT, $0-8
 #define TO_I8(from, to) \
 	LOAD_AND_FIND_NAN(from); \
 	VANDNPS   Y0, Y1, Y0;    \
-	VMAXPS    vectorConstants_lowestI8(R15), Y0, Y0;  \
-	VMINPS    vectorConstants_highestI8(R15), Y0, Y0; \
+	VMAXPS    CONSTANT(vectorConstants_lowestI8), Y0, Y0;  \
+	VMINPS    CONSTANT(vectorConstants_highestI8), Y0, Y0; \
 	VCVTPS2DQ Y0, Y0;        \
 	NARROW(VPACKSSDW);       \
 	VPACKSSWB X0, X0, X0;    \
@@ -257,8 +255,8 @@ TEXT ·avx2EncodeI16(SB), NOSPLIT, $0-8
 	VMOVUPD    from, Y0;       \
 	VCMPPD     $3, Y0, Y0, Y1; \
 	VANDNPD    Y0, Y1, Y0;     \
-	VMAXPD     vectorConstants_lowestI32(R15), Y0, Y0;  \
-	VMINPD     vectorConstants_highestI32(R15), Y0, Y0; \
+	VMAXPD     CONSTANT(vectorConstants_lowestI32), Y0, Y0;  \
+	VMINPD     CONSTANT(vectorConstants_highestI32), Y0, Y0; \
 	VCVTPD2DQY Y0, X0;         \
 	VMOVDQU    X0, to
 TEXT ·avx2EncodeI32(SB), NOSPLIT, $0-8

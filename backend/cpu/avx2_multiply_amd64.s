@@ -5,13 +5,12 @@
 #include "avx2_decode_amd64.h"
 #include "avx2_tile_amd64.h"
 
-// A LOAD_A reads one word of depth for a whole panel, and a FETCH prefetches for every two.
+// A LOAD_A reads one word of depth for a whole panel.
 #define LOAD_PACKED VMOVUPS (AX), Y12; VMOVUPS 32(AX), Y13
 #define LOAD_STORED(DECODE, half) DECODE((AX), X12, Y12); DECODE(half(AX), X13, Y13)
-#define SPREAD_MASK VMOVDQU ·avx2Constants+vectorConstants_spreadBF16(SB), Y15
 #define SPREAD_BF16(from, x, y) VBROADCASTI128 from, y; VPSHUFB Y15, y, y // one shuffle, where DECODE_BF16 has two
+
 #define FETCH_LATER PREFETCHT1 (R15); ADDQ DX, R15
-#define FETCH_BESIDE PREFETCHT1 (AX)(DX*1)
 
 // AX walks A by R11 and BX walks B by R12.
 #define STEP(EACH, LOAD_A, ADD) \
@@ -21,7 +20,7 @@
 	ADDQ R12, BX
 
 // PANELS runs down the rows. SI is the panel of A, and R14 walks the next panel of B.
-#define PANELS(EACH, LOAD_A, FETCH, ADD, shift, panel, resume, begun, final, four, rest, one, end) \
+#define PANELS(EACH, LOAD_A, ADD, shift, panel, resume, begun, final, four, rest, one, end) \
 panel:                              \
 	BEGIN_TILE(EACH, resume, begun); \
 	FETCH_RESULT(EACH, final);      \
@@ -32,12 +31,12 @@ panel:                              \
 	JLT  rest;                      \
 	PCALIGN $32;                    \
 four:                               \
-	FETCH;                          \
+	FETCH_LATER;                    \
 	STEP(EACH, LOAD_A, ADD);        \
 	PREFETCHT1 (R14);               \
 	ADDQ $16, R14;                  \
 	STEP(EACH, LOAD_A, ADD);        \
-	FETCH;                          \
+	FETCH_LATER;                    \
 	STEP(EACH, LOAD_A, ADD);        \
 	STEP(EACH, LOAD_A, ADD);        \
 	SUBQ $4, CX;                    \
@@ -61,11 +60,12 @@ end:                                \
 	RET
 
 // KERNEL's shift turns a count of sums into bytes.
-#define KERNEL(LOAD_A, FETCH, ADD, shift) \
+#define KERNEL(LOAD_A, ADD, shift) \
 	MOVQ product_a(DI), SI;       \
 	MOVQ product_aStep(DI), R11;  \
 	MOVQ product_bStep(DI), R12;  \
 	MOVQ product_ahead(DI), R14;  \
+	MOVQ product_later(DI), R15;  \
 	MOVQ product_laterStep(DI), DX; \
 	XORQ R13, R13;                \
 	COLUMN_DISTANCES;             \
@@ -73,78 +73,50 @@ end:                                \
 	CMPQ AX, $5; JGT panel6; JEQ panel5; \
 	CMPQ AX, $3; JGT panel4; JEQ panel3; \
 	CMPQ AX, $1; JGT panel2;      \
-	PANELS(EACH1, LOAD_A, FETCH, ADD, shift, panel1, resume1, begun1, final1, four1, rest1, one1, end1); \
-	PANELS(EACH2, LOAD_A, FETCH, ADD, shift, panel2, resume2, begun2, final2, four2, rest2, one2, end2); \
-	PANELS(EACH3, LOAD_A, FETCH, ADD, shift, panel3, resume3, begun3, final3, four3, rest3, one3, end3); \
-	PANELS(EACH4, LOAD_A, FETCH, ADD, shift, panel4, resume4, begun4, final4, four4, rest4, one4, end4); \
-	PANELS(EACH5, LOAD_A, FETCH, ADD, shift, panel5, resume5, begun5, final5, four5, rest5, one5, end5); \
-	PANELS(EACH6, LOAD_A, FETCH, ADD, shift, panel6, resume6, begun6, final6, four6, rest6, one6, end6)
+	PANELS(EACH1, LOAD_A, ADD, shift, panel1, resume1, begun1, final1, four1, rest1, one1, end1); \
+	PANELS(EACH2, LOAD_A, ADD, shift, panel2, resume2, begun2, final2, four2, rest2, one2, end2); \
+	PANELS(EACH3, LOAD_A, ADD, shift, panel3, resume3, begun3, final3, four3, rest3, one3, end3); \
+	PANELS(EACH4, LOAD_A, ADD, shift, panel4, resume4, begun4, final4, four4, rest4, one4, end4); \
+	PANELS(EACH5, LOAD_A, ADD, shift, panel5, resume5, begun5, final5, four5, rest5, one5, end5); \
+	PANELS(EACH6, LOAD_A, ADD, shift, panel6, resume6, begun6, final6, four6, rest6, one6, end6)
 
 TEXT ·avx2MultiplyF32(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI
-	MOVQ product_later(DI), R15
-	KERNEL(LOAD_PACKED, FETCH_LATER, ADD_F32, 2)
+	KERNEL(LOAD_PACKED, ADD_F32, 2)
 
 TEXT ·avx2MultiplyF64(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI
-	MOVQ product_later(DI), R15
-	KERNEL(LOAD_PACKED, FETCH_LATER, ADD_F64, 3)
+	KERNEL(LOAD_PACKED, ADD_F64, 3)
 
 TEXT ·avx2MultiplyI16(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI
-	MOVQ product_later(DI), R15
-	KERNEL(LOAD_PACKED, FETCH_LATER, ADD_I16, 2)
+	KERNEL(LOAD_PACKED, ADD_I16, 2)
 
-// The streams for an A that lies along its rows are the same kernels with a decoder.
-
-TEXT ·avx2MultiplyStoredF64(SB), NOSPLIT, $0-8
-	MOVQ p+0(FP), DI
-	KERNEL(LOAD_PACKED, FETCH_BESIDE, ADD_F64, 3)
-
-TEXT ·avx2MultiplyStoredF32(SB), NOSPLIT, $0-8
-	MOVQ p+0(FP), DI
-	KERNEL(LOAD_PACKED, FETCH_BESIDE, ADD_F32, 2)
-
-TEXT ·avx2MultiplyF16(SB), NOSPLIT, $0-8
-	MOVQ p+0(FP), DI
-	CONSTANTS
-	KERNEL(LOAD_STORED(DECODE_F16, 16), FETCH_BESIDE, ADD_F32, 2)
-
-TEXT ·avx2MultiplyBF16(SB), NOSPLIT, $0-8
-	MOVQ p+0(FP), DI
-	SPREAD_MASK
-	KERNEL(LOAD_STORED(SPREAD_BF16, 16), FETCH_BESIDE, ADD_F32, 2)
+// The rest are the f32 kernel with a decoder, for an A that lies along its rows or is a narrow panel.
 
 TEXT ·avx2MultiplyE4M3(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI
-	CONSTANTS
-	KERNEL(LOAD_STORED(DECODE_E4M3, 8), FETCH_BESIDE, ADD_F32, 2)
+	KERNEL(LOAD_STORED(DECODE_E4M3, 8), ADD_F32, 2)
 
 TEXT ·avx2MultiplyE5M2(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI
-	CONSTANTS
-	KERNEL(LOAD_STORED(DECODE_E5M2, 8), FETCH_BESIDE, ADD_F32, 2)
+	KERNEL(LOAD_STORED(DECODE_E5M2, 8), ADD_F32, 2)
 
-// These take a narrow panel.
+TEXT ·avx2MultiplyBF16(SB), NOSPLIT, $0-8
+	MOVQ    p+0(FP), DI
+	VMOVDQU CONSTANT(vectorConstants_spreadBF16), Y15
+	KERNEL(LOAD_STORED(SPREAD_BF16, 16), ADD_F32, 2)
 
-TEXT ·avx2MultiplyPanelBF16(SB), NOSPLIT, $0-8
+TEXT ·avx2MultiplyF16(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI
-	MOVQ product_later(DI), R15
-	SPREAD_MASK
-	KERNEL(LOAD_STORED(SPREAD_BF16, 16), FETCH_LATER, ADD_F32, 2)
+	KERNEL(LOAD_STORED(DECODE_F16, 16), ADD_F32, 2)
 
-TEXT ·avx2MultiplyPanelF16(SB), NOSPLIT, $0-8
-	MOVQ p+0(FP), DI
-	MOVQ product_later(DI), R15
-	KERNEL(LOAD_STORED(DECODE_F16, 16), FETCH_LATER, ADD_F32, 2)
-
-// E4M3 is summed at 1/256 of its size, as in its stream.
+// A narrow panel of E4M3 is summed at 1/256 of its size, as in its stream.
 #undef ENTER
 #undef LEAVE
-#define ENTER(y) VMULPS ·avx2Constants+vectorConstants_unscaleE4M3(SB), y, y
-#define LEAVE(y) VMULPS ·avx2Constants+vectorConstants_rescaleE4M3(SB), y, y
+#define ENTER(y) VMULPS CONSTANT(vectorConstants_unscaleE4M3), y, y
+#define LEAVE(y) VMULPS CONSTANT(vectorConstants_rescaleE4M3), y, y
 
 TEXT ·avx2MultiplyPanelE4M3(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI
-	MOVQ product_later(DI), R15
-	KERNEL(LOAD_STORED(DECODE_F16, 16), FETCH_LATER, ADD_F32, 2)
+	KERNEL(LOAD_STORED(DECODE_F16, 16), ADD_F32, 2)

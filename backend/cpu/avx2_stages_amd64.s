@@ -7,7 +7,6 @@
 // COLUMNS calls STEP for every 64 bytes of a pass, and NEXT after each column. A step is AX bytes down
 // x in SI, y in DX, the scales in R8 and the shifts in R9; BX counts the columns from 1.
 #define COLUMNS(STEP, NEXT, size) \
-	CONSTANTS;                       \
 	MOVQ   pass_x(DI), SI;           \
 	MOVQ   pass_y(DI), DX;           \
 	MOVQ   pass_scale(DI), R8;       \
@@ -65,24 +64,24 @@ TEXT ·avx2ReLU(SB), NOSPLIT, $0-8
 	VXORPS Y15, Y15, Y15
 	STAGE(RELU, 4)
 
-#define TERM(n) VFMADD213PS (vectorConstants_exp2+32*n)(R15), Y2, Y3
+#define TERM(n) VFMADD213PS CONSTANT(vectorConstants_exp2+32*n), Y2, Y3
 
 // INVERSE_GATE takes x in Y0, and leaves x² in Y1 and 1 + exp(−2u) in Y3. The exponential is 2 to
 // a whole power, made in Y4, times a series in the rest. It overflows to infinity as it should.
 #define INVERSE_GATE \
 	VMULPS      Y0, Y0, Y1;                               \
-	VMOVUPS     vectorConstants_geluLinear(R15), Y2;      \
-	VFMADD231PS vectorConstants_geluCubic(R15), Y1, Y2;   \
+	VMOVUPS     CONSTANT(vectorConstants_geluLinear), Y2;      \
+	VFMADD231PS CONSTANT(vectorConstants_geluCubic), Y1, Y2;   \
 	VMULPS      Y0, Y2, Y2;                               \
-	VMAXPS      vectorConstants_lowestPower(R15), Y2, Y2; \
-	VMINPS      vectorConstants_highestPower(R15), Y2, Y2; \
-	VADDPS      vectorConstants_roundPower(R15), Y2, Y4;  \
-	VSUBPS      vectorConstants_roundPower(R15), Y4, Y3;  \
+	VMAXPS      CONSTANT(vectorConstants_lowestPower), Y2, Y2; \
+	VMINPS      CONSTANT(vectorConstants_highestPower), Y2, Y2; \
+	VADDPS      CONSTANT(vectorConstants_roundPower), Y2, Y4;  \
+	VSUBPS      CONSTANT(vectorConstants_roundPower), Y4, Y3;  \
 	VSUBPS      Y3, Y2, Y2;                               \
 	VPSLLD      $23, Y4, Y4;                              \
-	VMOVUPS     (vectorConstants_exp2+32*6)(R15), Y3;     \
+	VMOVUPS     CONSTANT(vectorConstants_exp2+32*6), Y3;     \
 	TERM(5); TERM(4); TERM(3); TERM(2); TERM(1); TERM(0); \
-	VFMADD213PS vectorConstants_one(R15), Y4, Y3
+	VFMADD213PS CONSTANT(vectorConstants_one), Y4, Y3
 
 #define GELU(at) VMOVUPS at(SI)(AX*1), Y0; INVERSE_GATE; VDIVPS Y3, Y0, Y0; VMOVUPS Y0, at(SI)(AX*1)
 TEXT ·avx2GELU(SB), NOSPLIT, $0-8
@@ -93,14 +92,14 @@ TEXT ·avx2GELU(SB), NOSPLIT, $0-8
 #define DGELU(at) \
 	VMOVUPS      at(DX)(AX*1), Y0;                        \
 	INVERSE_GATE;                                         \
-	VMOVUPS      vectorConstants_one(R15), Y2;            \
+	VMOVUPS      CONSTANT(vectorConstants_one), Y2;            \
 	VDIVPS       Y3, Y2, Y3;                              \
 	VSUBPS       Y3, Y2, Y2;                              \
 	VMULPS       Y3, Y2, Y2;                              \
 	VMULPS       Y0, Y2, Y2;                              \
-	VMOVUPS      vectorConstants_slopeLinear(R15), Y4;    \
-	VFMADD231PS  vectorConstants_slopeCubic(R15), Y1, Y4; \
-	VMINPS       vectorConstants_steepest(R15), Y4, Y4;   \
+	VMOVUPS      CONSTANT(vectorConstants_slopeLinear), Y4;    \
+	VFMADD231PS  CONSTANT(vectorConstants_slopeCubic), Y1, Y4; \
+	VMINPS       CONSTANT(vectorConstants_steepest), Y4, Y4;   \
 	VFMADD231PS  Y4, Y2, Y3;                              \
 	VMULPS       at(SI)(AX*1), Y3, Y3;                    \
 	VMOVUPS      Y3, at(SI)(AX*1)
@@ -111,8 +110,7 @@ TEXT ·avx2DGELU(SB), NOSPLIT, $0-8
 #define AMAX(at) VPAND at(SI)(AX*1), Y15, Y1; VPMAXUD Y1, Y0, Y0
 TEXT ·avx2Amax(SB), NOSPLIT, $0-8
 	MOVQ         p+0(FP), DI
-	CONSTANTS
-	VMOVDQU      vectorConstants_magnitude(R15), Y15
+	VMOVDQU      CONSTANT(vectorConstants_magnitude), Y15
 	VPXOR        Y0, Y0, Y0
 	COLUMNS(TWICE(AMAX), NOTHING, 4)
 	VEXTRACTI128 $1, Y0, X1

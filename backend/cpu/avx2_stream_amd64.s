@@ -80,7 +80,6 @@
 
 // BEGIN copies the first lines, and leaves the words of depth in CX. A step takes `words` of them.
 #define BEGIN(COPY, words) \
-	CONSTANTS;                    \
 	LEAQ  (RING+71)(SP), STAGE;   \
 	ANDQ  $-64, STAGE;            \
 	MOVQ  product_aStep(DI), R8;  \
@@ -229,7 +228,7 @@ TEXT ·avx2StreamE5M2(SB), $2632-8
 // This one sums at 1/256 of the size. That is exact, because nothing can underflow with a narrow B.
 #undef ENTER
 #undef LEAVE
-#define ENTER(y) VMULPS vectorConstants_unscaleE4M3(R15), y, y
+#define ENTER(y) VMULPS CONSTANT(vectorConstants_unscaleE4M3), y, y
 #define LEAVE(y) RESCALE_E4M3(y)
 
 TEXT ·avx2StreamE4M3(SB), $2632-8

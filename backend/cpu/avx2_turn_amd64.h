@@ -34,7 +34,7 @@
 #define WORDS_BF16(SINK, w, y) \
 	VPSLLD $16, y, Y1;                          \
 	SINK(w, Y1);                                \
-	VPAND  vectorConstants_highHalf(R15), y, y; \
+	VPAND  CONSTANT(vectorConstants_highHalf), y, y; \
 	SINK((w+1), y)
 #define HALF_BF16(P, SINK) TURN4(P, ZIP32, ZIP64); EACH_TURNED(WORDS_BF16, SINK, 2)
 
@@ -78,26 +78,26 @@
 	VPAND   Y10, y, y;          \
 	KEEP(odd, y)
 #define WORDS_E5M2(BEFORE, w, y) BEFORE(w); BEFORE((w+1)); SPLIT_E5M2(w, (w+1), y, Y9)
-#define STAGE_E5M2(BEFORE) VMOVDQU vectorConstants_oddBytes(R15), Y10; STAGE8(WORDS_E5M2, BEFORE, 2)
+#define STAGE_E5M2(BEFORE) VMOVDQU CONSTANT(vectorConstants_oddBytes), Y10; STAGE8(WORDS_E5M2, BEFORE, 2)
 
 // E4M3 is staged at 1/256 of its value.
 #define BYTES_E4M3(BEFORE, w, which, y) BEFORE(w); VPMADDUBSW y, which, Y9; E4M3_TO_F16(Y9, Y10, Y3); KEEP(w, Y9)
 #define WORDS_E4M3(BEFORE, w, y) BYTES_E4M3(BEFORE, w, Y10, y); BYTES_E4M3(BEFORE, (w+1), Y11, y)
-#define STAGE_E4M3(BEFORE) VMOVDQU vectorConstants_words128(R15), Y10; VPSLLW $8, Y10, Y11; STAGE8(WORDS_E4M3, BEFORE, 2)
+#define STAGE_E4M3(BEFORE) VMOVDQU CONSTANT(vectorConstants_words128), Y10; VPSLLW $8, Y10, Y11; STAGE8(WORDS_E4M3, BEFORE, 2)
 
 // FP4 is looked up as E5M2.
 #define WORDS_E2M1(BEFORE, w, y) \
 	BEFORE(w); BEFORE((w+1)); BEFORE((w+2)); BEFORE((w+3)); \
-	VPAND   vectorConstants_lowNibbles(R15), y, Y3; \
+	VPAND   CONSTANT(vectorConstants_lowNibbles), y, Y3; \
 	VPSRLW  $4, y, y;                               \
-	VPAND   vectorConstants_lowNibbles(R15), y, y;  \
+	VPAND   CONSTANT(vectorConstants_lowNibbles), y, y;  \
 	VPSHUFB Y3, Y11, Y3;                            \
 	VPSHUFB y, Y11, y;                              \
 	SPLIT_E5M2(w, (w+2), Y3, Y9);                   \
 	SPLIT_E5M2((w+1), (w+3), y, Y9)
 #define STAGE_E2M1(BEFORE) \
-	VMOVDQU vectorConstants_oddBytes(R15), Y10;   \
-	VMOVDQU vectorConstants_e2m1AsE5M2(R15), Y11; \
+	VMOVDQU CONSTANT(vectorConstants_oddBytes), Y10;   \
+	VMOVDQU CONSTANT(vectorConstants_e2m1AsE5M2), Y11; \
 	STAGE8(WORDS_E2M1, BEFORE, 4)
 
 #define TIMES4(OP, w) OP(w); OP((w+1)); OP((w+2)); OP((w+3))

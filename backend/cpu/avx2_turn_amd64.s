@@ -26,7 +26,6 @@
 // An element has 1<<bitsLog bits, and a word `size` bytes. SI and R13 are the layer's two addresses, R14
 // the group's first run, and CX the bytes left of it after this step.
 #define TURN(STEP, bytes, FETCH, runs, bitsLog, words, size) \
-	CONSTANTS;                    \
 	MOVQ  move_fromRun(DI), R8;   \
 	RUN_DISTANCES;                \
 	MOVQ  move_toRun(DI), R12;    \
@@ -128,8 +127,7 @@ TEXT ·avx2TurnF16(SB), $320-8
 TEXT ·avx2TurnE4M3(SB), $576-8
 	MOVQ    m+0(FP), DI
 	ALIGN_STAGE
-	CONSTANTS
-	VMOVUPS vectorConstants_rescaleE4M3(R15), Y15
+	VMOVUPS CONSTANT(vectorConstants_rescaleE4M3), Y15
 	TURN(STEP_STAGED(STAGE_E4M3, TIMES16, FIRST_E4M3, SECOND_E4M3), 32, FETCH8, 8, 3, 32, 4)
 
 TEXT ·avx2TurnE5M2(SB), $576-8

@@ -123,7 +123,7 @@ type product struct {
 	later backend.Addr // a range to walk, by laterStep for every two words of depth
 	final backend.Addr // 0, or a tile for each panel, laid out by finalLD and finalPanel
 
-	laterStep           int // for a stream that reads A where it lies, from what it reads to what is read next
+	laterStep           int // for a stream along the depth, from the end of a run to the start of the next panel's
 	laterCall           int // how far one call walks
 	finalLD, finalPanel int
 

@@ -136,10 +136,8 @@ func (w *worker) aimStream(rows, cols, depth span) bool {
 		return false
 	}
 	job.a, job.aStep = left.address(rows.start, depth.start), left.format.bytes(left.down*left.across)
-	job.aPanel, job.laterStep = left.format.bytes(s.rows), 0
-	if p.streamWay == alongOuter {
-		job.laterStep = depth.size * job.aStep
-	} else if depth.end() == p.depth {
+	job.aPanel, job.later, job.laterStep, job.laterCall = left.format.bytes(s.rows), job.a, 0, 0
+	if p.streamWay != alongOuter && depth.end() == p.depth {
 		job.laterStep = s.rows*job.aStep - left.format.bytes(p.depth)
 	}
 	if s.narrow != nil {
