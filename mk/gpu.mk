@@ -11,7 +11,7 @@ PTX_MODULES := $(basename $(notdir $(wildcard $(KERNELS)/src/*.cu)))
 # The kernels need only PTX 8.0 and, where they are portable, sm_70; ptxas checks that claim.
 PTX_ARCH = 75
 $(BUILD)/ptx/gemm_mma.ptx: PTX_ARCH = 80
-$(BUILD)/ptx/gemm_wgmma.ptx: PTX_ARCH = 90a
+$(BUILD)/ptx/wgmma_%.ptx: PTX_ARCH = 90a
 
 $(BUILD)/ptx/%.ptx: $(KERNELS)/src/%.cu $(wildcard $(KERNELS)/src/*.cuh) mk/gpu.mk
 	@mkdir -p $(@D)

@@ -1,7 +1,6 @@
 package cuda
 
 import (
-	"github.com/blaslt/blaslt/abi"
 	"github.com/blaslt/blaslt/backend"
 	"github.com/blaslt/blaslt/backend/gpu/staged"
 )
@@ -13,10 +12,19 @@ func multiplyAdds(p *backend.Problem) float64 {
 // fusedWins holds where the fused kernel ends before staging's launches would.
 func fusedWins(p *backend.Problem) bool { return multiplyAdds(p) <= 1<<21 && p.K() <= 64 }
 
-func stagingWins(p *plan, s *staged.Situation, _ abi.Algo) bool {
+func cheapest(p *plan, s *staged.Situation, c choice) *staged.Planner {
 	worst := int64(staged.Aligned)
 	for role := range p.problem.Matrices() {
 		worst = min(worst, s.Alignment(&p.problem, role))
 	}
-	return worst < staged.Aligned && multiplyAdds(&p.problem) > 5e8 && min(p.problem.M(), p.problem.N(), p.problem.K()) >= 128 && p.planner().Route(*s) != nil
+	if c.direct && !(worst < staged.Aligned && multiplyAdds(&p.problem) > 5e8 && min(p.problem.M(), p.problem.N(), p.problem.K()) >= 128) && (p.problem.N()%8 == 0 || p.problem.N() < 50000) || !c.direct && fusedWins(&p.problem) {
+		return nil
+	}
+	if r := p.aroundOurs().Route(*s); r != nil && s.Context.Capability == 90 && r.Work().Launches == 1 && p.problem.A.Type.Bits() == 16 {
+		return p.aroundOurs()
+	}
+	if p.aroundNVIDIA().Route(*s) != nil {
+		return p.aroundNVIDIA()
+	}
+	return nil
 }

@@ -11,18 +11,19 @@ import (
 	"github.com/blaslt/blaslt/backend/gpu"
 	"github.com/blaslt/blaslt/backend/gpu/kernels"
 	"github.com/blaslt/blaslt/backend/gpu/staged"
+	"github.com/blaslt/blaslt/backend/ptx"
 )
 
 // Backend runs problems in device memory.
 type Backend struct {
 	Vendor *Vendor
 	driver *gpu.Driver
-	// stages weighs the two routes of a call that NVIDIA's library accepts.
-	stages func(p *plan, s *staged.Situation, algo abi.Algo) bool
+	// weigh returns the planner whose route beats the direct one, or the fused kernel if there is none.
+	weigh func(p *plan, s *staged.Situation, direct choice) *staged.Planner
 }
 
 // New returns the backend.
-func New(driver *gpu.Driver, vendor *Vendor) *Backend { return &Backend{vendor, driver, stagingWins} }
+func New(driver *gpu.Driver, vendor *Vendor) *Backend { return &Backend{vendor, driver, cheapest} }
 
 // Name is "cuda".
 func (*Backend) Name() string { return "cuda" }
@@ -30,7 +31,8 @@ func (*Backend) Name() string { return "cuda" }
 // Plan accepts every valid problem.
 func (b *Backend) Plan(problem backend.Problem) (backend.Plan, error) {
 	p := &plan{backend: b, problem: problem}
-	p.planner = sync.OnceValue(func() *staged.Planner { return staged.NewPlanner(&p.problem, multiplier{b.Vendor}) })
+	p.aroundNVIDIA = sync.OnceValue(func() *staged.Planner { return staged.NewPlanner(&p.problem, multiplier{b.Vendor}) })
+	p.aroundOurs = sync.OnceValue(func() *staged.Planner { return staged.NewPlanner(&p.problem, ptx.Multiplier{}) })
 	if trusted(&p.problem) {
 		p.direct = newDirect(b.Vendor, &p.problem)
 	}
@@ -41,8 +43,9 @@ type plan struct {
 	backend *Backend
 	problem backend.Problem
 	direct  *direct // nil when NVIDIA's library is not to be asked
-	planner func() *staged.Planner
 	choices gpu.Memo[proposal, choice]
+
+	aroundNVIDIA, aroundOurs func() *staged.Planner
 }
 
 // A proposal is a call's situation, with the caller's algo.
@@ -51,10 +54,11 @@ type proposal struct {
 	algo abi.Algo
 }
 
-// A choice lists the routes to try, in this order. The fused kernel comes last.
+// A choice lists the routes to try, in this order. If they fail, our own kernels take over.
 type choice struct {
-	staged, direct bool
-	algo           abi.Algo
+	staged *staged.Planner
+	direct bool
+	algo   abi.Algo
 }
 
 func (p *plan) choose(s staged.Situation, proposed abi.Algo) choice {
@@ -68,11 +72,7 @@ func (p *plan) choose(s staged.Situation, proposed abi.Algo) choice {
 		default:
 			c.algo, c.direct = p.direct.bestAlgo(&s, reduceAnyhow)
 		}
-		if c.direct {
-			c.staged = p.backend.stages(p, &s, c.algo)
-		} else {
-			c.staged = !fusedWins(&p.problem) && p.planner().Route(s) != nil
-		}
+		c.staged = p.backend.weigh(p, &s, c)
 		return c
 	})
 }
@@ -85,8 +85,8 @@ func (p *plan) Run(args *backend.Args) error {
 	defer context.Leave()
 	s := staged.Situate(context, &p.problem, args)
 	c := p.choose(s, args.Algo)
-	if c.staged {
-		if err = p.planner().Run(s, *args); !p.mayRetry(err, &s, args) {
+	if c.staged != nil {
+		if err = c.staged.Run(s, *args); !p.mayRetry(err, &s, args) {
 			return err
 		}
 	}
@@ -95,8 +95,8 @@ func (p *plan) Run(args *backend.Args) error {
 			return err
 		}
 	}
-	if c.direct && !c.staged {
-		if err = p.planner().Run(s, *args); !p.mayRetry(err, &s, args) {
+	if c.direct || c.staged != nil {
+		if err = p.aroundOurs().Run(s, *args); !p.mayRetry(err, &s, args) {
 			return err
 		}
 	}
@@ -121,8 +121,8 @@ func (p *plan) Route(args *backend.Args) string {
 	defer context.Leave()
 	s := staged.Situate(context, &p.problem, args)
 	switch c := p.choose(s, args.Algo); {
-	case c.staged:
-		return "staged: " + p.planner().Route(s).String()
+	case c.staged != nil:
+		return "staged: " + c.staged.Route(s).String()
 	case c.direct:
 		return "direct"
 	default:

@@ -17,13 +17,20 @@ func open(t testing.TB) (*Backend, gputest.Device) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	device.Capability = max(device.Capability, 80) // the stand-in library has bf16
+	if !*gputest.Real {
+		device.Capability = 80 // the stand-in library has bf16
+	}
 	return New(device.Driver, vendor), device
 }
 
 func openStaging(t testing.TB) (*Backend, gputest.Device) {
 	b, device := open(t)
-	b.stages = func(p *plan, s *staged.Situation, _ abi.Algo) bool { return p.planner().Route(*s) != nil }
+	b.weigh = func(p *plan, s *staged.Situation, _ choice) *staged.Planner {
+		if p.aroundNVIDIA().Route(*s) == nil {
+			return nil
+		}
+		return p.aroundNVIDIA()
+	}
 	return b, device
 }
 
@@ -78,20 +85,20 @@ func (s spyPlan) Route(args *backend.Args) string {
 }
 
 var stagedProblems = map[string]string{
-	"bf16 TN 203x72x136":                                   "realign D",
-	"bf16 TN 200x72x131":                                   "realign A, realign B",
-	"f16 NT 203x77x136 epilogue=bias batch=3":              "realign A, realign B",
-	"f32 NN 130x70x99 d.order=row c.order=row":             "realign",
-	"bf16 NN 99x70x101 mode=pointers batch=3":              "realign A, realign B, realign D",
-	"e4m3 NN 144x160x272 a.scale=scalar b.scale=scalar":    "transpose A",
-	"e4m3 NT 150x131x277 batch=2 a.stride=0":               "transpose A, transpose B",
-	"i8 TT 131x150x277":                                    "transpose B",
-	"e4m3 TN 160x144x256 a.scale=vec32 b.scale=vec32":      "widen A, widen B",
-	"e2m1 TN 160x144x256 a.scale=vec16 b.scale=vec16":      "widen A, widen B",
-	"e4m3 NT 160x144x256 a.scale=vec32 b.scale=vec32":      "pack A, pack B",
-	"bf16 TN 203x72x136 epilogue=dgelu_bgrad bias=f32":     "finish",
-	"c32 CN 70x90x80 a.order=col32":                        "pack A, pack B, finish",
-	"e4m3 TN 160x144x256 d=e2m1 c=bf16 out.scale=vec16":    "finish",
+	"bf16 TN 203x72x136":                                    "realign D",
+	"bf16 TN 200x72x131":                                    "realign A, realign B",
+	"f16 NT 203x77x136 epilogue=bias batch=3":               "realign A, realign B",
+	"f32 NN 130x70x99 d.order=row c.order=row":              "realign",
+	"bf16 NN 99x70x101 mode=pointers batch=3":               "realign A, realign B, NVIDIA's GEMM, realign D",
+	"e4m3 NN 144x160x272 a.scale=scalar b.scale=scalar":     "transpose A",
+	"e4m3 NT 150x131x277 batch=2 a.stride=0":                "transpose A, transpose B",
+	"i8 TT 131x150x277":                                     "transpose B",
+	"e4m3 TN 160x144x256 a.scale=vec32 b.scale=vec32":       "widen A, widen B",
+	"e2m1 TN 160x144x256 a.scale=vec16 b.scale=vec16":       "widen A, widen B",
+	"e4m3 NT 160x144x256 a.scale=vec32 b.scale=vec32":       "pack A, pack B",
+	"bf16 TN 203x72x136 epilogue=dgelu_bgrad bias=f32":      "finish",
+	"c32 CN 70x90x80 a.order=col32":                         "pack A, pack B, NVIDIA's GEMM, finish",
+	"e4m3 TN 160x144x256 d=e2m1 c=bf16 out.scale=vec16":     "finish",
 	"bf16 TN 160x144x256 fill=lower epilogue=relu_aux_bias": "finish",
 }
 

@@ -11,7 +11,7 @@ import (
 type multiplier struct{ vendor *Vendor }
 
 func (multiplier) Needs(c *gpu.Context, t abi.DataType) staged.Needs {
-	return staged.Needs{Unavailable: t == abi.BF16 && c.Capability < 80, DepthMajor: t.Bits() <= 8, AlignedD: true}
+	return staged.Needs{Unavailable: t == abi.BF16 && c.Capability < 80, DepthMajor: t.Bits() <= 8, AllAligned: true}
 }
 
 func (m multiplier) Prepare(core *backend.Problem, s staged.Situation) staged.Product {
@@ -41,7 +41,4 @@ type product struct {
 
 func (p *product) Run(args *backend.Args) error { return p.direct.run(p.context, args, p.algo) }
 
-// Fast holds for the kernels that move 16 bytes at a time.
-func (p *product) Fast() bool {
-	return min(p.direct.neededAlignment(&p.algo, backend.RoleA), p.direct.neededAlignment(&p.algo, backend.RoleD)) >= staged.Aligned
-}
+func (*product) String() string { return "NVIDIA's GEMM" }

@@ -22,7 +22,22 @@ func trusted(p *backend.Problem) bool {
 	if p.Kind == backend.Transform {
 		return trustedTransform(p)
 	}
-	return p.K() > 0 && p.Fill == abi.FillFull && !p.AlphaPerBatch && !p.BetaPerBatch && trustedScales(p) && trustedEpilogue(p)
+	return p.K() > 0 && p.Fill == abi.FillFull && !p.AlphaPerBatch && !p.BetaPerBatch && trustedTypes(p) && trustedScales(p) && trustedEpilogue(p)
+}
+
+// Under a FAST compute type its heuristic offers kernels for mixes of types that they do not have.
+func trustedTypes(p *backend.Problem) bool {
+	a, d := p.A.Type, p.D.Type
+	switch {
+	case a.IsNarrow():
+		return p.B.Type.IsNarrow() && (p.C.Type == d || d.IsNarrow()) && p.Compute.Accumulator() == abi.F32
+	case a != p.B.Type || p.C.Type != d:
+		return false
+	case a == abi.I8:
+		return d.IsInteger() == (p.Compute.Accumulator() == abi.I32) && (d.IsInteger() || d == abi.F32)
+	default:
+		return (a == d || d.Real() == abi.F32) && (a.Real() == abi.F64) == (p.Compute.Accumulator() == abi.F64)
+	}
 }
 
 // Its transform wraps integers, works in the scale type, and leaves some tiles unfilled.
@@ -52,6 +67,8 @@ func trustedEpilogue(p *backend.Problem) bool {
 		return true
 	case p.D.Type.IsInteger() && (e.GELU() || e.HasAux() || e.WritesBias()): // it rounds part-way
 		return false
+	case p.FinishType() == abi.F64 && (e.GELU() || e.DGELU()): // its constants are f32
+		return false
 	case p.D.Order != abi.OrderCol, p.D.Batch != abi.BatchStrided:
 		return false
 	}
@@ -65,5 +82,6 @@ func trustedWith(p *backend.Problem, s *staged.Situation) bool {
 			return false
 		}
 	}
-	return s.ReadsC || p.PointerMode.BetaOnHost() || p.PointerMode == abi.PointerVectorBetaZero
+	hasC := s.ReadsC || p.PointerMode.BetaOnHost() || p.PointerMode == abi.PointerVectorBetaZero
+	return hasC && !s.ZeroAlpha
 }

@@ -4,9 +4,7 @@ package ptx
 
 import (
 	"errors"
-	"strings"
 
-	"github.com/blaslt/blaslt/abi"
 	"github.com/blaslt/blaslt/backend"
 	"github.com/blaslt/blaslt/backend/gpu"
 	"github.com/blaslt/blaslt/backend/gpu/kernels"
@@ -24,7 +22,7 @@ func (*Backend) Name() string { return "ptx" }
 
 // Plan accepts every valid problem.
 func (b *Backend) Plan(p backend.Problem) (backend.Plan, error) {
-	return &plan{b.driver, p, staged.NewPlanner(&p, multiplier{})}, nil
+	return &plan{b.driver, p, staged.NewPlanner(&p, Multiplier{})}, nil
 }
 
 type plan struct {
@@ -55,54 +53,5 @@ func (p *plan) Route(args *backend.Args) string {
 	if route == nil {
 		return "fused"
 	}
-	return strings.TrimSuffix(route.Product().(*product).gemm.Name+": "+route.String(), ": ")
+	return route.String()
 }
-
-type multiplier struct{}
-
-func (multiplier) Needs(c *gpu.Context, t abi.DataType) staged.Needs {
-	return staged.Needs{Unavailable: kernels.FindGEMM(c, t) == nil, DepthMajor: true}
-}
-
-// Prepare accepts what the GEMM's own store can finish.
-func (multiplier) Prepare(p *backend.Problem, s staged.Situation) staged.Product {
-	const largestDepth = 1 << 29 // the kernels count a row's bytes in 32 bits
-	sum, size := kernels.SumType(p), p.D.Type.Bytes(1)
-	for _, m := range p.Matrices() {
-		if m.Scale != backend.ScaleNone {
-			return nil
-		}
-	}
-	switch {
-	case p.A.Type != p.B.Type, p.K() > largestDepth, sum != sumOf(p.A.Type), p.D.Type != sum && (p.D.Type != p.A.Type || size != 2):
-		return nil
-	case s.ReadsC, p.PointerMode != abi.PointerHost, p.AmaxD, s.Alignment(p, backend.RoleD) < size:
-		return nil
-	case sum == abi.I32 && (!s.UnitAlpha || p.Epilogue != abi.EpilogueNone):
-		return nil
-	case p.Epilogue != abi.EpilogueNone && (p.Epilogue != abi.EpilogueBias || p.Bias.Type != p.D.Type || s.Alignment(p, backend.RoleBias) < size):
-		return nil
-	}
-	return &product{s.Context, p, kernels.FindGEMM(s.Context, p.A.Type)}
-}
-
-func sumOf(factor abi.DataType) abi.DataType {
-	switch factor {
-	case abi.I8:
-		return abi.I32
-	case abi.F64:
-		return abi.F64
-	default:
-		return abi.F32
-	}
-}
-
-type product struct {
-	context *gpu.Context
-	problem *backend.Problem
-	gemm    *kernels.GEMM
-}
-
-func (p *product) Run(args *backend.Args) error { return p.gemm.Launch(p.context, p.problem, args) }
-
-func (*product) Fast() bool { return true }

@@ -40,7 +40,7 @@ func TestLargeProducts(t *testing.T) {
 	gputest.NeedReal(t)
 	eachKernel(t, func(t *testing.T, device gputest.Device, b backend.Backend) {
 		for _, text := range []string{
-			"bf16 TN 4352x2304x1024", "f16 NT 1001x777x1333 epilogue=bias", "bf16 TN 513x130x72 batch=70 d=f32", "i8 NN 1500x700x2049",
+			"bf16 TN 4352x2304x1024", "bf16 TN 8191x2301x200 epilogue=bias", "f16 TN 2043x1021x64 d.ld=2045", "f16 NT 1001x777x1333 epilogue=bias", "bf16 TN 513x130x72 batch=70 d=f32", "i8 NN 1500x700x2049",
 			"i8 TN 1024x512x1024", "f32 TN 1500x900x1030", "f64 NN 700x600x500", "e4m3 TN 1024x512x1024 a.scale=vec32 b.scale=vec32",
 		} {
 			backendtest.Check(t, b, device, backend.MustParse(text), backendtest.TensorCores, backendtest.Plain)
@@ -49,7 +49,10 @@ func TestLargeProducts(t *testing.T) {
 }
 
 func TestBitsDoNotDependOnTheColumnsOrTheBatch(t *testing.T) {
-	const m, k, columns = 100, 333, 300
+	m, k, columns := 100, 333, 300
+	if *gputest.Real { // every size of tile gets its turn
+		m, columns = 4001, 4096
+	}
 	eachKernel(t, func(t *testing.T, device gputest.Device, b backend.Backend) {
 		for _, name := range []string{"bf16", "f32"} {
 			element := backend.MustParse(name + " TN 1x1x1").A.Type
@@ -60,10 +63,10 @@ func TestBitsDoNotDependOnTheColumnsOrTheBatch(t *testing.T) {
 					values = append(values, byte(code>>(8*i)))
 				}
 			}
-			factors, d := device.Alloc(int64(len(values))), device.Alloc(4*m*columns)
+			factors, d := device.Alloc(int64(len(values))), device.Alloc(int64(4*m*columns))
 			device.Write(factors, values)
 			var first []byte
-			for _, shape := range []string{"1x%d", "2x%d", "17x%d", "300x%d", "3x%d batch=2 a.stride=0"} {
+			for _, shape := range []string{"1x%d", "2x%d", "17x%d", fmt.Sprint(columns/8, "x%d"), fmt.Sprint(columns, "x%d"), "3x%d batch=2 a.stride=0"} {
 				p := backend.MustParse(fmt.Sprintf("%s TN %dx"+shape+" d=f32", name, m, k))
 				plan, _ := b.Plan(p)
 				args := gputest.PlainArgs(factors, factors, d)

@@ -2,6 +2,7 @@ package kernels
 
 import (
 	"cmp"
+	"fmt"
 	"unsafe"
 
 	"github.com/blaslt/blaslt/abi"
@@ -11,41 +12,69 @@ import (
 
 // A GEMM is one of our own multiply kernels.
 type GEMM struct {
-	*gpu.Kernel
-	tileRows int64
-	mapped   bool // it reads through tensor maps, and stays on its SM
+	gpu.Kernel
+	TileRows int64
+	// Hopper says that it reads through tensor maps, and stays on its SM.
+	Hopper bool
 }
 
-const tileCols = 128
+// TileCols is the width of every GEMM's tile.
+const TileCols = 128
 
-func gemmFamily(name string, model GEMM, kernel gpu.Kernel, types ...abi.DataType) map[abi.DataType]*GEMM {
-	family := map[abi.DataType]*GEMM{}
-	kernel.Module = module("gemm_" + name)
+type gemmFamily map[abi.DataType][]*GEMM
+
+func squareFamily(name string, sharedMemory int, types ...abi.DataType) gemmFamily {
+	family, shared := gemmFamily{}, module("gemm_"+name)
 	for _, t := range types {
-		gemm, its := model, kernel
-		its.Name, gemm.Kernel = name+"_"+t.String(), &its
-		family[t] = &gemm
+		family[t] = []*GEMM{{gpu.Kernel{Module: shared, Name: name + "_" + t.String(), Threads: threads, SharedMemory: sharedMemory}, TileCols, false}}
+	}
+	return family
+}
+
+func hopperFamily(types ...abi.DataType) gemmFamily {
+	family := gemmFamily{}
+	for _, t := range types {
+		name := "wgmma_" + t.String()
+		shared := module(name)
+		for _, rows := range [...]int64{256, 128, 64} {
+			kernel := gpu.Kernel{Module: shared, Name: fmt.Sprint(name, "_", rows), Threads: threads + 32, SharedMemory: 226 << 10}
+			family[t] = append(family[t], &GEMM{kernel, rows, true})
+		}
 	}
 	return family
 }
 
 var (
-	plainGEMMs  = gemmFamily("fma", GEMM{tileRows: 128}, gpu.Kernel{Threads: threads}, abi.F32, abi.F64, abi.I8)
-	tensorGEMMs = gemmFamily("mma", GEMM{tileRows: 128}, gpu.Kernel{Threads: threads, SharedMemory: 96 << 10}, abi.BF16, abi.F16, abi.I8)
-	hopperGEMMs = gemmFamily("wgmma", GEMM{tileRows: 256, mapped: true}, gpu.Kernel{Threads: threads + 32, SharedMemory: 194 << 10}, abi.BF16, abi.F16, abi.I8)
+	plainGEMMs  = squareFamily("fma", 0, abi.F32, abi.F64, abi.I8)
+	tensorGEMMs = squareFamily("mma", 96<<10, abi.BF16, abi.F16, abi.I8)
+	hopperGEMMs = hopperFamily(abi.BF16, abi.F16, abi.I8)
 )
 
-// FindGEMM returns the best kernel for factors of this type on the device, or nil.
-func FindGEMM(c *gpu.Context, t abi.DataType) *GEMM {
+// GEMMs returns the device's best kernels for factors of this type. They differ only in their tiles.
+func GEMMs(c *gpu.Context, t abi.DataType) []*GEMM {
 	for _, family := range [...]struct {
 		runs  bool
-		gemms map[abi.DataType]*GEMM
+		gemms gemmFamily
 	}{{c.Capability == 90, hopperGEMMs}, {c.Capability >= 80, tensorGEMMs}, {true, plainGEMMs}} {
-		if gemm := family.gemms[t]; family.runs && gemm != nil && gemm.SharedMemory <= c.SharedMemory {
-			return gemm
+		if gemms := family.gemms[t]; family.runs && gemms != nil && gemms[0].SharedMemory <= c.SharedMemory {
+			return gemms
 		}
 	}
 	return nil
+}
+
+func (g *GEMM) tiles(p *backend.Problem) int64 {
+	return backend.CeilDiv(p.M(), g.TileRows) * backend.CeilDiv(p.N(), TileCols)
+}
+
+// Waves is how many tiles the busiest SM takes.
+func (g *GEMM) Waves(c *gpu.Context, p *backend.Problem) int64 {
+	return backend.CeilDiv(g.tiles(p)*p.Batch, int64(c.SMs))
+}
+
+// Effort compares tiles. A short one costs more than its share, since it reads as many columns.
+func (g *GEMM) Effort(c *gpu.Context, p *backend.Problem) int64 {
+	return g.Waves(c, p) * (g.TileRows + 64)
 }
 
 type rows struct {
@@ -74,15 +103,15 @@ type mappedArgument struct {
 }
 
 // Launch queues D = alpha·AᵀB + bias, for aligned factors in column order. D and the bias have the
-// factors' type if that has 16 bits, or else the sums'. Integer sums are stored as they are.
+// factors' type if that has 16 bits, or else the sums'. Alpha is not 0, and integer sums ignore it.
 func (g *GEMM) Launch(c *gpu.Context, p *backend.Problem, args *backend.Args) error {
 	argument := gemmArgument{
 		rowsOf(&p.A, args.A.Data), rowsOf(&p.B, args.B.Data), p.K(), p.Batch,
 		args.D.Data, int64(p.D.Type), p.D.LD, p.D.Stride, args.Bias.Data, p.Bias.Stride, backend.Load(p.ScaleType, args.Alpha, 0),
 	}
-	tiles := backend.CeilDiv(p.M(), g.tileRows) * backend.CeilDiv(p.N(), tileCols)
-	if !g.mapped {
-		return gpu.Launch(c, g.Kernel, gpu.Grid{X: tiles, Y: p.Batch}, args.Stream, &argument)
+	tiles := g.tiles(p)
+	if !g.Hopper {
+		return gpu.Launch(c, &g.Kernel, gpu.Grid{X: tiles, Y: p.Batch}, args.Stream, &argument)
 	}
 	mapOf := func(r rows, boxRows int64) (gpu.TensorMap, error) {
 		batches := p.Batch
@@ -91,10 +120,10 @@ func (g *GEMM) Launch(c *gpu.Context, p *backend.Problem, args *backend.Args) er
 		}
 		return c.NewTensorMap(r.data, [3]int64{p.A.Type.Bytes(p.K()), r.count, batches}, [2]int64{r.pitch, cmp.Or(r.stride, r.pitch)}, int(boxRows))
 	}
-	a, errA := mapOf(argument.a, g.tileRows)
-	b, errB := mapOf(argument.b, tileCols)
+	a, errA := mapOf(argument.a, g.TileRows)
+	b, errB := mapOf(argument.b, TileCols)
 	if err := cmp.Or(errA, errB); err != nil {
 		return err
 	}
-	return gpu.Launch(c, g.Kernel, gpu.Grid{X: min(tiles*p.Batch, int64(c.SMs)), Y: 1}, args.Stream, &mappedArgument{a: a, b: b, gemm: argument})
+	return gpu.Launch(c, &g.Kernel, gpu.Grid{X: min(tiles*p.Batch, int64(c.SMs)), Y: 1}, args.Stream, &mappedArgument{a: a, b: b, gemm: argument})
 }

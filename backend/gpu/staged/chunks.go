@@ -99,32 +99,3 @@ func (r *Route) chunkSizes() iter.Seq[size] {
 		}
 	}
 }
-
-// Traffic is how many bytes the steps around the multiply read and write, and how many kernels the
-// route launches in all.
-func (r *Route) Traffic() (bytes, launches float64) {
-	core, whole := &r.cores[r.chunk].problem, r.whole()
-	share := func(length, step int64) float64 { return float64(length) / float64(step) }
-	batches, down, across := share(whole.batches, r.chunk.batches), share(whole.rows, r.chunk.rows), share(whole.cols, r.chunk.cols)
-	repeats := [...]float64{backend.RoleA: down, backend.RoleB: down * across, backend.RoleD: down * across}
-	if across == 1 {
-		repeats[backend.RoleB] = 1
-	}
-	if r.situation.ReadsC {
-		repeats[backend.RoleD] *= 2
-	}
-	for role, times := range repeats {
-		if m := core.Matrix(backend.Role(role)); r.stages(backend.Role(role)) {
-			_, span := m.Span(core.Batch)
-			bytes += 2 * float64(span) * times * batches
-		}
-	}
-	launches = 1
-	if r.stages(backend.RoleA) || r.stages(backend.RoleB) || r.stagesBias || r.stagesD && r.situation.ReadsC {
-		launches++
-	}
-	if r.stagesD {
-		launches++
-	}
-	return bytes, launches * batches * down * across
-}

@@ -57,10 +57,10 @@ func depthMajor(m *backend.Matrix, role backend.Role) bool {
 }
 
 // planFactor chooses the cheapest method. It fails where only a conversion would do.
-func (r *Route) planFactor(role backend.Role, coreType abi.DataType, needs Needs) (factor, bool) {
+func (r *Route) planFactor(role backend.Role, coreType abi.DataType) (factor, bool) {
 	m := r.problem.Matrix(role)
 	stored := depthMajor(m, role)
-	f := factor{role: role, coreType: coreType, depthMajor: stored || needs.DepthMajor}
+	f := factor{role: role, coreType: coreType, depthMajor: stored || r.needs.DepthMajor}
 	simple := !m.Order.IsTiled() && !m.Type.IsComplex()
 	aligned := r.situation.Alignment(r.problem, role) == Aligned && m.LD != 0 && m.Stride >= 0
 	same := simple && m.Type == coreType && !(r.form.convert && m.Scale.Depth() != 0)

@@ -1,8 +1,6 @@
 package staged
 
 import (
-	"strings"
-
 	"github.com/blaslt/blaslt/abi"
 	"github.com/blaslt/blaslt/backend"
 	"github.com/blaslt/blaslt/backend/gpu/kernels"
@@ -12,7 +10,6 @@ import (
 type form struct {
 	convert bool // the factors get a common type, and their block scales are applied
 	finish  bool // the multiplier gives bare sums, and the finish kernel does the rest
-	pad     bool // the sizes are aligned too, and not only the addresses
 }
 
 // A Route is one way through the pipeline, for one problem in one situation.
@@ -20,6 +17,7 @@ type Route struct {
 	problem   *backend.Problem
 	situation Situation
 	form      form
+	needs     Needs
 
 	factors             [2]factor
 	stagesD, stagesBias bool
@@ -41,7 +39,7 @@ type core struct {
 // newRoute returns nil when the form does not suit the problem, the multiplier or the limit.
 func newRoute(p *backend.Problem, s Situation, multiplier Multiplier, f form, limit int64) *Route {
 	r := &Route{problem: p, situation: s, form: f, cores: map[size]*core{}}
-	if !r.planFactors(multiplier) || !r.planOutput(multiplier.Needs(s.Context, r.factors[0].coreType)) || !r.planChunks(limit) {
+	if !r.planFactors(multiplier) || !r.planOutput() || !r.planChunks(limit) {
 		return nil
 	}
 	coreSituation := r.coreSituation()
@@ -67,8 +65,9 @@ func (r *Route) planFactors(multiplier Multiplier) bool {
 				coreType = kernels.SumType(p)
 			}
 		}
-		needs, ok := multiplier.Needs(context, coreType), false
-		if r.factors[role], ok = r.planFactor(role, coreType, needs); !ok || needs.Unavailable {
+		var ok bool
+		r.needs = multiplier.Needs(context, coreType)
+		if r.factors[role], ok = r.planFactor(role, coreType); !ok || r.needs.Unavailable {
 			return false
 		}
 	}
@@ -95,7 +94,7 @@ func (r *Route) parts() int64 {
 func (r *Route) planPadding() {
 	p, a, b := r.problem, &r.factors[0], &r.factors[1]
 	r.multiples, r.depth = size{1, 1, 1}, p.K()*r.parts()
-	if !r.form.pad {
+	if !r.needs.AllAligned {
 		return
 	}
 	perPiece := func(t abi.DataType) int64 { return Aligned * 8 / t.Bits() }
@@ -115,7 +114,7 @@ func (r *Route) planPadding() {
 }
 
 // planOutput decides whether the multiplier can write D where it is. If not, C comes to D's buffer.
-func (r *Route) planOutput(needs Needs) bool {
+func (r *Route) planOutput() bool {
 	p, s := r.problem, &r.situation
 	if r.form.finish {
 		r.stagesD = true
@@ -123,13 +122,15 @@ func (r *Route) planOutput(needs Needs) bool {
 	}
 	usable := func(role backend.Role) bool {
 		m := p.Matrix(role)
-		return m.Batch == abi.BatchStrided && m.Stride >= 0 && (!needs.AlignedD || s.Alignment(p, role) == Aligned)
+		return m.Batch == abi.BatchStrided && m.Stride >= 0 && (!r.needs.AllAligned || s.Alignment(p, role) == Aligned)
 	}
 	grows := p.M()%r.multiples.rows != 0 || p.N()%r.multiples.cols != 0
 	r.stagesD = grows || !usable(backend.RoleD) || s.ReadsC && !usable(backend.RoleC)
 	r.stagesBias = p.Epilogue.AddsBias() && (grows || !usable(backend.RoleBias))
 	switch {
-	case p.D.Order != abi.OrderCol, s.ReadsC && p.C.Order != abi.OrderCol, p.Fill != abi.FillFull, p.A.Type == abi.E2M1 && r.form.pad && !r.form.convert:
+	case p.D.Order != abi.OrderCol, s.ReadsC && p.C.Order != abi.OrderCol, p.Fill != abi.FillFull:
+		return false
+	case !r.form.convert && (p.A.Type == abi.E2M1 || p.B.Type == abi.E2M1) && r.depth != p.K(): // padding would start inside a byte
 		return false
 	case r.stagesD && (p.D.Type == abi.E2M1 || s.ReadsC && p.C.Type != p.D.Type):
 		return false
@@ -167,12 +168,12 @@ func (r *Route) coreProblem(chunk size) backend.Problem {
 	c := *p
 	if r.form.finish {
 		c = backend.Problem{Compute: p.Compute, ScaleType: r.outputType(), Fill: abi.FillFull, Epilogue: abi.EpilogueNone, Hints: p.Hints}
-		if c.ScaleType == abi.F32 && (p.A.Type.Real() != abi.F32 || p.Compute.Accumulator() != abi.F32) {
-			c.Compute = abi.Compute32F
-		}
 	}
 	if r.form.convert {
 		c.Hints.FastAccum = 0
+		if c.ScaleType == abi.F32 && (p.A.Type.Real() != abi.F32 || p.Compute.Accumulator() != abi.F32) {
+			c.Compute = abi.Compute32F // a FAST type would round the converted values
+		}
 	}
 	c.Batch = chunk.batches
 	c.A, c.B = r.factors[0].coreMatrix(&p.A, rows, r.depth, c.Batch), r.factors[1].coreMatrix(&p.B, cols, r.depth, c.Batch)
@@ -221,37 +222,4 @@ func (r *Route) coreSituation() Situation {
 		s.Workspace -= uint64(r.bytes)
 	}
 	return s
-}
-
-func (r *Route) fast() bool { return r.Product().Fast() }
-
-// Product is the multiply of a whole chunk.
-func (r *Route) Product() Product { return r.cores[r.chunk].product }
-
-// Finishes reports whether the finish kernel runs.
-func (r *Route) Finishes() bool { return r.form.finish }
-
-// String lists the steps around the multiply, as in "realign A, realign D".
-func (r *Route) String() string {
-	var steps []string
-	for _, f := range r.factors {
-		if f.method != inPlace {
-			steps = append(steps, [...]string{realigned: "realign ", transposed: "transpose ", widened: "widen ", packed: "pack "}[f.method]+r.problem.Name(f.role))
-		}
-	}
-	if r.stagesBias {
-		steps = append(steps, "realign bias")
-	}
-	if r.form.finish {
-		steps = append(steps, "finish")
-	} else if r.stagesD {
-		steps = append(steps, "realign D")
-	}
-	if r.form.pad {
-		steps = append(steps, "padded")
-	}
-	if r.chunk != r.whole() {
-		steps = append(steps, "in chunks")
-	}
-	return strings.Join(steps, ", ")
 }

@@ -17,6 +17,7 @@ type Situation struct {
 	ReadsC    bool
 	// LooseScalars says that a scale, an amax or a coefficient on the device is not aligned.
 	LooseScalars bool
+	ZeroAlpha    bool // alpha is on the host, and 0
 	UnitAlpha    bool // alpha is an int32 1, so that an integer sum is the result
 }
 
@@ -31,7 +32,10 @@ func Situate(c *gpu.Context, p *backend.Problem, args *backend.Args) Situation {
 	for role := range s.Align {
 		s.Align[role] = AlignmentOf(args.Operand(backend.Role(role)).Data)
 	}
-	s.UnitAlpha = p.ScaleType == abi.I32 && p.PointerMode == abi.PointerHost && *backend.At[int32](args.Alpha) == 1
+	if p.PointerMode == abi.PointerHost {
+		alpha := backend.LoadComplex(p.ScaleType, args.Alpha, 0)
+		s.ZeroAlpha, s.UnitAlpha = alpha == 0, alpha == 1 && p.ScaleType == abi.I32
+	}
 	return s
 }
 

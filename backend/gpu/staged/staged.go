@@ -23,14 +23,14 @@ type Multiplier interface {
 type Needs struct {
 	Unavailable bool // it has no kernel for the type
 	DepthMajor  bool // op(A) is T and op(B) is N
-	AlignedD    bool
+	AllAligned  bool // so are C, D, the bias, and each size that runs along memory
 }
 
 // A Product runs one core problem.
 type Product interface {
 	Run(args *backend.Args) error
-	// Fast reports whether no amount of padding would find a better kernel.
-	Fast() bool
+	// String names the kernel.
+	String() string
 }
 
 // ErrNoRoute says that nothing was queued, because no route fits the memory that is to be had.
@@ -82,19 +82,15 @@ func (p *Planner) Route(s Situation) *Route {
 }
 
 func (p *Planner) routeWithin(s Situation, limit int64) *Route {
+	if s.ZeroAlpha { // a multiplier would let a NaN through
+		return nil
+	}
 	if p.swapped {
 		s.Align[backend.RoleA], s.Align[backend.RoleB] = s.Align[backend.RoleB], s.Align[backend.RoleA]
 	}
 	return p.routes.Get(routeKey{s, limit}, func() *Route {
 		for _, f := range [...]form{{}, {convert: true}, {convert: true, finish: true}} {
-			route := newRoute(&p.problem, s, p.multiplier, f, limit)
-			if route == nil || !route.fast() {
-				f.pad = true
-				if padded := newRoute(&p.problem, s, p.multiplier, f, limit); padded != nil && (route == nil || padded.fast()) {
-					route = padded
-				}
-			}
-			if route != nil {
+			if route := newRoute(&p.problem, s, p.multiplier, f, limit); route != nil {
 				return route
 			}
 		}

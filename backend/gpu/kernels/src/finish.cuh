@@ -83,7 +83,7 @@ struct Finisher {
 
   __device__ void finish_tile(i64 row, i64 col) {
     Complex<T> products[per_thread] = {};
-    bool multiplies = !call.sums && !call.is_transform;
+    bool multiplies = !call.sums && !call.is_transform && (call.alpha.data || call.alpha.re != 0 || call.alpha.im != 0);
 #pragma unroll 1
     for (int part = 0; multiplies && part <= call.a.complex; part++) {
       if (call.sum_type == I32) multiply_tile<int, u32>(a, b, row, col, part, products);

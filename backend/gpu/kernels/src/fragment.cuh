@@ -36,6 +36,7 @@ struct SumOut {
   __device__ static Sum encode(Sum x) { return x; }
 };
 
+// store_as writes a warp's 16 columns of 8 × Groups rows straight from its registers.
 template <class Out, int Groups, class Sum>
 __device__ inline void store_as(const Gemm& g, i64 batch, i64 row, i64 col, const Sum* sums) {
   using Bits = typename Out::Bits;
@@ -62,11 +63,4 @@ __device__ inline void store_as(const Gemm& g, i64 batch, i64 row, i64 col, cons
       if (r < rows) d[r] = value(r, g.bias ? Out::decode(__ldg(bias + r)) : Sum(-0.0));
     }
   }
-}
-
-// store_fragments writes a warp's 16 columns of 8 × Groups rows, as Narrow or as the sums' own type.
-template <class Narrow, int Groups, class Sum>
-__device__ inline void store_fragments(const Gemm& g, i64 batch, i64 row, i64 col, const Sum* sums) {
-  if (sizeof(typename Narrow::Bits) == 2 && g.d_type != F32) store_as<Narrow, Groups>(g, batch, row, col, sums);
-  else store_as<SumOut<Sum>, Groups>(g, batch, row, col, sums);
 }

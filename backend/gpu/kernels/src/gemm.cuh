@@ -30,9 +30,9 @@ struct Tile {
   }
 };
 
-// An alpha of 0 hides a NaN in the sum. Integer sums are stored as they are.
+// Integer sums are stored as they are.
 template <class T>
 __device__ inline T scale_and_bias(T alpha, T sum, T bias) {
-  return alpha == 0 ? bias : fma(alpha, sum, bias);
+  return fma(alpha, sum, bias);
 }
 __device__ inline int scale_and_bias(int, int sum, int) { return sum; }

@@ -77,7 +77,10 @@ __device__ inline void multiply(const Gemm& g) {
       }
     }
 #pragma unroll
-    for (int c = 0; c < 2; c++) store_fragments<Narrow, 8>(g, batch, tile.row + warp_row, tile.col + warp_col + c * 16, sums[c]);
+    for (int c = 0; c < 2; c++) {
+      if (In != I8 && g.d_type != F32) store_as<Narrow, 8>(g, batch, tile.row + warp_row, tile.col + warp_col + c * 16, sums[c]);
+      else store_as<SumOut<Sum>, 8>(g, batch, tile.row + warp_row, tile.col + warp_col + c * 16, sums[c]);
+    }
   }
 }
 
