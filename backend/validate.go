@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/blaslt/blaslt/abi"
@@ -9,12 +10,10 @@ import (
 // Validate returns InvalidValue for a problem that contradicts itself and NotSupported for one that
 // has no defined answer. Every backend runs every problem that passes.
 func (p *Problem) Validate() error {
-	for _, check := range [...]func(*Problem) error{checkSettings, checkMatrices, checkShapes, checkTypes, checkScales, checkEpilogue} {
-		if err := check(p); err != nil {
-			return err
-		}
+	if err := cmp.Or(checkSettings(p), checkMatrices(p)); err != nil {
+		return err
 	}
-	return nil
+	return cmp.Or(checkShapes(p), checkTypes(p), checkScales(p), checkEpilogue(p))
 }
 
 var (

@@ -14,8 +14,7 @@ type header struct {
 	size  uint16 // how many bytes of the struct exist; the attributes past them have their defaults
 }
 
-// descriptorMagic tells our descriptors from NVIDIA's and from uninitialised memory. The front
-// looks for it too.
+// descriptorMagic tells a descriptor from uninitialised memory.
 var descriptorMagic = [4]byte{'b', 'L', 't', '1'}
 
 var invalid = abi.InvalidValue.Errorf

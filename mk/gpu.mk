@@ -26,12 +26,12 @@ ptx: $(PTX_MODULES:%=$(BUILD)/ptx/%.ptx)
 check-ptx: $(PTX_MODULES:%=$(BUILD)/ptx/%.ptx)
 	for module in $(PTX_MODULES); do cmp $(BUILD)/ptx/$$module.ptx $(KERNELS)/ptx/$$module.ptx || exit 1; done
 
-GPU_TESTS := $(addprefix $(BUILD)/tests/gpu-,cuda ptx gpu)
+GPU_TESTS := $(addprefix $(BUILD)/tests/gpu-,cuda ptx gpu blaslt)
 
 .PHONY: gpu-programs test-gpu bench-gpu
 
 $(GPU_TESTS): $(BUILD)/tests/gpu-%: FORCE
-	$(GO) test -c -ldflags=-s -o $@ ./backend/$*
+	$(GO) test -c -ldflags=-s -o $@ ./$(if $(filter blaslt,$*),,backend/)$*
 
 gpu-programs: all test-programs $(GPU_TESTS)
 

@@ -1,30 +1,104 @@
 package cuda
 
 import (
+	"math"
+
+	"github.com/blaslt/blaslt/abi"
 	"github.com/blaslt/blaslt/backend"
+	"github.com/blaslt/blaslt/backend/gpu"
+	"github.com/blaslt/blaslt/backend/gpu/kernels"
 	"github.com/blaslt/blaslt/backend/gpu/staged"
+	"github.com/blaslt/blaslt/backend/ptx"
 )
 
-func multiplyAdds(p *backend.Problem) float64 {
-	return float64(p.M()) * float64(p.N()) * float64(p.K()) * float64(p.Batch)
+// The cost model predicts each route's time from the problem, the kernel's tile and the device.
+// docs/gpu.md says how it was fitted and checked.
+
+const (
+	// A staged route must be predicted to win by this much, which covers the model's error.
+	marginAroundNVIDIA, marginAroundOurs = 1.5, 1.3
+
+	kernelSeconds, reductionSeconds = 3e-6, 2.5e-6 // on the device
+	launchSeconds, callSeconds      = 7e-6, 4e-6   // on the host
+	gemmBandwidth, copyBandwidth    = 0.85, 0.75   // shares of the memory's peak
+	slowElementCycles               = 4            // of one SM, in the general pack or the finish
+)
+
+// cheapest returns the planner whose route is worth taking, or nil.
+func cheapest(p *plan, s *staged.Situation, direct choice) (best *staged.Planner) {
+	toBeat := math.Inf(1)
+	switch {
+	case direct.direct && !isSlowForNVIDIA(&p.problem, s):
+		return nil
+	case direct.direct:
+		toBeat = p.direct.kernel(&direct.algo).seconds(s.Context, &p.problem)
+	case fusedWins(&p.problem):
+		return nil
+	}
+	if toBeat < launchSeconds+callSeconds {
+		return nil
+	}
+	consider := func(planner *staged.Planner, margin float64) {
+		if route := planner.Route(*s); route != nil {
+			if seconds := margin * routeSeconds(s.Context, route); seconds < toBeat {
+				best, toBeat = planner, seconds
+			}
+		}
+	}
+	consider(p.aroundNVIDIA(), marginAroundNVIDIA)
+	// Our own GEMM writes a ragged D with no copy. Its speed is known only on Hopper.
+	if s.Context.Capability == 90 || best == nil && !direct.direct {
+		consider(p.aroundOurs(), marginAroundOurs)
+	}
+	return best
+}
+
+// isSlowForNVIDIA reports whether the call misses NVIDIA's best tensor-core kernels. An aligned call
+// never does, and so keeps NVIDIA's bits; the sums of int8, which needs TN too, are exact anyway.
+func isSlowForNVIDIA(p *backend.Problem, s *staged.Situation) bool {
+	if !usesTensorCores(p) {
+		return false
+	}
+	for role := backend.RoleA; role <= backend.RoleD; role++ {
+		m := p.Matrix(role)
+		length, _ := m.Runs()
+		if m.Batch == abi.BatchStrided && (s.Alignment(p, role) < staged.Aligned || m.Type.Bytes(length)%staged.Aligned != 0) {
+			return true
+		}
+	}
+	downA, _, _ := p.A.Steps()
+	downB, _, _ := p.B.Steps()
+	return s.Align[backend.RoleBias] < staged.Aligned || p.A.Type == abi.I8 && p.D.Type == abi.I32 && (downA == 1 || downB != 1)
+}
+
+func usesTensorCores(p *backend.Problem) bool {
+	switch p.Compute {
+	case abi.ComputeFastTF32, abi.ComputeFast16F, abi.ComputeFast16BF:
+		return !p.A.Type.IsComplex()
+	case abi.Compute16F, abi.Compute32F, abi.Compute32I:
+		return p.A.Type.Bits() <= 16 && !p.A.Type.IsComplex()
+	default:
+		return false
+	}
 }
 
 // fusedWins holds where the fused kernel ends before staging's launches would.
-func fusedWins(p *backend.Problem) bool { return multiplyAdds(p) <= 1<<21 && p.K() <= 64 }
+func fusedWins(p *backend.Problem) bool {
+	return p.K() <= 64 && float64(p.M())*float64(p.N())*float64(p.Batch) <= 1<<15
+}
 
-func cheapest(p *plan, s *staged.Situation, c choice) *staged.Planner {
-	worst := int64(staged.Aligned)
-	for role := range p.problem.Matrices() {
-		worst = min(worst, s.Alignment(&p.problem, role))
+func routeSeconds(c *gpu.Context, route *staged.Route) float64 {
+	core, multiply := route.Core()
+	var k kernel
+	switch multiply := multiply.(type) {
+	case *product:
+		k = multiply.direct.kernel(&multiply.algo)
+		k.speeds = nvidiaSpeeds(core, staged.Aligned)
+	case *ptx.Product:
+		k = kernel{ourSpeeds(core), float64(multiply.GEMM.TileRows), kernels.TileCols, 1}
 	}
-	if c.direct && !(worst < staged.Aligned && multiplyAdds(&p.problem) > 5e8 && min(p.problem.M(), p.problem.N(), p.problem.K()) >= 128) && (p.problem.N()%8 == 0 || p.problem.N() < 50000) || !c.direct && fusedWins(&p.problem) {
-		return nil
-	}
-	if r := p.aroundOurs().Route(*s); r != nil && s.Context.Capability == 90 && r.Work().Launches == 1 && p.problem.A.Type.Bits() == 16 {
-		return p.aroundOurs()
-	}
-	if p.aroundNVIDIA().Route(*s) != nil {
-		return p.aroundNVIDIA()
-	}
-	return nil
+	w := route.Work()
+	device := w.Chunks*k.seconds(c, core) + (w.Launches-w.Chunks)*kernelSeconds +
+		w.CopiedBytes/(copyBandwidth*c.Bandwidth) + w.SlowElements*slowElementCycles/(float64(c.SMs)*c.Clock)
+	return max(device, callSeconds+w.Launches*launchSeconds)
 }

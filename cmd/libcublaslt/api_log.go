@@ -84,7 +84,9 @@ func (l *logState) setFile(file backend.Addr, owned bool) {
 	}
 }
 
-func (l *logState) wants(level int) bool { return l.mask.Load()&(1<<(level-1)) != 0 && !l.disabled.Load() }
+func (l *logState) wants(level int) bool {
+	return l.mask.Load()&(1<<(level-1)) != 0 && !l.disabled.Load()
+}
 
 // callbackThreads holds the threads that are inside the logger callback. What they call is not
 // passed to it again, which would never end.

@@ -18,29 +18,41 @@ start() {
   running[$name]=$!
 }
 
+passed=0 failed=0
+collect() {
+  for name in $(printf '%s\n' "${!running[@]}" | sort); do
+    if wait "${running[$name]}"; then
+      echo "ok   $name: $(tail -n 1 "$LOGS/$name.log")"
+      passed=$((passed + 1))
+    else
+      echo "FAIL $name: see $LOGS/$name.log"
+      failed=$((failed + 1))
+    fi
+  done
+  running=()
+}
+
 # PyTorch's tests leave the search for NVIDIA's library to blaslt. The others have no libcublas to match.
 vendor=BLASLT_VENDOR_LIBRARY=$NVIDIA_LIBRARIES
 start clients BUILD="$BUILD" python3 tests/gpu/test_clients.py
 for backend in auto cpu cuda ptx; do
   start "corpus-$backend" "$vendor" BLASLT_BACKEND=$backend "$BUILD/tests/corpus" "$ours" --cudart "$cudart"
 done
-for package in cuda ptx gpu; do
-  for test in $("$BUILD/tests/gpu-$package" -test.list Test); do
-    start "$package-$test" "$vendor" "$BUILD/tests/gpu-$package" -gpu -test.v -test.run "^$test\$"
-  done
+go_test() { start "$1-$2" "$vendor" "$BUILD/tests/gpu-$1" -gpu -test.v -test.run "^$2\$"; }
+alone=TestAMillionCallsLeaveMemoryFlat
+for package in cuda ptx gpu blaslt; do
+  for test in $("$BUILD/tests/gpu-$package" -test.list Test | grep -v $alone); do go_test $package "$test"; done
+done
+for backend in cuda ptx; do
+  start "sanitizer-$backend" "$vendor" BLASLT_BACKEND=$backend \
+    compute-sanitizer --error-exitcode 1 "$BUILD/tests/corpus" "$ours" --cudart "$cudart"
+  start "sanitizer-suite-$backend" "$vendor" compute-sanitizer --error-exitcode 1 \
+    "$BUILD/tests/gpu-$backend" -gpu -cases 150 -test.run '^Test(Suite|OnlyThe.*)$'
 done
 start harness-ours "$vendor" HARNESS_CUDART="$cudart" "$BUILD/tests/harness13"
 start harness-nvidia LD_LIBRARY_PATH="$NVIDIA_LIBRARIES" HARNESS_CUDART="$cudart" "$BUILD/tests/harness13"
-
-passed=0 failed=0
-for name in $(printf '%s\n' "${!running[@]}" | sort); do
-  if wait "${running[$name]}"; then
-    echo "ok   $name: $(tail -n 1 "$LOGS/$name.log")"
-    passed=$((passed + 1))
-  else
-    echo "FAIL $name: see $LOGS/$name.log"
-    failed=$((failed + 1))
-  fi
-done
+collect
+go_test blaslt $alone # it watches the whole card's memory
+collect
 echo "$passed passed, $failed failed"
 [ "$failed" = 0 ]

@@ -84,7 +84,7 @@ var emulate = sync.OnceValues(func() (vendor []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(folder) //nolint:errcheck // a leftover temporary folder fails no test
+	defer os.RemoveAll(folder)
 	_, source, _, _ := runtime.Caller(0)
 	for name, soname := range map[string]string{"driver": "libcuda.so.1", "vendor": "libcublasLt.so.13"} {
 		build := exec.Command("g++", "-std=c++17", "-O1", "-Wall", "-Wextra", "-Werror", "-Wno-unknown-pragmas", "-fno-strict-aliasing", "-fcf-protection=none",
@@ -121,7 +121,18 @@ func (d Device) Alloc(bytes int64) (address backend.Addr) {
 	return address
 }
 
-// Free releases it.
+// UsedMemory is what all processes together hold on the device.
+func (d Device) UsedMemory() int64 {
+	var free, total int64
+	driver, _ := dl.Open("libcuda.so.1") // it is open already
+	d.Must(func() error {
+		driver.Function("cuMemGetInfo_v2").Call(uintptr(unsafe.Pointer(&free)), uintptr(unsafe.Pointer(&total)))
+		return nil
+	})
+	return total - free
+}
+
+// Free releases memory from Alloc.
 func (d Device) Free(address backend.Addr) { d.Must(func() error { return d.Context.Free(address) }) }
 
 func (d Device) Write(to backend.Addr, data []byte) {

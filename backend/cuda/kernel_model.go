@@ -1,0 +1,106 @@
+package cuda
+
+import (
+	"math"
+
+	"github.com/blaslt/blaslt/abi"
+	"github.com/blaslt/blaslt/backend"
+	"github.com/blaslt/blaslt/backend/gpu"
+	"github.com/blaslt/blaslt/backend/gpu/staged"
+)
+
+// speeds are what one SM does in a cycle, fitted for a family of kernels on Hopper.
+type speeds struct {
+	multiplyAdds, loadedBytes, storedBytes float64
+	depthBytes                             float64 // how far a lone block gets along its sums
+}
+
+// A kernel is a GEMM as the cost model sees it. With no tile, only memory limits it.
+type kernel struct {
+	speeds
+	rows, cols, splits float64
+}
+
+func nvidiaSpeeds(p *backend.Problem, alignment int64) speeds {
+	downA, _, _ := p.A.Steps()
+	downB, _, _ := p.B.Steps()
+	switch bits, fast := p.A.Type.Bits(), alignment >= staged.Aligned; {
+	case bits >= 32 && !usesTensorCores(p):
+		return speeds{100, 1000, 10, 1}
+	case bits >= 32 && fast:
+		return speeds{1600, 67, 9.3, 0.6}
+	case bits >= 32:
+		return speeds{716, 16, 10, 1.7}
+	case bits == 16 && fast:
+		return speeds{1730, 1000, 8.4, 0.19}
+	case bits == 16 && alignment >= 4:
+		return speeds{2010, 15, 6.6, 0.3}
+	case bits == 16:
+		return speeds{680, 10.7, 5.8, 0.32}
+	case downA == 1 || downB != 1:
+		return speeds{820, 6.2, 16, 0.3}
+	case fast:
+		return speeds{9000, 45, 10.6, 0.5}
+	default:
+		return speeds{9000, 12, 10, 0.3}
+	}
+}
+
+func ourSpeeds(p *backend.Problem) speeds {
+	switch p.A.Type {
+	case abi.F32, abi.F64:
+		return speeds{70, 1000, 10, 0.1}
+	case abi.I8:
+		return speeds{4500, 100, 12, 0.3}
+	default:
+		return speeds{2000, 200, 30, 0.3}
+	}
+}
+
+func (d *direct) kernel(algo *abi.Algo) kernel {
+	config := func(attribute uintptr) int64 {
+		return d.vendor.algoNumber("MatmulAlgoConfigGetAttribute", algo, attribute)
+	}
+	rows, cols := abi.TileSize(config(abi.AlgoConfigTile))
+	alignment := min(d.neededAlignment(algo, backend.RoleA), d.neededAlignment(algo, backend.RoleD))
+	return kernel{nvidiaSpeeds(d.problem, alignment), float64(rows), float64(cols), float64(config(abi.AlgoConfigSplitK))}
+}
+
+// peakMultiplyAdds caps the fitted speeds on cards with smaller tensor cores, where NVIDIA's slow
+// kernels are closer to its fast ones.
+func peakMultiplyAdds(c *gpu.Context, t abi.DataType) float64 {
+	perType := 16 / float64(t.Bits())
+	switch {
+	case c.Capability >= 90 && c.Capability < 120:
+		return math.Inf(1)
+	case c.Capability == 80:
+		return 1024 * perType
+	default:
+		return 256 * perType
+	}
+}
+
+// seconds is the longest of three limits: the busiest SM's work, one block's sums, and memory.
+func (k kernel) seconds(c *gpu.Context, p *backend.Problem) float64 {
+	m, n, depth, batch, sms := float64(p.M()), float64(p.N()), float64(p.K()), float64(p.Batch), float64(c.SMs)
+	in, out := float64(p.A.Type.Bits())/8, float64(p.D.Type.Bits())/8
+	memory := batch * ((m+n)*depth*in + m*n*out) / (gemmBandwidth * c.Bandwidth)
+	if k.rows == 0 {
+		return memory + kernelSeconds
+	}
+	if p.D.Order == abi.OrderRow {
+		m, n = n, m
+	}
+	tiles := math.Ceil(m/k.rows) * math.Ceil(n/k.cols) * batch
+	if k.splits < 1 { // the kernel decides
+		k.splits = min(max(math.Floor(sms/tiles), 1), math.Ceil(depth/256))
+	}
+	depth /= k.splits
+	step := k.rows*k.cols/min(k.multiplyAdds, peakMultiplyAdds(c, p.A.Type)) + (k.rows+k.cols)*in/k.loadedBytes
+	cycles := max(math.Ceil(tiles*k.splits/sms)*(depth*step+k.rows*k.cols*out/k.storedBytes), depth*in/k.depthBytes)
+	seconds := max(cycles/c.Clock, memory) + kernelSeconds
+	if k.splits > 1 {
+		seconds += reductionSeconds
+	}
+	return seconds
+}
