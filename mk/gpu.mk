@@ -38,5 +38,16 @@ gpu-programs: all test-programs $(GPU_TESTS)
 # A machine with no Go runs the programs that `make gpu-programs` built elsewhere.
 GPU_PROGRAMS := $(if $(shell command -v $(GO)),gpu-programs)
 
+# The folder of NVIDIA's libcublasLt.so.13 and libcudart.so.13; by default, that of pip's PyTorch.
+NVIDIA_LIBRARIES ?= $(shell python3 -c 'import nvidia.cu13; print(nvidia.cu13.__path__[0])')/lib
+
 test-gpu: $(GPU_PROGRAMS)
-	BUILD=$(BUILD) tests/gpu/run.sh
+	BUILD=$(BUILD) NVIDIA_LIBRARIES="$(NVIDIA_LIBRARIES)" tests/gpu/run.sh
+
+GPU_BENCH = BLASLT_VENDOR_LIBRARY="$(NVIDIA_LIBRARIES)" $(BUILD)/bin/blaslt bench
+
+bench-gpu: $(GPU_PROGRAMS)
+	$(GPU_BENCH) --backend cuda,nvidia --file bench/gpu/ragged.txt --plot $(BUILD)/gpu-speed.svg
+	for list in ragged-other formats sweep; do $(GPU_BENCH) --backend cuda,nvidia --file bench/gpu/$$list.txt || exit; done
+	$(GPU_BENCH) --backend ptx,nvidia --file bench/gpu/ptx.txt
+	BUILD=$(BUILD) python3 tests/gpu/bench_torch.py

@@ -1,10 +1,7 @@
 #!/bin/bash
-# Runs every test that needs a GPU, from the programs in $BUILD, side by side. docs/gpu.md lists them.
-# NVIDIA_LIBRARIES is the folder of NVIDIA's libcublasLt.so.13 and libcudart.so.13; by default, pip's.
+# For `make test-gpu`: runs every test that needs a GPU, side by side. ONLY is a pattern for their names.
 set -u
-BUILD=${BUILD:-build}
 LOGS=${LOGS:-$BUILD/gpu-logs}
-NVIDIA_LIBRARIES=${NVIDIA_LIBRARIES:-$(python3 -c 'import nvidia.cu13; print(nvidia.cu13.__path__[0])')/lib}
 ours=$BUILD/lib/libcublasLt.so.13
 cudart=$NVIDIA_LIBRARIES/libcudart.so.13
 mkdir -p "$LOGS"
