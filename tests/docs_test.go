@@ -64,7 +64,7 @@ func TestTheTableOfTypesIsTrue(t *testing.T) {
 func TestLinksInTheDocsLeadSomewhere(t *testing.T) {
 	pages, _ := filepath.Glob("../docs/*.md")
 	for _, page := range append(pages, "../README.md", "../CHANGELOG.md") {
-		for _, link := range matches(`\]\(([^):#]+)[)#]`, read(t, page)) {
+		for _, link := range matches(`\]\(([^):#, ]+)[)#]`, read(t, page)) {
 			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link)); err != nil {
 				t.Errorf("%s: %v", page, err)
 			}

@@ -33,6 +33,13 @@ func set[T ~int8 | ~int32 | ~uint32 | ~int64 | ~uint64 | ~uintptr](s *setter, at
 	}
 }
 
+func oneIf(set bool) int64 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
 // start initialises a descriptor of a kind such as "MatmulDesc".
 func (v *Vendor) start(kind string, bytes []uint64, args ...uintptr) *setter {
 	var rest [4]uintptr
@@ -66,6 +73,8 @@ func (v *Vendor) describeLayout(bytes []uint64, m *backend.Matrix, batch int64) 
 	set(s, abi.LayoutStride, m.Stride, 0)
 	set(s, abi.LayoutPlane, m.Plane, 0)
 	set(s, abi.LayoutBatchMode, m.Batch, abi.BatchStrided)
+	set(s, abi.LayoutSizeWidth, m.SizeWidth, abi.Width32)
+	set(s, abi.LayoutLDWidth, m.LDWidth, abi.Width32)
 	return s.err
 }
 
@@ -76,11 +85,14 @@ func (v *Vendor) describeMatmul(bytes []uint64, p *backend.Problem) error {
 	set(s, abi.MatmulOpB, p.B.Op, abi.OpN)
 	set(s, abi.MatmulEpilogue, p.Epilogue, abi.EpilogueNone)
 	set(s, abi.MatmulAlphaVectorStride, p.AlphaStride, 0)
+	set(s, abi.MatmulAlphaBatchStride, oneIf(p.AlphaPerBatch), 0)
+	set(s, abi.MatmulBetaBatchStride, oneIf(p.BetaPerBatch), 0)
 	set(s, abi.MatmulSMCount, p.Hints.SMCount, 0)
 	set(s, abi.MatmulFastAccum, int8(p.Hints.FastAccum), 0)
 	if p.Epilogue.HasBias() {
 		set(s, abi.MatmulBiasType, p.Bias.Type, p.DefaultBiasType())
 		set(s, abi.MatmulBiasStride, p.Bias.Stride, 0)
+		set(s, abi.MatmulBiasStride, oneIf(p.Bias.Batch == abi.BatchPointers), 0)
 	}
 	if p.Epilogue.HasAux() {
 		byDefault := p.D.Type
@@ -92,7 +104,8 @@ func (v *Vendor) describeMatmul(bytes []uint64, p *backend.Problem) error {
 		set(s, abi.MatmulAuxStride, p.Aux.Stride, 0)
 	}
 	for attribute, scale := range map[uintptr]backend.Scale{
-		abi.MatmulScaleModeA: p.A.Scale, abi.MatmulScaleModeB: p.B.Scale, abi.MatmulScaleModeC: p.C.Scale, abi.MatmulScaleModeOut: p.OutScale,
+		abi.MatmulScaleModeA: p.A.Scale, abi.MatmulScaleModeB: p.B.Scale, abi.MatmulScaleModeC: p.C.Scale,
+		abi.MatmulScaleModeD: p.D.Scale, abi.MatmulScaleModeAux: p.Aux.Scale, abi.MatmulScaleModeOut: p.OutScale,
 	} {
 		set(s, attribute, max(scale-1, 0), 0)
 	}
@@ -113,40 +126,6 @@ func (v *Vendor) describeEmulation(bytes []uint64, h *backend.Hints) error {
 	return s.err
 }
 
-// A boundCall is a copy of the descriptors with one call's pointers in it.
-type boundCall struct {
-	descriptors
-	setter
-	algo abi.Algo
-}
-
-func (b *boundCall) bind(v *Vendor, d *descriptors, p *backend.Problem, args *backend.Args) error {
-	b.descriptors = *d
-	s := &b.setter
-	if p.Hints.Emulated != 0 {
-		*s = setter{function: v.function("EmulationDescSetAttribute"), descriptor: &b.emulation[0]}
-		set(s, abi.EmulationMantissaBitsOut, args.MantissaBits, 0)
-	}
-	*s = setter{function: v.setMatmul, descriptor: &b.operation[0]}
-	if p.Hints.Emulated != 0 {
-		set(s, abi.MatmulEmulation, uintptr(unsafe.Pointer(&b.emulation)), 0)
-	}
-	set(s, abi.MatmulBias, args.Bias.Data, 0)
-	set(s, abi.MatmulAux, args.Aux.Data, 0)
-	set(s, abi.MatmulScaleA, args.A.Scale, 0)
-	set(s, abi.MatmulScaleB, args.B.Scale, 0)
-	set(s, abi.MatmulScaleC, args.C.Scale, 0)
-	set(s, abi.MatmulScaleD, args.D.Scale, 0)
-	set(s, abi.MatmulScaleAux, args.Aux.Scale, 0)
-	set(s, abi.MatmulScaleOut, args.OutScale, 0)
-	set(s, abi.MatmulAmaxD, args.AmaxD, 0)
-	set(s, abi.MatmulAmaxAux, args.AmaxAux, 0)
-	return s.err
-}
-
-// address leads to a field. A boundCall is on the heap, and its user keeps it alive.
-func address[T any](field *T) uintptr { return uintptr(unsafe.Pointer(field)) }
-
 func (v *Vendor) describePreference(bytes []uint64, p *backend.Preference) error {
 	const defaultAlignment, allReductions = 256, 7
 	s := v.start("MatmulPreference", bytes)
@@ -157,6 +136,9 @@ func (v *Vendor) describePreference(bytes []uint64, p *backend.Preference) error
 	set(s, abi.PreferenceImplMask, p.ImplMask, ^uint64(0))
 	for i, alignment := range p.Align {
 		set(s, abi.PreferenceAlignA+uintptr(i), alignment, defaultAlignment)
+	}
+	for i, average := range p.Average {
+		set(s, abi.PreferenceAverageK+uintptr(i), average, 0)
 	}
 	if v.release == 11 { // its masks admit only the plainest kernels by default
 		set(s, abi.PreferenceSMCount, p.SMCount, 0)

@@ -2,7 +2,6 @@ package cuda
 
 import (
 	"slices"
-	"sync"
 	"unsafe"
 
 	"github.com/blaslt/blaslt/abi"
@@ -37,8 +36,6 @@ func newDirect(vendor *Vendor, p *backend.Problem) *direct {
 	return &direct{vendor: vendor, problem: p, descriptors: described}
 }
 
-var boundCalls = sync.Pool{New: func() any { return new(boundCall) }}
-
 // query runs one of NVIDIA's functions that take the descriptors and read no operand.
 func (d *direct) query(c *gpu.Context, alignBias, alignAux uint8, ask func(b *boundCall, handle uintptr) error) error {
 	handle, err := d.vendor.handle(c)
@@ -55,7 +52,8 @@ func (d *direct) query(c *gpu.Context, alignBias, alignAux uint8, ask func(b *bo
 	args := backend.Args{OutScale: dummy(p.OutScale != backend.ScaleNone, 0), AmaxD: dummy(p.AmaxD, 0), AmaxAux: dummy(p.AmaxAux, 0)}
 	args.Bias.Data, args.Aux.Data = dummy(p.Epilogue.HasBias(), alignBias), dummy(p.Epilogue.HasAux(), alignAux)
 	for role, m := range p.Matrices() {
-		args.Operand(role).Scale = dummy(m.Scale != backend.ScaleNone, 0)
+		operand, array := args.Operand(role), dummy(p.Grouped(), 0)
+		operand.Scale, operand.Rows, operand.Cols, operand.LD = dummy(m.Scale != backend.ScaleNone, 0), array, array, array
 	}
 	b := boundCalls.Get().(*boundCall)
 	defer boundCalls.Put(b)

@@ -11,18 +11,21 @@ import (
 
 // trusted reports whether NVIDIA's library either refuses the problem or computes docs/semantics.md.
 func trusted(p *backend.Problem) bool {
-	if min(p.M(), p.N(), p.Batch) == 0 { // a grouped problem too
-		return false
-	}
+	perBatch := p.AlphaPerBatch || p.BetaPerBatch
 	for role, m := range p.Matrices() {
-		if m.Stride < 0 || m.Plane < 0 || m.LD == 0 && (role != backend.RoleC || p.Kind == backend.Transform) || m.Scale == backend.ScalePerBatch {
+		repeats := m.LD == 0 && !p.Grouped() && (role != backend.RoleC || p.Kind == backend.Transform)
+		if m.Stride < 0 || m.Plane < 0 || repeats {
 			return false
 		}
+		perBatch = perBatch || m.Scale == backend.ScalePerBatch
 	}
-	if p.Kind == backend.Transform {
+	switch {
+	case p.Batch == 0, !p.Grouped() && (perBatch || p.M() == 0 || p.N() == 0):
+		return false
+	case p.Kind == backend.Transform:
 		return trustedTransform(p)
 	}
-	return p.K() > 0 && p.Fill == abi.FillFull && !p.AlphaPerBatch && !p.BetaPerBatch && trustedTypes(p) && trustedScales(p) && trustedEpilogue(p)
+	return (p.K() > 0 || p.Grouped()) && p.Fill == abi.FillFull && trustedTypes(p) && trustedScales(p) && trustedEpilogue(p)
 }
 
 // Under a FAST compute type its heuristic offers kernels for mixes of types that they do not have.
@@ -40,24 +43,25 @@ func trustedTypes(p *backend.Problem) bool {
 	}
 }
 
-// Its transform wraps integers, works in the scale type, and leaves some tiles unfilled.
+// Its transform works in the scale type, and does not always fill the tiles when both sides have them.
 func trustedTransform(p *backend.Problem) bool {
 	for _, m := range p.Matrices() {
-		if m.Order.IsTiled() || m.Type != p.D.Type || m.Batch != abi.BatchStrided {
+		if m.Type != p.D.Type || m.Batch != abi.BatchStrided || m.Plane != 0 || m.Order.IsTiled() && (m.Type != abi.I8 || m.Op != abi.OpN) {
 			return false
 		}
 	}
-	return !p.D.Type.IsInteger() && !p.D.Type.IsNarrow() && !p.D.Type.IsComplex() && p.ScaleType == p.FinishType() && !p.PointerMode.AlphaIsVector()
+	return !p.D.Type.IsNarrow() && !p.D.Type.IsComplex() && p.ScaleType == p.FinishType() && !p.PointerMode.AlphaIsVector() &&
+		!(p.A.Order.IsTiled() && p.D.Order.IsTiled())
 }
 
 // It applies a scale, and takes an amax, only for a matrix of FP8 or FP4.
 func trustedScales(p *backend.Problem) bool {
 	for role, m := range p.Matrices() {
-		if m.Scale != backend.ScaleNone && (!m.Type.IsNarrow() || role == backend.RoleC && m.Scale.IsUniform() || !m.Scale.IsUniform() && p.Batch > 1) {
+		if m.Scale != backend.ScaleNone && (!m.Type.IsNarrow() || role == backend.RoleC && m.Scale.IsUniform()) {
 			return false
 		}
 	}
-	return (!p.AmaxD || p.D.Type.IsNarrow() && p.Batch == 1) && (!p.AmaxAux || p.Aux.Type.IsNarrow() && p.Batch == 1)
+	return (!p.AmaxD || p.D.Type.IsNarrow()) && (!p.AmaxAux || p.Aux.Type.IsNarrow())
 }
 
 func trustedEpilogue(p *backend.Problem) bool {
@@ -69,7 +73,7 @@ func trustedEpilogue(p *backend.Problem) bool {
 		return false
 	case p.FinishType() == abi.F64 && (e.GELU() || e.DGELU()): // its constants are f32
 		return false
-	case p.D.Order != abi.OrderCol, p.D.Batch != abi.BatchStrided:
+	case p.D.Order != abi.OrderCol && (e.HasBias() || e.HasAux()), p.D.Batch == abi.BatchPointers:
 		return false
 	}
 	return p.A.Type.IsNarrow() || (!e.HasBias() || p.Bias.Type == p.DefaultBiasType()) && (!e.HasAux() || p.Aux.Type == p.DefaultAuxType())
@@ -81,6 +85,9 @@ func trustedWith(p *backend.Problem, s *staged.Situation) bool {
 		if s.Alignment(p, role) < m.Unit().Bytes(1) {
 			return false
 		}
+	}
+	if p.Kind == backend.Transform && p.D.Type.IsInteger() && (s.ReadsC || !s.UnitAlpha) { // it would wrap
+		return false
 	}
 	hasC := s.ReadsC || p.PointerMode.BetaOnHost() || p.PointerMode == abi.PointerVectorBetaZero
 	return hasC && !s.ZeroAlpha

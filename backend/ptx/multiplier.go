@@ -33,7 +33,7 @@ func (Multiplier) Prepare(p *backend.Problem, s staged.Situation) staged.Product
 		return nil
 	case s.ReadsC, p.PointerMode != abi.PointerHost, p.AmaxD, s.Alignment(p, backend.RoleD) < size:
 		return nil
-	case sum == abi.I32 && (!s.UnitAlpha || p.Epilogue != abi.EpilogueNone):
+	case sum == abi.I32 && (!s.UnitAlpha || p.ScaleType != abi.I32 || p.Epilogue != abi.EpilogueNone):
 		return nil
 	case p.Epilogue != abi.EpilogueNone && (p.Epilogue != abi.EpilogueBias || p.Bias.Type != p.D.Type || s.Alignment(p, backend.RoleBias) < size):
 		return nil

@@ -17,8 +17,8 @@ type Situation struct {
 	ReadsC    bool
 	// LooseScalars says that a scale, an amax or a coefficient on the device is not aligned.
 	LooseScalars bool
-	ZeroAlpha    bool // alpha is on the host, and 0
-	UnitAlpha    bool // alpha is an int32 1, so that an integer sum is the result
+	// ZeroAlpha and UnitAlpha say that alpha is on the host, and is 0 or 1.
+	ZeroAlpha, UnitAlpha bool
 }
 
 // AlignmentOf is the largest power of two, up to Aligned, that divides x.
@@ -34,7 +34,7 @@ func Situate(c *gpu.Context, p *backend.Problem, args *backend.Args) Situation {
 	}
 	if p.PointerMode == abi.PointerHost {
 		alpha := backend.LoadComplex(p.ScaleType, args.Alpha, 0)
-		s.ZeroAlpha, s.UnitAlpha = alpha == 0, alpha == 1 && p.ScaleType == abi.I32
+		s.ZeroAlpha, s.UnitAlpha = alpha == 0, alpha == 1
 	}
 	return s
 }
