@@ -45,9 +45,9 @@ func (p alonePlan) Run(args *backend.Args) error {
 		return p.direct.run(context, args, abi.Algo{})
 	}
 	s := staged.Situate(context, p.direct.problem, args)
-	algo, ok := p.direct.bestAlgo(&s, reduceAnyhow)
-	if !ok {
+	offers := p.direct.offers(&s, reduceAnyhow, 1)
+	if len(offers) == 0 {
 		return errRefused
 	}
-	return p.direct.run(context, args, algo)
+	return p.direct.run(context, args, offers[0].Algo)
 }

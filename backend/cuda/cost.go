@@ -62,7 +62,7 @@ func isSlowForNVIDIA(p *backend.Problem, s *staged.Situation) bool {
 	for role := backend.RoleA; role <= backend.RoleD; role++ {
 		m := p.Matrix(role)
 		length, _ := m.Runs()
-		if m.Batch == abi.BatchStrided && (s.Alignment(p, role) < staged.Aligned || m.Type.Bytes(length)%staged.Aligned != 0) {
+		if s.Alignment(p, role) < staged.Aligned || m.Type.Bytes(length)%staged.Aligned != 0 {
 			return true
 		}
 	}

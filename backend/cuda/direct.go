@@ -92,9 +92,22 @@ func (d *direct) alignments(s *staged.Situation) (align [4]uint32) {
 // The schemes by which split-K may add its parts.
 const reduceInComputeType, reduceAnyhow = 2, 7
 
-// bestAlgo is NVIDIA's first choice for the operands as they are.
+// bestAlgo is NVIDIA's first choice for the operands as they are, among those that round once.
 func (d *direct) bestAlgo(s *staged.Situation, reductions uint32) (abi.Algo, bool) {
-	q := question{context: s.Context, count: 1, alignBias: s.Align[backend.RoleBias], alignAux: s.Align[backend.RoleAux]}
+	const enoughToChoose = 16
+	for _, count := range [...]int{1, enoughToChoose} {
+		results := d.offers(s, reductions, count)
+		if at := slices.IndexFunc(results, func(r abi.HeuristicResult) bool { return !d.roundsBeforeBias(s, &r.Algo) }); at >= 0 {
+			return results[at].Algo, true
+		} else if len(results) == 0 {
+			break
+		}
+	}
+	return abi.Algo{}, false
+}
+
+func (d *direct) offers(s *staged.Situation, reductions uint32, count int) []abi.HeuristicResult {
+	q := question{context: s.Context, count: count, alignBias: s.Align[backend.RoleBias], alignAux: s.Align[backend.RoleAux]}
 	q.preference = backend.Preference{Workspace: s.Workspace, ImplMask: ^uint64(0), ReductionMask: reductions, Align: d.alignments(s)}
 	for role, alignment := range q.preference.Align {
 		if m := d.problem.Matrix(backend.Role(role)); m.Batch != abi.BatchStrided {
@@ -103,10 +116,7 @@ func (d *direct) bestAlgo(s *staged.Situation, reductions uint32) (abi.Algo, boo
 			q.preference.Align[role] = 256
 		}
 	}
-	if results := d.heuristic(q); len(results) > 0 {
-		return results[0].Algo, true
-	}
-	return abi.Algo{}, false
+	return d.heuristic(q)
 }
 
 func (d *direct) check(c *gpu.Context, algo abi.Algo, alignBias, alignAux uint8) (result abi.HeuristicResult, ok bool) {
@@ -127,7 +137,11 @@ func (d *direct) suits(s *staged.Situation, algo abi.Algo) bool {
 	for role, alignment := range d.alignments(s) {
 		ok = ok && (alignment == staged.Aligned || d.neededAlignment(&algo, backend.Role(role)) <= int64(alignment))
 	}
-	return ok && result.Workspace <= s.Workspace
+	return ok && result.Workspace <= s.Workspace && !d.roundsBeforeBias(s, &algo)
+}
+
+func (d *direct) config(algo *abi.Algo, attribute uintptr) int64 {
+	return d.vendor.algoNumber("MatmulAlgoConfigGetAttribute", algo, attribute)
 }
 
 func (d *direct) neededAlignment(algo *abi.Algo, role backend.Role) int64 {

@@ -58,12 +58,11 @@ func ourSpeeds(p *backend.Problem) speeds {
 }
 
 func (d *direct) kernel(algo *abi.Algo) kernel {
-	config := func(attribute uintptr) int64 {
 		return d.vendor.algoNumber("MatmulAlgoConfigGetAttribute", algo, attribute)
 	}
-	rows, cols := abi.TileSize(config(abi.AlgoConfigTile))
+	rows, cols := abi.TileSize(d.config(algo, abi.AlgoConfigTile))
 	alignment := min(d.neededAlignment(algo, backend.RoleA), d.neededAlignment(algo, backend.RoleD))
-	return kernel{nvidiaSpeeds(d.problem, alignment), float64(rows), float64(cols), float64(config(abi.AlgoConfigSplitK))}
+	return kernel{nvidiaSpeeds(d.problem, alignment), float64(rows), float64(cols), float64(d.config(algo, abi.AlgoConfigSplitK))}
 }
 
 // peakMultiplyAdds caps the fitted speeds on cards with smaller tensor cores, where NVIDIA's slow

@@ -92,3 +92,17 @@ func trustedWith(p *backend.Problem, s *staged.Situation) bool {
 	hasC := s.ReadsC || p.PointerMode.BetaOnHost() || p.PointerMode == abi.PointerVectorBetaZero
 	return hasC && !s.ZeroAlpha
 }
+
+// roundsBeforeBias reports whether an algo would add the bias to a sum that it has already rounded
+// to 16 bits. Split-K does that when it adds its parts in D's type. So do the matrix-vector
+// kernels, which have no tile; an aligned call keeps those, and with them NVIDIA's bits.
+func (d *direct) roundsBeforeBias(s *staged.Situation, algo *abi.Algo) bool {
+	p := d.problem
+	if !p.Epilogue.AddsBias() || p.D.Type.Bits() != 16 || p.Compute.Accumulator() != abi.F32 {
+		return false
+	}
+	if d.config(algo, abi.AlgoConfigSplitK) > 1 && d.config(algo, abi.AlgoConfigReduction)&^reduceInComputeType != 0 {
+		return true
+	}
+	return d.config(algo, abi.AlgoConfigTile) == 0 && isSlowForNVIDIA(p, s)
+}
