@@ -58,8 +58,6 @@ func ourSpeeds(p *backend.Problem) speeds {
 }
 
 func (d *direct) kernel(algo *abi.Algo) kernel {
-		return d.vendor.algoNumber("MatmulAlgoConfigGetAttribute", algo, attribute)
-	}
 	rows, cols := abi.TileSize(d.config(algo, abi.AlgoConfigTile))
 	alignment := min(d.neededAlignment(algo, backend.RoleA), d.neededAlignment(algo, backend.RoleD))
 	return kernel{nvidiaSpeeds(d.problem, alignment), float64(rows), float64(cols), float64(d.config(algo, abi.AlgoConfigSplitK))}
