@@ -35,7 +35,7 @@ type blocking struct {
 
 const (
 	residentBytes = 24 << 20 // the most that a worker keeps of the right operand
-	maxBlockCols  = 2048
+	maxBlockCols  = 1024
 	skinnyCols    = 16
 	// floatChainDepth is the longest chain of rounded sums. Its error grows with its length, so a
 	// deeper product adds up several. It is fixed, or the bits would depend on the blocking.
@@ -125,11 +125,15 @@ func (p *plan) depthBlock(start int) span {
 
 // depthBlocks is at least the number of blocks of depth.
 func (p *plan) depthBlocks() int {
-	return p.depth/p.chainDepth*backend.CeilDiv(p.chainDepth, p.blockDepth) + p.depth%p.chainDepth/p.blockDepth + 2
+	blocks := p.depth/p.chainDepth*backend.CeilDiv(p.chainDepth, p.blockDepth) + backend.CeilDiv(p.depth%p.chainDepth, p.blockDepth)
+	if p.stream != nil {
+		blocks++
+	}
+	return blocks
 }
 
 // cacheBlock sizes a block of the left operand: a panel of the right one that deep fills half of the
-// first-level cache, and the block half of the second.
+// first-level cache, and the block three quarters of the second.
 func (p *plan) cacheBlock() (depth, rows int) {
 	k := p.kernel
 	depth = k.blockDepth
@@ -138,7 +142,7 @@ func (p *plan) cacheBlock() (depth, rows int) {
 	}
 	rows = k.blockRows
 	if rows == 0 {
-		rows = min(level2/2/k.packed.bytes(min(depth, max(p.depth, 64))), 512)
+		rows = min(level2*3/4/k.packed.bytes(min(depth, max(p.depth, 64))), 512)
 	}
 	return depth, rows
 }
@@ -177,7 +181,7 @@ func (p *plan) skinnyBlock() (depth, rows int) {
 func (p *plan) share(maxRows, rowStep int) {
 	k := p.kernel
 	threads := backend.CeilDiv(p.threads, int(max(p.Batch, 1)))
-	maxCols := min(max(residentBytes/k.packed.bytes(p.parts*p.parts*(max(p.depth, 1)+p.depth/8+256)), 256), cmp.Or(k.blockCols, maxBlockCols))
+	maxCols := min(max(residentBytes/(p.parts*p.packedColumnBytes()*max(p.depthBlocks(), 1))-k.cols, 256), cmp.Or(k.blockCols, maxBlockCols))
 	aspect := float64(p.cols) / float64(max(p.rows, 1))
 	if p.depth <= 1024 {
 		aspect *= 1.3 // threads that split the columns of D share fewer of its cache lines
