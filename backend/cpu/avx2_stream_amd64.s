@@ -10,9 +10,9 @@
 #include "avx2_decode_amd64.h"
 #include "avx2_turn_amd64.h"
 
-// Runs are prefetched this many bytes ahead, and each of a step's one line further than the last:
+// Runs are prefetched this many bytes ahead, and each of a step's two lines further than the last:
 // memory is a fifth slower when all ask for the same offset in their pages.
-#define AHEAD 512
+#define AHEAD 320
 
 // A run's two lines are side by side. The ring lies below the stage, and R10 is 64 while its second lines are summed.
 #define RING 2048
@@ -27,7 +27,7 @@
 
 // SI walks down A's runs, which are R8 apart, and R11 down the ring.
 #define COPY_LINE(run) \
-	PREFETCHT0 (AHEAD+run*64)(SI)(R14*1); \
+	PREFETCHT0 (AHEAD+run*128)(SI)(R14*1); \
 	VMOVDQU (SI), Y0;                     \
 	VMOVDQU 32(SI), Y1;                   \
 	VMOVDQU Y0, (run*128)(R11);           \
@@ -49,7 +49,7 @@
 	ADDQ    $64, R9;                    \
 	CMPQ    R9, LAST_LINE;              \
 	CMOVQHI LAST_LINE, R9;              \
-	LEAQ    (AHEAD+64)(R9), SI;         \
+	LEAQ    (AHEAD+192)(R9), SI;        \
 	CMPQ    SI, LAST_LINE;              \
 	CMOVQHI product_laterStep(DI), R14; \
 	MOVQ    R9, SI

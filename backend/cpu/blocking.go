@@ -36,7 +36,6 @@ type blocking struct {
 const (
 	residentBytes = 24 << 20 // the most that a worker keeps of the right operand
 	maxBlockCols  = 1024
-	skinnyCols    = 16
 	// floatChainDepth is the longest chain of rounded sums. Its error grows with its length, so a
 	// deeper product adds up several. It is fixed, or the bits would depend on the blocking.
 	floatChainDepth = 4096
@@ -96,7 +95,7 @@ func (p *plan) cutProduct() {
 		p.packCols *= 4 // to read runs of several cache lines
 	}
 	depth, rows := p.cacheBlock()
-	if p.skinny = p.cols <= skinnyCols && p.parts == 1 && p.left.tiles == nil && p.left.format.bytes(p.rows)*min(p.depth, level1) > level1; p.skinny {
+	if p.skinny = p.isSkinny(); p.skinny {
 		depth, rows = p.skinnyBlock()
 	}
 	if p.chainDepth = floatChainDepth; k.sum == i32 {
@@ -147,35 +146,6 @@ func (p *plan) cacheBlock() (depth, rows int) {
 	return depth, rows
 }
 
-// skinnyBlock follows the left operand through memory, a few long runs at a time, because each of
-// its elements is used too little to pay for any other order.
-func (p *plan) skinnyBlock() (depth, rows int) {
-	k, left := p.kernel, &p.left
-	if left.down == 1 {
-		if left.isPlain() {
-			p.stream = k.streams[alongOuter][left.format]
-		}
-		if p.stream != nil {
-			return 8, 2048 // more runs than ways in the cache could evict each other
-		}
-		return max(16, k.depthUnit), 2048
-	}
-	way := alongDepth
-	if left.scales.Mode.Depth() != 0 {
-		way = alongScaledDepth
-	}
-	s := k.streams[way][left.format]
-	depth = floatChainDepth
-	if s != nil && p.cols > s.cols {
-		s, depth = s.wider, level1/f16.bytes(k.rows)
-	}
-	if s != nil && p.depth >= s.depthUnit && (!s.narrowRight || p.right.isNarrow()) {
-		p.stream, p.streamWay = s, way
-		return min(p.depth, depth) &^ (s.depthUnit - 1), s.rows
-	}
-	return backend.RoundUp(min(level1/2/k.packed.bytes(k.rows), 1024), 64), k.rows
-}
-
 // share cuts D into tasks. Threads take neighbouring tasks, so each packs the columns of its own
 // share once, and the rows once for each column of tasks.
 func (p *plan) share(maxRows, rowStep int) {
@@ -222,11 +192,6 @@ func (p *plan) choosePacking() {
 // isPlain reports whether the factor is real, has steps, and has no scale to apply while packing.
 func (f *factor) isPlain() bool {
 	return f.tiles == nil && !f.matrix.Type.IsComplex() && f.scales.Mode.Depth() == 0
-}
-
-// isNarrow reports whether all that the factor packs is within the range of f16.
-func (f *factor) isNarrow() bool {
-	return f.isPlain() && (f.format == f16 || f.matrix.Type.IsNarrow())
 }
 
 // evenly is the size, a multiple of step, that cuts total into the fewest pieces of about limit.

@@ -129,33 +129,6 @@ func (w *worker) aimLeft(rows, cols, depth span) (run func(*product), width int)
 	return k.multiply, k.cols
 }
 
-// aimStream points the product at the left operand where it lies, if the plan's stream can take this block.
-func (w *worker) aimStream(rows, cols, depth span) bool {
-	p, s, job, left := w.plan, w.plan.stream, &w.product, &w.left
-	if s == nil || rows.size%s.rows != 0 || p.streamWay != alongOuter && rows.size > s.rows || depth.size%s.depthUnit != 0 || left.format == e2m1 && (left.first|left.down)&1 != 0 {
-		return false
-	}
-	job.a, job.aStep = left.address(rows.start, depth.start), left.format.bytes(left.down*left.across)
-	job.aPanel, job.later, job.laterStep, job.laterCall = left.format.bytes(s.rows), job.a, 0, 0
-	if p.streamWay != alongOuter && depth.end() == p.depth {
-		job.laterStep = s.rows*job.aStep - left.format.bytes(p.depth)
-	}
-	if s.narrow != nil {
-		m := &w.move
-		m.from, m.fromRun, m.to, m.toRun = job.a, job.aStep, w.at(p.leftAt), f16.bytes(s.rows)
-		m.length, m.count, m.layers, m.ahead = depth.size, s.rows, 1, 2*cacheLine
-		job.a, job.aStep = m.to, m.toRun
-		s.narrow(m)
-		w.fetchLater(rows, cols, depth)
-	}
-	if p.streamWay == alongScaledDepth {
-		factors := newBlock(w.at(p.unpackedAt), f32, rows.size, depth.size/rowUnit)
-		w.gatherScales(&left.scales, left.tensor, rows.start, depth.start, factors)
-		job.factors = factors.at
-	}
-	return true
-}
-
 // aimRight sets the product's steps for a strip of the right operand, and returns its address.
 func (w *worker) aimRight(strip, depth span, at backend.Addr) backend.Addr {
 	p, job, right := w.plan, &w.product, &w.right

@@ -27,7 +27,7 @@ func portableSet() *instructionSet {
 	)
 	addPortableMovers[float32](set, f32)
 	addPortableMovers[float64](set, f64)
-	addCopies(set)
+	addShortcuts(set)
 	return set
 }
 

@@ -41,8 +41,9 @@ func addPortableMovers[T float](set *instructionSet, wide format) {
 	set.addMover(turned, wide, wide, mover{run: transpose[T]})
 }
 
-// addCopies adds the moves between integer formats, and those that change no format.
-func addCopies(set *instructionSet) {
+// addShortcuts adds the moves that need not pass through f64.
+func addShortcuts(set *instructionSet) {
+	set.addMover(straight, f32, bf16, runMover(encodeBF16).mover())
 	set.addMover(straight, i8, i16, runMover(cast[int8, int16]).mover())
 	for f := range formats {
 		if f != e2m1 {
@@ -73,6 +74,16 @@ func decodeBF16[T float](from, to backend.Addr, length int) {
 	out := backend.Slice[T](to, length)
 	for i, code := range callerSlice[uint16](from, length) {
 		out[i] = T(math.Float32frombits(uint32(code) << 16))
+	}
+}
+
+func encodeBF16(from, to backend.Addr, length int) {
+	const infinity, nan = 0xff << 23, 0x7fff
+	out := callerSlice[uint16](to, length)
+	for i, bits := range backend.Slice[uint32](from, length) {
+		if out[i] = uint16((bits + 0x7fff + bits>>16&1) >> 16); bits&^(1<<31) > infinity {
+			out[i] = nan
+		}
 	}
 }
 
