@@ -29,6 +29,7 @@ func addAVX2Kernels(set *instructionSet) {
 		single.streams[alongOuter][f] = &stream{rows: 16, depthUnit: 1, cols: 6, multiply: multiply}
 	}
 	double.streams[alongOuter][f64] = &stream{rows: 8, depthUnit: 1, cols: 6, multiply: avx2MultiplyF64}
+	integer.streams[alongOuter][i8] = &stream{rows: 16, depthUnit: 2, cols: 6, multiply: avx2MultiplyI8}
 
 	single.streams[alongDepth] = [formats]*stream{
 		f32:  {rows: 16, depthUnit: 16, cols: 4, multiply: avx2StreamF32},

@@ -92,6 +92,18 @@ TEXT ·avx2MultiplyI16(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI
 	KERNEL(LOAD_PACKED, ADD_I16, 2)
 
+// This is the stream for an int8 A that lies along its rows. A word takes two of its columns.
+#define LOAD_PAIRS \
+	VMOVDQU    (AX), X13;      \
+	ADDQ       R11, AX;        \
+	VPUNPCKLBW (AX), X13, X12; \
+	VPUNPCKHBW (AX), X13, X13; \
+	VPMOVSXBW  X12, Y12;       \
+	VPMOVSXBW  X13, Y13
+TEXT ·avx2MultiplyI8(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), DI
+	KERNEL(LOAD_PAIRS, ADD_I16, 2)
+
 // The rest are the f32 kernel with a decoder, for an A that lies along its rows or is a narrow panel.
 
 TEXT ·avx2MultiplyE4M3(SB), NOSPLIT, $0-8

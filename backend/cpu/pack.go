@@ -34,11 +34,15 @@ func (w *worker) packRight(outer, depth span, to backend.Addr) {
 	p := w.plan
 	w.packColumns(&w.right, false, outer, depth, to)
 	if p.parts == 2 {
-		imaginary, conjugate := w.right.imaginary(), w.right.matrix.Op.Conjugates()
-		half := p.kernel.packed.bytes(p.kernel.padDepth(depth.size))
-		w.packColumns(&imaginary, !conjugate, outer, depth, plus(to, half))
-		w.packColumns(&imaginary, conjugate, outer, depth, plus(to, p.rightBytes))
-		w.packColumns(&w.right, false, outer, depth, plus(to, p.rightBytes+half))
+		k, imaginary := p.kernel, w.right.imaginary()
+		re := block{to, k.padDepth(depth.size), outer.size, p.rightLD, k.packed}
+		im := re
+		im.at = plus(to, p.rightBytes)
+		w.packColumns(&imaginary, w.right.matrix.Op.Conjugates(), outer, depth, im.at)
+		negated := re.slice(re.rows, 0, re.rows, re.cols)
+		w.convert(straight, re, im.slice(re.rows, 0, 0, 0))
+		w.convert(straight, im, negated)
+		negated.negate()
 	}
 	if k := p.kernel; k.inspect != nil {
 		for part := range p.parts {

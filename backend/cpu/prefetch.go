@@ -23,6 +23,8 @@ func (w *worker) fetchLater(rows, cols, depth span) {
 		job.later, bytes = right.address(cols.start, next), right.format.bytes(depth.size*right.across)
 	case next < p.depth && left.isDense(rows):
 		job.later, bytes = left.address(rows.start, next), left.format.bytes(depth.size*left.across)
+	case depth.size == p.depth && !p.resident && !p.rightInPlace && cols.size > 4*p.stripCols && right.across == 1 && right.down <= 2*p.depth:
+		job.later, bytes = right.address(cols.start+2*p.stripCols, 0), right.format.bytes(cols.size*right.down)
 	case p.tasks == 1 && depth.size == p.depth && left.matrix.Batch == abi.BatchStrided && p.Batch > 1:
 		job.later, bytes = plus(left.address(0, 0), left.format.bytes(int(left.matrix.Stride))), left.format.bytes(rows.size*depth.size)
 	}

@@ -51,13 +51,14 @@ func (p *plan) planBunches() {
 	}
 }
 
-// bunchFactor plans an operand. The left one must lie along its rows, padded to whole panels.
+// bunchFactor plans an operand. The left one must lie along its rows. The kernel reads whole panels
+// of it, so a ragged one is copied to where the excess is other scratch memory, whose sums are dropped.
 func (p *plan) bunchFactor(f *factor, outer, padded int, b *bunched) bool {
 	if !f.isPlain() || f.format == e2m1 || f.matrix.Batch != abi.BatchStrided {
 		return false
 	}
 	packed, how := p.kernel.packed, straight
-	m := move{length: outer, count: p.depth, fromRun: f.format.bytes(f.across), toRun: packed.bytes(padded)}
+	m := move{length: outer, count: p.depth, fromRun: f.format.bytes(f.across), toRun: packed.bytes(outer)}
 	if f.down != 1 {
 		m.length, m.count, m.fromRun = p.depth, outer, f.format.bytes(f.down)
 		if f == &p.left {
@@ -66,7 +67,7 @@ func (p *plan) bunchFactor(f *factor, outer, padded int, b *bunched) bool {
 			m.toRun = packed.bytes(p.depth)
 		}
 	}
-	m.fromLayer, m.toLayer = f.format.bytes(int(f.matrix.Stride)), packed.bytes(padded*p.depth)
+	m.fromLayer, m.toLayer = f.format.bytes(int(f.matrix.Stride)), packed.bytes(outer*p.depth)
 	if f.format == packed && padded == outer && how == straight {
 		*b = bunched{ld: m.fromRun, next: m.fromLayer}
 		return true
@@ -96,9 +97,6 @@ func (w *worker) convertBunch(b *bunched, from, to backend.Addr, count int) {
 func (w *worker) runTiny(first, end int) {
 	p, f := w.plan, &w.finisher
 	kept := w.at(p.bunchAt + 2*bunchBytes)
-	if p.rows%p.kernel.rows != 0 {
-		clear(backend.Slice[byte](w.at(p.bunchAt), min(p.bunch, end-first)*p.operands[0].next))
-	}
 	for ; first < end; first += p.bunch {
 		count := min(p.bunch, end-first)
 		w.batch = first

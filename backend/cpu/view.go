@@ -144,10 +144,13 @@ func fill[T float](values []T, x T) {
 
 type float interface{ float32 | float64 }
 
+// negate flips the signs of a block of floating-point numbers.
 func (b block) negate() {
+	size := b.format.bytes(1)
 	for j := range b.cols {
-		for i := range b.rows {
-			*backend.At[uint8](b.address(i+1, j) - 1) ^= 0x80
+		column := backend.Slice[byte](plus(b.at, j*b.ld), b.rows*size)
+		for i := size - 1; i < len(column); i += size {
+			column[i] ^= 0x80
 		}
 	}
 }
