@@ -54,9 +54,9 @@ func addShortcuts(set *instructionSet) {
 	}
 }
 
-// callerSlice is backend.Slice for an address that may be NULL, which must fault like any other bad one.
+// callerSlice is backend.Slice for an address that the caller may have got wrong.
 func callerSlice[T any](a backend.Addr, length int) []T {
-	return backend.At[[1 << 32]T](a)[:length:length]
+	return backend.Slice[T](notNull(a), length)
 }
 
 type number interface {

@@ -30,7 +30,7 @@ func viewOf(m *backend.Matrix) view {
 // locate points the view at matrix b of a batch, or at its real parts.
 func (v *view) locate(m *backend.Matrix, data backend.Addr, b int) {
 	base, first := m.Locate(data, int64(b))
-	v.base, v.first = base, int(first)*v.spread
+	v.base, v.first = notNull(base), int(first)*v.spread
 }
 
 // part is the real (0) or imaginary (1) part of a located view of m.

@@ -89,6 +89,19 @@ func guarded(work func() error) (err error) {
 	return work()
 }
 
+// notNull faults on an address in the first page, before it becomes a pointer. Finding such a
+// pointer on a stack that it moves is fatal to the runtime.
+func notNull(a backend.Addr) backend.Addr {
+	if a < 4096 {
+		panic(nullFault(a))
+	}
+	return a
+}
+
+type nullFault uintptr
+
+func (f nullFault) Addr() uintptr { return uintptr(f) }
+
 func errorOf(cause any) error {
 	if fault, ok := cause.(interface{ Addr() uintptr }); ok {
 		return abi.ExecutionFailed.Errorf("address %#x is not host memory that this call may use", fault.Addr())
