@@ -32,7 +32,7 @@ func addAVX2Kernels(set *instructionSet) {
 	integer.streams[alongOuter][i8] = &stream{rows: 16, depthUnit: 2, cols: 6, multiply: avx2MultiplyI8}
 
 	single.streams[alongDepth] = [formats]*stream{
-		f32:  {rows: 16, depthUnit: 16, cols: 4, multiply: avx2StreamF32},
+		f32:  {rows: 16, depthUnit: 16, cols: 4, multiply: streamF32},
 		bf16: {rows: 16, depthUnit: 32, cols: 4, multiply: avx2StreamBF16},
 		f16:  {rows: 16, depthUnit: 32, cols: 2, multiply: avx2StreamF16},
 		e4m3: {rows: 16, depthUnit: 64, cols: 2, multiply: avx2StreamE4M3, narrowRight: true},
@@ -103,6 +103,21 @@ func addAVX2Movers(set *instructionSet) {
 	} {
 		set.addMover(m.how, m.from, m.to, mover{run: m.run, minLength: m.minLength, minCount: m.minCount})
 	}
+}
+
+// streamF32 takes a panel eight rows at a time.
+func streamF32(p *product) {
+	const rows, sumBytes = 8, 8 * 4
+	a, from, to, laterStep := p.a, p.from, p.to, p.laterStep
+	if laterStep != 0 {
+		p.laterStep -= rows * p.aStep
+	}
+	avx2StreamF32(p)
+	if p.a, p.to = plus(a, rows*p.aStep), to+sumBytes; from != 0 {
+		p.from += sumBytes
+	}
+	avx2StreamF32(p)
+	p.a, p.from, p.to, p.laterStep = a, from, to, laterStep
 }
 
 // roundBF16 rounds as if there were no NaN, and starts again if there was.

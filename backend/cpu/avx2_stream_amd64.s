@@ -73,10 +73,12 @@
 
 // BX walks the sums in memory. ENTER and LEAVE let a stream keep them in its own units.
 #define ZERO(low, high) VXORPS low, low, low; VXORPS high, high, high
-#define LOAD(low, high) VMOVUPS (BX), low; VMOVUPS 32(BX), high; ENTER(low); ENTER(high); ADDQ product_fromLD(DI), BX
-#define STORE(low, high) LEAVE(low); LEAVE(high); VMOVUPS low, (BX); VMOVUPS high, 32(BX); ADDQ product_toLD(DI), BX
+#define LOAD(low, high) VMOVUPS (BX), low; IF_HIGH(VMOVUPS 32(BX), high); ENTER(low); ENTER(high); ADDQ product_fromLD(DI), BX
+#define STORE(low, high) LEAVE(low); LEAVE(high); VMOVUPS low, (BX); IF_HIGH(VMOVUPS high, 32(BX)); ADDQ product_toLD(DI), BX
 #define ENTER(y)
 #define LEAVE(y)
+#define IF_HIGH(a, b) a, b
+#define IF_HALF(code) code
 
 // BEGIN copies the first lines, and leaves the words of depth in CX. A step takes `words` of them.
 #define BEGIN(COPY, words) \
@@ -117,7 +119,7 @@ step:                        \
 	COPY;                    \
 	LEAQ (half*128)(AX), BX; \
 	HALF(AX, LOW);           \
-	HALF(BX, HIGH);          \
+	IF_HALF(HALF(BX, HIGH)); \
 	NEXT_A(within);          \
 	NEXT_B(words);           \
 	SUBQ $words, CX;         \
@@ -191,14 +193,22 @@ TEXT ·avx2StreamI8(SB), $2120-8
 #undef ADD
 #define ADD(b, y, sum) VBROADCASTSS b, Y7; VFMADD231PS y, Y7, sum
 
-TEXT ·avx2StreamF32(SB), $2120-8
-	MOVQ p+0(FP), DI
-	FOUR_WIDTHS(HALF_F32, COPY8, 8, 4)
-
 TEXT ·avx2StreamBF16(SB), $2120-8
 	MOVQ p+0(FP), DI
 	FOUR_WIDTHS(HALF_BF16, COPY8, 8, 8)
 
+// f32 has only the low half. Its one chain keeps up with memory, which serves eight runs better than sixteen.
+#undef IF_HIGH
+#undef IF_HALF
+#define IF_HIGH(a, b)
+#define IF_HALF(code)
+
+TEXT ·avx2StreamF32(SB), $2120-8
+	MOVQ p+0(FP), DI
+	FOUR_WIDTHS(HALF_F32, COPY4, 4, 4)
+
+#undef IF_HIGH
+#define IF_HIGH(a, b) a, b
 #undef ADD
 #define ADD(b, y, sum) VBROADCASTSS b, Y9; VFMADD231PS y, Y9, sum
 #define SCALE(factors, y) VMULPS factors, y, y

@@ -18,7 +18,7 @@ func (p *plan) skinnyBlock() (depth, rows int) {
 			p.stream = k.streams[alongOuter][left.format]
 		}
 		if p.stream != nil {
-			return 8, 2048 // more runs than ways in the cache could evict each other
+			return 8, min(level2/2/k.sum.bytes(max(p.cols, 1)), 8192) // more runs than ways in the cache could evict each other
 		}
 		return max(16, k.depthUnit), 2048
 	}
