@@ -29,6 +29,12 @@ type question struct {
 
 // newDirect returns nil when NVIDIA's library cannot even describe the problem.
 func newDirect(vendor *Vendor, p *backend.Problem) *direct {
+	const firstWithGroups = 130300
+	if p.Grouped() {
+		if version, _ := vendor.Versions(); version < firstWithGroups {
+			return nil
+		}
+	}
 	described, err := vendor.describe(p)
 	if err != nil {
 		return nil

@@ -25,8 +25,9 @@ def captured(work: Callable[[], Tensor]) -> Tensor:
 
 
 def graph() -> Tensor:
+    """The first call of the process comes inside a capture."""
     x, weight, bias = rand(264, 520), rand(776, 520), rand(776)
-    functional.linear(rand(8, 8), rand(8, 8), rand(8))  # PyTorch makes its own handle outside the capture
+    torch.cuda.current_blas_handle()  # PyTorch cannot make its own handle there
     return captured(lambda: functional.linear(x, weight, bias))
 
 
@@ -50,7 +51,6 @@ def close_to_exact(result: Tensor, x: Tensor, weight: Tensor, bias: Tensor) -> T
 def ragged_graph() -> Tensor:
     """The first staged call of the process comes inside a capture, and outgrows the workspace."""
     x, weight, bias = rand(4096, 1024), rand(8191, 1024), rand(8191)
-    functional.linear(rand(8, 8), rand(8, 8), rand(8))
     return close_to_exact(captured(lambda: functional.linear(x, weight, bias)), x, weight, bias)
 
 
