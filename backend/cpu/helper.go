@@ -3,6 +3,7 @@ package cpu
 import (
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,14 +22,14 @@ type helper struct {
 
 func startHelper() *helper {
 	h := new(helper)
-	h.offered.bell, h.done.bell = make(chan struct{}, 1), make(chan struct{}, 1)
+	h.offered.bell, h.done.bell = make(chan uint32, 1), make(chan uint32, 1)
 	go h.serve()
 	return h
 }
 
 func (h *helper) serve() {
 	for {
-		if h.offered.await(true); h.offered.lower() {
+		if h.offered.await(); h.offered.lower() {
 			h.err = h.help()
 			h.done.raise()
 		}
@@ -55,7 +56,7 @@ func (h *helper) collect() error {
 	if h.offered.lower() {
 		return nil
 	}
-	h.done.await(false)
+	h.done.await()
 	h.done.lower()
 	return h.err
 }
@@ -63,8 +64,9 @@ func (h *helper) collect() error {
 // A signal is a flag for one waiter. While the waiter is awake it costs one cache line, where a
 // channel costs several and a lock.
 type signal struct {
-	state atomic.Uint32
-	bell  chan struct{}
+	state   atomic.Uint32
+	crowded bool
+	bell    chan uint32 // carries the raiser's core
 }
 
 const (
@@ -75,23 +77,25 @@ const (
 
 func (s *signal) raise() {
 	if s.state.Swap(signalRaised) == signalSleptOn {
-		s.bell <- struct{}{}
+		s.bell <- currentCore()
 	}
 }
 
 // lower reports whether the signal was raised.
 func (s *signal) lower() bool { return s.state.CompareAndSwap(signalRaised, signalLow) }
 
-// await lingers, and then sleeps, until the signal has been raised. A polite wait lets other threads
-// have the core, since one of them may be the caller that it is waiting for.
-func (s *signal) await(polite bool) {
+// await lingers, and then sleeps, until the signal has been raised. It does not linger when it was last
+// woken on the raiser's own core, where it would only keep the raiser from running.
+func (s *signal) await() {
 	for start := time.Now(); s.state.Load() != signalRaised; {
-		switch waited := time.Since(start); {
-		case waited > linger && s.state.CompareAndSwap(signalLow, signalSleptOn):
-			<-s.bell
+		if (s.crowded || time.Since(start) > linger) && s.state.CompareAndSwap(signalLow, signalSleptOn) {
+			s.crowded = <-s.bell == currentCore()
 			return
-		case polite && waited > politeTime:
-			_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // it cannot fail
 		}
 	}
+}
+
+func currentCore() (core uint32) {
+	_, _, _ = unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&core)), 0, 0) // only a hint
+	return core
 }

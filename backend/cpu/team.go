@@ -28,8 +28,6 @@ const (
 	// linger is how long a thread looks for what it awaits before it sleeps. It bridges the gap
 	// between the calls of a burst.
 	linger = 100 * time.Microsecond
-	// politeTime is how long an idle helper keeps its core from other threads.
-	politeTime = 10 * time.Microsecond
 	// claimTime is the least work that is claimed at once, to keep tiny tasks off the counters.
 	claimTime = 2 * time.Microsecond
 )
