@@ -21,9 +21,8 @@ test: test-corpus test-c test-go
 
 test-programs: $(HARNESSES) $(TESTS)/corpus $(TESTS)/stress $(TESTS)/limits
 
-# With the library's -trimpath, Go compiles each package once for both.
 test-go: lib
-	$(GO) test -trimpath $(GO_TEST_FLAGS) ./...
+	$(GO) test $(GO_TEST_FLAGS) ./...
 
 $(TESTS)/corpus $(TESTS)/isas: $(TESTS)/%: FORCE
 	$(GO) build -buildvcs=false -trimpath -o $@ ./tests/$*
