@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"runtime"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -29,7 +30,10 @@ func startHelper() *helper {
 
 func (h *helper) serve() {
 	for {
-		if h.offered.await(); h.offered.lower() {
+		if h.offered.await(); h.offered.crowded {
+			h.offered.crowded = !leaveCore()
+		}
+		if h.offered.lower() {
 			h.err = h.help()
 			h.done.raise()
 		}
@@ -98,4 +102,18 @@ func (s *signal) await() {
 func currentCore() (core uint32) {
 	_, _, _ = unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&core)), 0, 0) // only a hint
 	return core
+}
+
+// leaveCore moves this thread to another core that it may use, and leaves its affinity as it was. Linux
+// often wakes a thread beside its waker, and then takes many calls' time to part the two.
+func leaveCore() bool {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var allowed unix.CPUSet
+	if unix.SchedGetaffinity(0, &allowed) != nil {
+		return false
+	}
+	others := allowed
+	others.Clear(int(currentCore()))
+	return unix.SchedSetaffinity(0, &others) == nil && unix.SchedSetaffinity(0, &allowed) == nil
 }

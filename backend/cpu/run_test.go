@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"sync"
 	"testing"
 	"unsafe"
@@ -196,6 +197,17 @@ func TestManyCallersAtOnce(t *testing.T) {
 	running.Wait()
 	if workers := len(idleWorkers.stack); workers > callers {
 		t.Errorf("%d callers left %d workers", callers, workers)
+	}
+}
+
+func TestLeavingACoreKeepsTheAffinity(t *testing.T) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var before, after unix.CPUSet
+	first := unix.SchedGetaffinity(0, &before)
+	moved := leaveCore()
+	if err := errors.Join(first, unix.SchedGetaffinity(0, &after)); err != nil || after != before || moved != (before.Count() > 1) {
+		t.Errorf("moved: %v, with %d cores before and %d after: %v", moved, before.Count(), after.Count(), err)
 	}
 }
 
