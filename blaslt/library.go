@@ -27,10 +27,12 @@ type Library struct {
 	cache     *lru.Cache[backend.Problem, *entry]
 	observers []Observer
 	uncached  atomic.Bool
+	latest    atomic.Pointer[entry] // spares a matmul the search that its heuristic has just made
 }
 
 // An entry is a valid problem. Each plan is made on first use, because the operands choose the backend.
 type entry struct {
+	problem  backend.Problem
 	cpu, gpu func() (backend.Plan, error)
 }
 
@@ -55,31 +57,39 @@ func New(settings Settings) (*Library, error) {
 // SetCacheCapacity changes how many problems keep their plans. With 0, none does.
 func (l *Library) SetCacheCapacity(capacity uint64) {
 	l.uncached.Store(capacity == 0)
+	l.latest.Store(nil)
 	l.cache.Resize(int(min(capacity, math.MaxInt32)))
 }
 
 func (l *Library) entry(p *backend.Problem) (*entry, error) {
-	if cached, ok := l.cache.Get(*p); ok {
-		return cached, nil
+	if latest := l.latest.Load(); latest != nil && latest.problem == *p {
+		return latest, nil
 	}
-	problem := *p
-	if err := problem.Validate(); err != nil {
-		return nil, err
+	e, cached := l.cache.Get(*p)
+	if !cached {
+		if err := p.Validate(); err != nil {
+			return nil, err
+		}
+		if e = l.newEntry(p); l.uncached.Load() {
+			return e, nil
+		}
+		l.cache.Add(*p, e)
 	}
-	e := &entry{
-		cpu: sync.OnceValues(func() (backend.Plan, error) { return l.cpu.Plan(problem) }),
-		gpu: sync.OnceValues(func() (backend.Plan, error) {
-			device, err := l.gpu()
-			if err != nil {
-				return nil, err
-			}
-			return device.Plan(problem)
-		}),
-	}
-	if !l.uncached.Load() {
-		l.cache.Add(problem, e)
-	}
+	l.latest.Store(e)
 	return e, nil
+}
+
+func (l *Library) newEntry(p *backend.Problem) *entry {
+	e := &entry{problem: *p}
+	e.cpu = sync.OnceValues(func() (backend.Plan, error) { return l.cpu.Plan(e.problem) })
+	e.gpu = sync.OnceValues(func() (backend.Plan, error) {
+		device, err := l.gpu()
+		if err != nil {
+			return nil, err
+		}
+		return device.Plan(e.problem)
+	})
+	return e
 }
 
 // A Call is a valid problem and its arguments, with the plan that will run them.

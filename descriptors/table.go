@@ -12,17 +12,22 @@ import (
 // The handle table is lock-free and lies outside the Go heap. So a forked child, which starts a
 // fresh Go runtime, finds it consistent and keeps using the descriptors that it inherited.
 //
+// The front's shortcuts.c works on it too, and must change with it.
+//
 // A handle is not an address: it is the kind, the slot's generation and the slot's index.
 const (
 	indexBits  = 24
 	kindShift  = 60
 	indexMask  = 1<<indexBits - 1
 	chunkSlots = 1024
+	bodyBytes  = unsafe.Sizeof(Matmul{})
 )
 
 type table struct {
 	free   atomic.Uint64 // the first free slot's index, under a count that defeats ABA
 	issued atomic.Uint64 // the highest index so far; index 0 is never used
+	open   atomic.Uint64 // 1 while the front may use the rules
+	rules  [3]shortcutRules
 	chunks [(indexMask + 1) / chunkSlots]atomic.Uintptr
 }
 
@@ -30,7 +35,7 @@ type slot struct {
 	handle     atomic.Uintptr // 0 while the slot is free
 	nextFree   atomic.Uint64
 	generation uintptr
-	body       [unsafe.Sizeof(Matmul{}) / 8]uint64
+	body       [bodyBytes / 8]uint64
 }
 
 var tableRoot = new(atomic.Uintptr)

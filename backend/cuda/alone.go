@@ -45,7 +45,7 @@ func (p alonePlan) Run(args *backend.Args) error {
 		return p.direct.run(context, args, abi.Algo{})
 	}
 	s := staged.Situate(context, p.direct.problem, args)
-	offers := p.direct.offers(&s, reduceAnyhow, 1)
+	offers := p.direct.offers(&s, reduceAnyhow)
 	if len(offers) == 0 {
 		return errRefused
 	}

@@ -16,10 +16,10 @@ import (
 
 const (
 	// A staged route must be predicted to win by this much, which covers the model's error.
-	marginAroundNVIDIA, marginAroundOurs = 1.5, 1.3
+	margin = 1.5
 
 	kernelSeconds, reductionSeconds = 3e-6, 2.5e-6 // on the device
-	launchSeconds, callSeconds      = 7e-6, 4e-6   // on the host
+	launchSeconds, callSeconds      = 6e-6, 4e-6   // on the host
 	gemmBandwidth, copyBandwidth    = 0.85, 0.75   // shares of the memory's peak
 	slowElementCycles               = 4            // of one SM, in the general pack or the finish
 )
@@ -38,17 +38,17 @@ func cheapest(p *plan, s *staged.Situation, direct choice) (best *staged.Planner
 	if toBeat < launchSeconds+callSeconds {
 		return nil
 	}
-	consider := func(planner *staged.Planner, margin float64) {
+	consider := func(planner *staged.Planner) {
 		if route := planner.Route(*s); route != nil {
 			if seconds := margin * routeSeconds(s.Context, route); seconds < toBeat {
 				best, toBeat = planner, seconds
 			}
 		}
 	}
-	consider(p.aroundNVIDIA(), marginAroundNVIDIA)
+	consider(p.aroundNVIDIA())
 	// Our own GEMM writes a ragged D with no copy. Its speed is known only on Hopper.
 	if s.Context.Capability == 90 || best == nil && !direct.direct {
-		consider(p.aroundOurs(), marginAroundOurs)
+		consider(p.aroundOurs())
 	}
 	return best
 }

@@ -100,20 +100,19 @@ const reduceInComputeType, reduceAnyhow = 2, 7
 
 // bestAlgo is NVIDIA's first choice for the operands as they are, among those that round once.
 func (d *direct) bestAlgo(s *staged.Situation, reductions uint32) (abi.Algo, bool) {
-	const enoughToChoose = 16
-	for _, count := range [...]int{1, enoughToChoose} {
-		results := d.offers(s, reductions, count)
-		if at := slices.IndexFunc(results, func(r abi.HeuristicResult) bool { return !d.roundsBeforeBias(s, &r.Algo) }); at >= 0 {
-			return results[at].Algo, true
-		} else if len(results) == 0 {
+	const noReduction = 0
+	for _, allowed := range [...]uint32{reductions, reduceInComputeType, noReduction} {
+		if results := d.offers(s, allowed&reductions); len(results) == 0 {
 			break
+		} else if !d.roundsPartWay(s, &results[0].Algo) {
+			return results[0].Algo, true
 		}
 	}
 	return abi.Algo{}, false
 }
 
-func (d *direct) offers(s *staged.Situation, reductions uint32, count int) []abi.HeuristicResult {
-	q := question{context: s.Context, count: count, alignBias: s.Align[backend.RoleBias], alignAux: s.Align[backend.RoleAux]}
+func (d *direct) offers(s *staged.Situation, reductions uint32) []abi.HeuristicResult {
+	q := question{context: s.Context, count: 1, alignBias: s.Align[backend.RoleBias], alignAux: s.Align[backend.RoleAux]}
 	q.preference = backend.Preference{Workspace: s.Workspace, ImplMask: ^uint64(0), ReductionMask: reductions, Align: d.alignments(s)}
 	for role, alignment := range q.preference.Align {
 		if m := d.problem.Matrix(backend.Role(role)); m.Batch != abi.BatchStrided {
@@ -143,7 +142,7 @@ func (d *direct) suits(s *staged.Situation, algo abi.Algo) bool {
 	for role, alignment := range d.alignments(s) {
 		ok = ok && (alignment == staged.Aligned || d.neededAlignment(&algo, backend.Role(role)) <= int64(alignment))
 	}
-	return ok && result.Workspace <= s.Workspace && !d.roundsBeforeBias(s, &algo)
+	return ok && result.Workspace <= s.Workspace && !d.roundsPartWay(s, &algo)
 }
 
 func (d *direct) config(algo *abi.Algo, attribute uintptr) int64 {

@@ -28,19 +28,19 @@ func nvidiaSpeeds(p *backend.Problem, alignment int64) speeds {
 	case bits >= 32 && !usesTensorCores(p):
 		return speeds{100, 1000, 10, 1}
 	case bits >= 32 && fast:
-		return speeds{1600, 67, 9.3, 0.6}
+		return speeds{1480, 73, 9.6, 0.6}
 	case bits >= 32:
-		return speeds{716, 16, 10, 1.7}
+		return speeds{727, 16, 10.4, 1.6}
 	case bits == 16 && fast:
-		return speeds{1730, 1000, 8.4, 0.19}
+		return speeds{2050, 200, 8.9, 0.23}
 	case bits == 16 && alignment >= 4:
-		return speeds{2010, 15, 6.6, 0.3}
+		return speeds{2180, 14.5, 6.6, 0.29}
 	case bits == 16:
-		return speeds{680, 10.7, 5.8, 0.32}
+		return speeds{665, 10.8, 5.8, 0.32}
 	case downA == 1 || downB != 1:
-		return speeds{820, 6.2, 16, 0.3}
+		return speeds{708, 6.7, 16, 0.3}
 	case fast:
-		return speeds{9000, 45, 10.6, 0.5}
+		return speeds{9000, 57, 10.4, 0.58}
 	default:
 		return speeds{9000, 12, 10, 0.3}
 	}
@@ -51,9 +51,9 @@ func ourSpeeds(p *backend.Problem) speeds {
 	case abi.F32, abi.F64:
 		return speeds{70, 1000, 10, 0.1}
 	case abi.I8:
-		return speeds{4500, 100, 12, 0.3}
+		return speeds{4960, 96, 8.1, 0.25}
 	default:
-		return speeds{2000, 200, 30, 0.3}
+		return speeds{2280, 105, 6.9, 0.3}
 	}
 }
 

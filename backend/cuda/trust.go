@@ -93,16 +93,17 @@ func trustedWith(p *backend.Problem, s *staged.Situation) bool {
 	return hasC && !s.ZeroAlpha
 }
 
-// roundsBeforeBias reports whether an algo would add the bias to a sum that it has already rounded
-// to 16 bits. Split-K does that when it adds its parts in D's type. So do the matrix-vector
-// kernels, which have no tile; an aligned call keeps those, and with them NVIDIA's bits.
-func (d *direct) roundsBeforeBias(s *staged.Situation, algo *abi.Algo) bool {
+// roundsPartWay reports whether a split-K algo would round sums to 16 bits before they are whole.
+// It does when it adds its parts in D's type. The kernels from before Hopper, which ragged calls get
+// there too, also round before they add a bias. An aligned call with no bias keeps NVIDIA's bits.
+func (d *direct) roundsPartWay(s *staged.Situation, algo *abi.Algo) bool {
 	p := d.problem
-	if !p.Epilogue.AddsBias() || p.D.Type.Bits() != 16 || p.Compute.Accumulator() != abi.F32 {
+	if p.D.Type.Bits() != 16 || p.Compute.Accumulator() != abi.F32 || d.config(algo, abi.AlgoConfigSplitK) <= 1 {
 		return false
 	}
-	if d.config(algo, abi.AlgoConfigSplitK) > 1 && d.config(algo, abi.AlgoConfigReduction)&^reduceInComputeType != 0 {
-		return true
+	inOutputType := d.config(algo, abi.AlgoConfigReduction)&^reduceInComputeType != 0
+	if p.Epilogue.AddsBias() {
+		return inOutputType || s.Context.Capability < 90 || min(d.neededAlignment(algo, backend.RoleA), d.neededAlignment(algo, backend.RoleD)) < staged.Aligned
 	}
-	return d.config(algo, abi.AlgoConfigTile) == 0 && isSlowForNVIDIA(p, s)
+	return inOutputType && isSlowForNVIDIA(p, s)
 }

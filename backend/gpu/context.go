@@ -23,6 +23,7 @@ type Context struct {
 	// Bandwidth is the memory's peak, in bytes a second, and Clock that of the SMs, in hertz.
 	Bandwidth, Clock float64
 
+	id      uint64
 	ordinal int32
 	kept    sync.Map
 	setup   sync.Mutex
@@ -71,14 +72,18 @@ func (d *Driver) current(address backend.Addr) (*Context, error) {
 			return nil, abi.NotSupported.Errorf("the driver libcuda.so.1 has no usable GPU: %v", err)
 		}
 	}
+	if last := d.lastContext.Load(); last != nil && last.id == id {
+		return last, nil
+	}
 	known, ok := d.contexts.Load(id)
 	if !ok {
-		context := &Context{Driver: d}
+		context := &Context{Driver: d, id: id}
 		if err := context.describe(); err != nil {
 			return nil, err
 		}
 		known, _ = d.contexts.LoadOrStore(id, context)
 	}
+	d.lastContext.Store(known.(*Context))
 	return known.(*Context), nil
 }
 

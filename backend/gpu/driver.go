@@ -4,6 +4,7 @@ package gpu
 
 import (
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/blaslt/blaslt/abi"
@@ -19,7 +20,11 @@ type Driver struct {
 	// What every product calls is looked up once.
 	pointerAttributes, contextID, launchKernel, allocateAsync, freeAsync dl.Function
 
-	contexts sync.Map // by id, which the driver never gives out twice
+	functions sync.Map // the others, by name
+
+	contexts    sync.Map // by id, which the driver never gives out twice
+	lastContext atomic.Pointer[Context]
+	devicePages [256]atomic.Uintptr
 }
 
 // Open returns the process's driver, or says why there is none.
@@ -44,7 +49,12 @@ const errorOutOfMemory = 2
 //
 //go:uintptrescapes
 func (d *Driver) call(name string, args ...uintptr) error {
-	return d.check(name, d.library.Function(name).Call(args...))
+	function, known := d.functions.Load(name)
+	if !known {
+		function = d.library.Function(name)
+		d.functions.Store(name, function)
+	}
+	return d.check(name, function.(dl.Function).Call(args...))
 }
 
 func (d *Driver) check(name string, result uintptr) error {

@@ -49,7 +49,11 @@ func (d *Driver) placeOf(address backend.Addr) (place Place, device int32, initi
 	}
 }
 
-// Place looks at A, B and D, and at C where a transform has no B.
+// devicePageBits is the grain at which the driver maps device memory.
+const devicePageBits = 21
+
+// Place looks at A, B and D, and at C where a transform has no B. Once the driver has found one
+// of them on the device, a page that was there lately is taken to be there still.
 func (d *Driver) Place(p *backend.Problem, args *backend.Args) Place {
 	second := args.B.Data
 	if p.Kind == backend.Transform {
@@ -61,14 +65,18 @@ func (d *Driver) Place(p *backend.Problem, args *backend.Args) Place {
 	}
 	var seen [Device + 1]bool
 	for _, address := range addresses {
-		if address == 0 {
+		page := uintptr(address >> devicePageBits)
+		recent := &d.devicePages[page%uintptr(len(d.devicePages))]
+		if address == 0 || seen[Device] && page != 0 && recent.Load() == page {
 			continue
 		}
 		place, _, initialised := d.placeOf(address)
 		if !initialised {
 			return Pageable
 		}
-		seen[place] = true
+		if seen[place] = true; place == Device && recent.Load() != page {
+			recent.Store(page)
+		}
 	}
 	switch {
 	case !seen[Pageable] && (seen[Device] || seen[Pinned] && p.D.Batch != abi.BatchStrided): // pinned arrays lead to device memory

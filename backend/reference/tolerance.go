@@ -18,6 +18,8 @@ const (
 	TensorCores
 	// Vendor allows a rounding to 16 bits before the epilogue, and the hardware's 11-bit tanh.
 	Vendor
+	// VendorAlone allows split-K to add its parts in a 16-bit D, as NVIDIA's first choice may.
+	VendorAlone
 )
 
 // bounds are relative errors. Rounding to the output's type is not among them: a result must lie
@@ -47,12 +49,15 @@ func newBounds(p *backend.Problem, tolerance Tolerance) bounds {
 	if tolerance >= TensorCores && sum != abi.I32 && p.Kind == backend.Matmul {
 		b.loosenForTensorCores(p)
 	}
-	if tolerance == Vendor && p.FinishType() != abi.F64 {
+	if tolerance >= Vendor && p.FinishType() != abi.F64 {
 		b.activation = 0x1p-9
 		if t := p.D.Type.Real(); t == abi.F16 || p.ScaleType == abi.F16 {
 			b.finish = max(b.finish, 0x1p-10)
 		} else if t == abi.BF16 || t.IsNarrow() {
 			b.finish = 0x1p-7
+		}
+		if tolerance == VendorAlone && p.D.Type.Bits() == 16 {
+			b.perSum += b.finish
 		}
 	}
 	return b

@@ -19,7 +19,7 @@ import (
 
 // processState is what the fresh core of a forked child takes over from its parent's.
 type processState struct {
-	table           atomic.Uintptr
+	table           atomic.Uintptr // first, where the front looks for it
 	cacheCapacity   atomic.Uint64
 	instructionMask atomic.Uint32
 	configured      atomic.Bool

@@ -30,6 +30,7 @@ import (
 
 	"github.com/blaslt/blaslt/abi"
 	"github.com/blaslt/blaslt/backend"
+	"github.com/blaslt/blaslt/descriptors"
 )
 
 // NVIDIA's log levels. Level n is bit n−1 of the mask.
@@ -55,13 +56,19 @@ var logFileLock sync.Mutex
 func maskUpTo(level uint64) uint32 { return 1<<min(level, logMost) - 1 }
 
 func (l *logState) configure() {
-	l.mask.Store(uint32(envNumber("CUBLASLT_LOG_MASK", uint64(maskUpTo(envNumber("CUBLASLT_LOG_LEVEL", 0))))))
+	l.setMask(uint32(envNumber("CUBLASLT_LOG_MASK", uint64(maskUpTo(envNumber("CUBLASLT_LOG_LEVEL", 0))))))
 	l.file.Store(uintptr(unsafe.Pointer(C.stdout)))
 	if path := getenv("CUBLASLT_LOG_FILE"); path != "" {
 		if err := l.open(strings.ReplaceAll(path, "%i", strconv.Itoa(os.Getpid()))); err != nil {
 			fmt.Fprintln(os.Stderr, "blaslt: CUBLASLT_LOG_FILE:", err)
 		}
 	}
+}
+
+// setMask keeps the front from serving calls that are to be logged.
+func (l *logState) setMask(mask uint32) {
+	l.mask.Store(mask)
+	descriptors.AllowShortcuts(!l.wants(logAPI))
 }
 
 func (l *logState) open(path string) error {
@@ -170,12 +177,12 @@ func setLogLevel(_ abi.Release, level int32) error {
 	if level < 0 || level > logMost {
 		return abi.InvalidValue.Errorf("log level %d is not between 0 and %d", level, logMost)
 	}
-	process().log.mask.Store(maskUpTo(uint64(level)))
+	process().log.setMask(maskUpTo(uint64(level)))
 	return nil
 }
 
 func setLogMask(_ abi.Release, mask int32) error {
-	process().log.mask.Store(uint32(mask))
+	process().log.setMask(uint32(mask))
 	return nil
 }
 

@@ -28,8 +28,10 @@ func Tolerance(backendName string) reference.Tolerance {
 		return reference.Strict
 	case "ptx":
 		return reference.TensorCores
-	default:
+	case "cuda":
 		return reference.Vendor
+	default:
+		return reference.VendorAlone
 	}
 }
 

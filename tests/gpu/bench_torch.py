@@ -8,7 +8,7 @@ import subprocess
 from launch import start
 
 # A workload's name, its repeats in a turn, and its turns. A size is a bf16 linear with a bias.
-WORKLOADS = [("64x64x64", 1000, 25), ("4096x4096x4096", 50, 15), ("8192x8192x8192", 10, 15), ("gpt2", 3, 6)]
+WORKLOADS = [("64x64x64", 1000, 25), ("4096x4096x4096", 100, 16), ("8192x8192x8192", 12, 16), ("gpt2", 3, 6)]
 PROCESSES_EACH = 3  # a process's memory layout moves a small call's time by a few percent
 
 

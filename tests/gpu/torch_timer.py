@@ -46,6 +46,7 @@ def main() -> None:
         name, repeats = line.split()
         step, check = workload(name)
         os.sched_setaffinity(0, {int(sys.argv[1])})  # both contestants take turns on one core
+        step()  # the process has been idle, and its caches are cold
         torch.cuda.synchronize()
         start = time.perf_counter()
         for _ in range(int(repeats)):

@@ -8,12 +8,13 @@ import (
 	"github.com/blaslt/blaslt/backend/gpu"
 )
 
-type finishKernels struct{ finish, sumFactor *gpu.Kernel }
+type finishKernels struct{ finish, fused, sumFactor *gpu.Kernel }
 
 func finishKernelsOf(precision string) finishKernels {
 	m := module("finish_" + precision)
 	return finishKernels{
 		&gpu.Kernel{Module: m, Name: "finish_" + precision, Threads: threads},
+		&gpu.Kernel{Module: m, Name: "fused_" + precision, Threads: threads},
 		&gpu.Kernel{Module: m, Name: "sum_factor_" + precision, Threads: threads},
 	}
 }
@@ -43,6 +44,7 @@ type Finish struct {
 		window             Window
 		sums               backend.Addr
 		sumsLD, sumsStride int64
+		tilesPerJob        int64
 	}
 	context *gpu.Context
 	problem *backend.Problem
@@ -111,11 +113,18 @@ func (f *Finish) describe(args *backend.Args) {
 func (f *Finish) Launch(window Window, sums Buffer) error {
 	a := &f.argument
 	a.window, a.sums, a.sumsLD, a.sumsStride = window, sums.Data, sums.LD, sums.Stride
-	blocks := int64(8 * f.context.SMs)
-	if !f.problem.Grouped() {
-		blocks = min(blocks, backend.CeilDiv(window.Rows.Count, finishTile)*cmp.Or(backend.CeilDiv(window.Cols.Count, finishTile), 1))
+	p, kernel := f.problem, finishers[f.problem.FinishType()].finish
+	if sums.Data == 0 && p.Kind == backend.Matmul && a.alpha != (coefficient{}) {
+		kernel = finishers[p.FinishType()].fused
 	}
-	return gpu.Launch(f.context, finishers[f.problem.FinishType()].finish, gpu.Grid{X: blocks, Y: window.Batches.Count}, f.stream, a)
+	// A job is a strip of tiles, which share what their rows need. There are enough to fill the card.
+	blocks := int64(12 * f.context.SMs)
+	tiles := backend.CeilDiv(window.Rows.Count, finishTile) * cmp.Or(backend.CeilDiv(window.Cols.Count, finishTile), 1)
+	a.tilesPerJob = min(1+tiles/blocks/2, 8)
+	if !p.Grouped() {
+		blocks = min(blocks, tiles)
+	}
+	return gpu.Launch(f.context, kernel, gpu.Grid{X: blocks, Y: window.Batches.Count}, f.stream, a)
 }
 
 // Fused queues any call as one kernel that needs no scratch memory. It is quick only for small products.

@@ -171,7 +171,7 @@ func (r *Route) coreProblem(chunk size) backend.Problem {
 	}
 	if r.form.convert {
 		c.Hints.FastAccum = 0
-		if c.ScaleType == abi.F32 && (p.A.Type.Real() != abi.F32 || p.Compute.Accumulator() != abi.F32) {
+		if kernels.SumType(p) == abi.F32 && c.ScaleType == abi.F32 && (p.A.Type.Real() != abi.F32 || p.Compute.Accumulator() != abi.F32) {
 			c.Compute = abi.Compute32F // a FAST type would round the converted values
 		}
 	}

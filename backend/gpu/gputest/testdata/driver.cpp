@@ -28,7 +28,7 @@ Argument argument_of(void (*)(Argument));
 #define ENTRY(name) {#name, [](void* argument) { name(*static_cast<decltype(argument_of(name))*>(argument)); }}
 const std::map<std::string, Launcher> kernels = {
     ENTRY(copy),           ENTRY(pack_f32), ENTRY(pack_f64), ENTRY(finish_f32), ENTRY(finish_f64), ENTRY(sum_factor_f32),
-    ENTRY(sum_factor_f64), ENTRY(fma_f32),  ENTRY(fma_f64),  ENTRY(fma_i8),
+    ENTRY(sum_factor_f64), ENTRY(fma_f32),  ENTRY(fma_f64),  ENTRY(fma_i8),     ENTRY(fused_f32),  ENTRY(fused_f64),
 };
 
 template <class T>

@@ -18,9 +18,10 @@ struct Call {
   i64 amax_d, amax_aux;
   i64 is_transform, epilogue, fill, scale_type, complex_scale, sum_type;
 
-  // The part of D to finish, and its sums in column order. With none, the kernel multiplies too.
+  // The part of D to finish, and its sums in column order. With none, the product is 0.
   i64 first_batch, batches, first_row, rows, first_col, cols;
   i64 sums, sums_ld, sums_stride;
+  i64 tiles_per_job;
 };
 
 template <class T>

@@ -1,4 +1,4 @@
-// Finish: from the sums to D and the epilogue's other outputs. Given no sums, it multiplies too, and
+// Finish: from the sums to D and the epilogue's other outputs. The fused kernel multiplies too, and
 // then needs no scratch memory and no size from the host.
 #pragma once
 #include "call.cuh"
@@ -67,12 +67,14 @@ struct Finisher {
   i64 batch;
   Factor a, b;
   Matrix c, d, bias, aux;
+  float d_scale, aux_scale;
   T row_sum = 0;
   u32 amax_d = 0, amax_aux = 0;
 
   __device__ Finisher(const Call& call, i64 batch)
       : call(call), batch(batch), a(call.a, batch, true), b(call.b, batch, false),
-        c(call.c, batch), d(call.d, batch), bias(call.bias, batch), aux(call.aux, batch) {}
+        c(call.c, batch), d(call.d, batch), bias(call.bias, batch), aux(call.aux, batch),
+        d_scale(Scales(call.d.scales, batch, 1, 1).at(0, 0)), aux_scale(Scales(call.aux.scales, batch, 1, 1).at(0, 0)) {}
 
   // A group's sizes are in device memory, where the host could not check them.
   __device__ bool sizes_agree() const {
@@ -81,51 +83,70 @@ struct Finisher {
            (call.is_transform || b.outer() == d.cols) && (!c.base || (c.rows == d.rows && c.cols == d.cols));
   }
 
+  template <bool Multiplies>
   __device__ void finish_tile(i64 row, i64 col) {
+    i64 i = row + ROW_IN_TILE;
     Complex<T> products[per_thread] = {};
-    bool multiplies = !call.sums && !call.is_transform && (call.alpha.data || call.alpha.re != 0 || call.alpha.im != 0);
+    if constexpr (Multiplies) {
 #pragma unroll 1
-    for (int part = 0; multiplies && part <= call.a.complex; part++) {
-      if (call.sum_type == I32) multiply_tile<int, u32>(a, b, row, col, part, products);
-      else multiply_tile<T, T>(a, b, row, col, part, products);
+      for (int part = 0; part <= call.a.complex; part++) {
+        if (call.sum_type == I32) multiply_tile<int, u32>(a, b, row, col, part, products);
+        else multiply_tile<T, T>(a, b, row, col, part, products);
+      }
+    } else if (call.sums) {
+#pragma unroll
+      for (int e = 0; e < per_thread; e++) products[e] = stored_sum(i, col + LANE + e * lanes);
     }
+    if (i != terms.row && i < d.rows) read_terms(i);
 #pragma unroll 1
-    for (int e = 0; e < per_thread; e++) finish_element(row + ROW_IN_TILE, col + LANE + e * lanes, products[e]);
+    for (int e = 0; e < per_thread; e++) finish_element(i, col + LANE + e * lanes, products[e]);
   }
 
  private:
+  // What all the elements of a row share.
+  struct {
+    i64 row = -1;
+    Complex<T> alpha, beta, bias;
+    float scale_a;
+  } terms;
+
+  __device__ void read_terms(u32 i) {
+    terms.row = i;
+    terms.alpha = coefficient<T>(call, call.alpha, batch, i);
+    terms.beta = c.base ? coefficient<T>(call, call.beta, batch, i) : Complex<T>{};
+    if (call.epilogue & BIAS) terms.bias = bias.template at<T>(i, 0);
+    terms.scale_a = a.outer_scale(i);
+  }
+
   __device__ Complex<T> stored_sum(i64 i, i64 j) const {
+    if (i >= d.rows || j >= d.cols) return {};
     i64 at = (batch - call.first_batch) * call.sums_stride + (j - call.first_col) * call.sums_ld + ((i - call.first_row) << call.a.complex);
-    return {load<T>(call.sum_type, call.sums, at), call.a.complex ? load<T>(call.sum_type, call.sums, at + 1) : 0};
+    if (call.sum_type == I32) return {T(__ldg(reinterpret_cast<const int*>(call.sums) + at)), 0};
+    const T* sum = reinterpret_cast<const T*>(call.sums) + at;
+    return {__ldg(sum), call.a.complex ? __ldg(sum + 1) : 0};
   }
 
   __device__ Complex<T> linear(u32 i, u32 j, Complex<T> product) const {
     if (call.is_transform) product = a.matrix.template at<T>(i, j);
-    if (call.sums) product = stored_sum(i, j);
-    product.re = product.re * a.outer_scale(i) * b.outer_scale(j);
-    Complex<T> x = times(call, coefficient<T>(call, call.alpha, batch, i), product);
-    Complex<T> beta = c.base ? coefficient<T>(call, call.beta, batch, i) : Complex<T>{};
-    if (beta.re != 0 || beta.im != 0) {
+    product.re = product.re * terms.scale_a * b.outer_scale(j);
+    Complex<T> x = times(call, terms.alpha, product);
+    if (terms.beta.re != 0 || terms.beta.im != 0) {
       Complex<T> term = c.template at<T>(i, j);
       term.re *= Scales(call.c.scales, batch, d.cols, d.rows).at(j, i);
-      term = times(call, beta, term);
+      term = times(call, terms.beta, term);
       x.re += term.re, x.im += term.im;
     }
-    if (call.epilogue & BIAS) {
-      Complex<T> term = bias.template at<T>(i, 0);
-      x.re += term.re, x.im += term.im;
-    }
+    if (call.epilogue & BIAS) x.re += terms.bias.re, x.im += terms.bias.im;
     return x;
   }
 
   __device__ T activate(u32 i, u32 j, T x) {
     if (call.epilogue & RELU) return x < 0 ? 0 : x;
     if (call.epilogue & DRELU) return aux.template real<T>(i, j) != 0 ? x : 0;
-    T aux_scale = Scales(call.aux.scales, batch, 1, 1).at(0, 0);
-    if (call.epilogue & DGELU) return x * gelu_slope(aux_scale * aux.template real<T>(i, j));
+    if (call.epilogue & DGELU) return x * gelu_slope(T(aux_scale) * aux.template real<T>(i, j));
     if (!(call.epilogue & GELU)) return x;
     if (call.epilogue & AUX) {
-      aux.template set<T>(i, j, {aux_scale * x, 0});
+      aux.template set<T>(i, j, {T(aux_scale) * x, 0});
       amax_aux = max(amax_aux, magnitude(x));
     }
     return x * gelu_gate(x);
@@ -169,14 +190,14 @@ struct Finisher {
       y.re = activate(i, j, y.re);
       row_sum += y.re;
       amax_d = max(amax_d, magnitude(y.re));
-      y.re *= Scales(call.d.scales, batch, 1, 1).at(0, 0);
+      y.re *= d_scale;
     }
     if (call.out_scales.mode) y.re *= quantise(i, j, inside, y.re);
     if (written || is_padding(i, j)) d.set(i, j, y);
   }
 };
 
-template <class T>
+template <class T, bool Multiplies>
 __device__ void finish(const Call& call) {
   for (i64 b = blockIdx.y; b < call.batches; b += gridDim.y) {
     Finisher<T> f(call, call.first_batch + b);
@@ -184,10 +205,11 @@ __device__ void finish(const Call& call) {
     if (grouped && !f.sizes_agree()) continue;
     i64 down = ((grouped ? f.d.rows : call.rows) + tile - 1) / tile, across = ((grouped ? f.d.cols : call.cols) + tile - 1) / tile;
     // To sum D's rows in a fixed order, a block takes a whole row of tiles.
-    for (i64 job = blockIdx.x; job < (sums_rows ? down : down * across); job += gridDim.x) {
-      i64 first = job / down, row = call.first_row + (job - first * down) * tile;
+    i64 strips = sums_rows ? 1 : (across + call.tiles_per_job - 1) / call.tiles_per_job, length = sums_rows ? across : call.tiles_per_job;
+    for (i64 job = blockIdx.x; job < down * strips; job += gridDim.x) {
+      i64 strip = job / down, row = call.first_row + (job - strip * down) * tile;
       f.row_sum = 0;
-      for (i64 t = first; t < (sums_rows ? across : first + 1); t++) f.finish_tile(row, call.first_col + t * tile);
+      for (i64 t = strip * length; t < min((strip + 1) * length, across); t++) f.template finish_tile<Multiplies>(row, call.first_col + t * tile);
       if (!sums_rows) continue;
       T sum = sum_lanes(f.row_sum);
       if (LANE == 0 && row + ROW_IN_TILE < f.d.rows) f.bias.template set<T>(row + ROW_IN_TILE, 0, {sum, 0});
