@@ -43,17 +43,17 @@ func addAVX512Kernels(set *instructionSet) {
 
 func addAVX512Movers(set *instructionSet) {
 	for _, f := range []format{f32, f64, bf16, i8} {
-		set.addMover(straight, f, f, mover{run: func(m *move) { avx512Copy(m, f.bytes(m.length)) }})
+		set.addMover(straight, f, f, mover{run: func(m *move) { avx512Copy(m, f.bytes(m.length)) }, minCount: 1})
 	}
 	for _, f := range []format{f32, bf16, i8} {
 		set.addMover(turned, f, f, mover{
 			run: func(m *move) { avx512TurnWords(m, f.bytes(m.length)/4) }, minLength: 16 * f.group(), minCount: 16,
 		})
 	}
-	set.addMover(straight, f32, bf16, mover{run: avx512EncodeBF16})
-	set.addMover(woven, bf16, bf16, mover{run: avx512WeavePairs})
-	set.addMover(woven, f32, bf16, mover{run: avx512WeaveF32ToBF16})
-	set.addMover(woven, i8, i8, mover{run: avx512WeaveQuads})
+	set.addMover(straight, f32, bf16, mover{run: avx512EncodeBF16, minCount: 1})
+	set.addMover(woven, bf16, bf16, mover{run: avx512WeavePairs, minCount: 2})
+	set.addMover(woven, f32, bf16, mover{run: avx512WeaveF32ToBF16, minCount: 2})
+	set.addMover(woven, i8, i8, mover{run: avx512WeaveQuads, minCount: 4})
 }
 
 // fillsTile leaves small and skinny products to the AVX2 kernels and their streams. Sizes may decide
