@@ -111,6 +111,9 @@ type Observer func(call Call, run func() error) error
 // Observe adds an observer around those added before. Call it before the library is shared.
 func (l *Library) Observe(observer Observer) { l.observers = append(l.observers, observer) }
 
+// Observed reports whether there is an observer.
+func (l *Library) Observed() bool { return len(l.observers) > 0 }
+
 // Prepare checks a call and chooses its plan, without running it.
 func (l *Library) Prepare(p *backend.Problem, args *backend.Args) (Call, error) {
 	e, err := l.entry(p)

@@ -16,6 +16,8 @@ type shortcutRules struct {
 // These fail to compile when the sizes are no longer those that the front assumes.
 var (
 	_ = [1]int{}[bodyBytes-240]
+	_ = [1]int{}[unsafe.Sizeof(Layout{})-96]
+	_ = [1]int{}[unsafe.Sizeof(Preference{})-96]
 	_ = [1]int{}[unsafe.Sizeof(shortcutRules{})-(240+3*64*2)]
 )
 
@@ -44,5 +46,19 @@ func AllowShortcuts(allowed bool) {
 		Matmuls.publish(t)
 		Preferences.publish(t)
 		t.open.Store(1)
+	}
+}
+
+// AllowReplays lets the front repeat calls that the core has seen, until ForgetReplays.
+func AllowReplays() {
+	if t := currentTable(); t != nil && t.epoch.Load()%2 == 0 {
+		t.epoch.Or(1)
+	}
+}
+
+// ForgetReplays is for a change of settings.
+func ForgetReplays() {
+	if t := currentTable(); t != nil {
+		t.epoch.Store((t.epoch.Load() | 1) + 1)
 	}
 }

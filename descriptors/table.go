@@ -12,7 +12,7 @@ import (
 // The handle table is lock-free and lies outside the Go heap. So a forked child, which starts a
 // fresh Go runtime, finds it consistent and keeps using the descriptors that it inherited.
 //
-// The front's shortcuts.c works on it too, and must change with it.
+// The front works on it too, and its table.h must change with it.
 //
 // A handle is not an address: it is the kind, the slot's generation and the slot's index.
 const (
@@ -27,6 +27,7 @@ type table struct {
 	free   atomic.Uint64 // the first free slot's index, under a count that defeats ABA
 	issued atomic.Uint64 // the highest index so far; index 0 is never used
 	open   atomic.Uint64 // 1 while the front may use the rules
+	epoch  atomic.Uint64 // odd while the front may replay calls; a change makes it forget them
 	rules  [3]shortcutRules
 	chunks [(indexMask + 1) / chunkSlots]atomic.Uintptr
 }

@@ -16,6 +16,9 @@ func (f Function) Shortcut() string {
 	if arguments, ok := shortcutCreates[f.GoFunction]; ok {
 		return "shortcut_create(" + arguments + ")"
 	}
+	if f.GoFunction == "heuristic" || f.GoFunction == "matmul" {
+		return "replay_" + f.GoFunction + "(" + f.Arguments() + ")"
+	}
 	family, verb, _ := strings.Cut(f.GoFunction, ".")
 	if kind, ok := shortcutKinds[family]; ok && verb != "get" {
 		return "shortcut_" + verb + "(" + kind + ", " + f.Arguments() + ")"

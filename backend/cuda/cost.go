@@ -21,7 +21,7 @@ const (
 	kernelSeconds, reductionSeconds = 3e-6, 2.5e-6 // on the device
 	launchSeconds, callSeconds      = 6e-6, 4e-6   // on the host
 	gemmBandwidth, copyBandwidth    = 0.85, 0.75   // shares of the memory's peak
-	slowElementCycles               = 4            // of one SM, in the general pack or the finish
+	slowElementCycles               = 5            // of one SM, in the general pack or the finish
 )
 
 // cheapest returns the planner whose route is worth taking, or nil.
@@ -66,9 +66,14 @@ func isSlowForNVIDIA(p *backend.Problem, s *staged.Situation) bool {
 			return true
 		}
 	}
-	downA, _, _ := p.A.Steps()
+	return s.Align[backend.RoleBias] < staged.Aligned || p.A.Type == abi.I8 && p.D.Type == abi.I32 && !isTN(p)
+}
+
+// isTN reports whether both factors have their depth along memory.
+func isTN(p *backend.Problem) bool {
+	_, acrossA, _ := p.A.Steps()
 	downB, _, _ := p.B.Steps()
-	return s.Align[backend.RoleBias] < staged.Aligned || p.A.Type == abi.I8 && p.D.Type == abi.I32 && (downA == 1 || downB != 1)
+	return acrossA == 1 && downB == 1
 }
 
 func usesTensorCores(p *backend.Problem) bool {

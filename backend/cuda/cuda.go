@@ -86,17 +86,17 @@ func (p *plan) Run(args *backend.Args) error {
 	s := staged.Situate(context, &p.problem, args)
 	c := p.choose(s, args.Algo)
 	if c.staged != nil {
-		if err = c.staged.Run(s, *args); !p.mayRetry(err, &s, args) {
+		if err = c.staged.Run(s, *args); !mayRetry(err, &s, args) {
 			return err
 		}
 	}
 	if c.direct {
-		if err = p.direct.run(context, args, c.algo); !p.mayRetry(err, &s, args) {
+		if err = p.direct.run(context, args, c.algo); !mayRetry(err, &s, args) {
 			return err
 		}
 	}
 	if c.direct || c.staged != nil {
-		if err = p.aroundOurs().Run(s, *args); !p.mayRetry(err, &s, args) {
+		if err = p.aroundOurs().Run(s, *args); !mayRetry(err, &s, args) {
 			return err
 		}
 	}
@@ -105,12 +105,15 @@ func (p *plan) Run(args *backend.Args) error {
 
 // mayRetry reports whether another route can still give the right result. One of NVIDIA's launches
 // may fail after another has written D, which matters only if D is an input too.
-func (p *plan) mayRetry(err error, s *staged.Situation, args *backend.Args) bool {
+func mayRetry(err error, s *staged.Situation, args *backend.Args) bool {
 	if _, fromVendor := errors.AsType[vendorError](err); fromVendor {
-		overwritesInput := s.ReadsC && args.C.Data == args.D.Data || args.A.Data == args.D.Data
-		return !overwritesInput || abi.StatusOf(err) == abi.NotSupported || abi.StatusOf(err) == abi.InvalidValue
+		return !overwritesInput(s, args) || abi.StatusOf(err) == abi.NotSupported || abi.StatusOf(err) == abi.InvalidValue
 	}
 	return errors.Is(err, staged.ErrNoRoute)
+}
+
+func overwritesInput(s *staged.Situation, args *backend.Args) bool {
+	return s.ReadsC && args.C.Data == args.D.Data || args.A.Data == args.D.Data
 }
 
 func (p *plan) Route(args *backend.Args) string {

@@ -17,9 +17,6 @@ func open(t testing.TB) (*Backend, gputest.Device) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !*gputest.Real {
-		device.Capability = 80 // the stand-in library has bf16
-	}
 	return New(device.Driver, vendor), device
 }
 

@@ -22,8 +22,6 @@ type kernel struct {
 }
 
 func nvidiaSpeeds(p *backend.Problem, alignment int64) speeds {
-	downA, _, _ := p.A.Steps()
-	downB, _, _ := p.B.Steps()
 	switch bits, fast := p.A.Type.Bits(), alignment >= staged.Aligned; {
 	case bits >= 32 && !usesTensorCores(p):
 		return speeds{100, 1000, 10, 1}
@@ -37,10 +35,10 @@ func nvidiaSpeeds(p *backend.Problem, alignment int64) speeds {
 		return speeds{2180, 14.5, 6.6, 0.29}
 	case bits == 16:
 		return speeds{665, 10.8, 5.8, 0.32}
-	case downA == 1 || downB != 1:
+	case !isTN(p):
 		return speeds{708, 6.7, 16, 0.3}
 	case fast:
-		return speeds{9000, 57, 10.4, 0.58}
+		return speeds{9000, 90, 10.4, 0.58}
 	default:
 		return speeds{9000, 12, 10, 0.3}
 	}

@@ -34,7 +34,9 @@ var idResults = sync.Pool{New: func() any { return new(uint64) }}
 func (d *Driver) currentID() (uint64, error) {
 	id := idResults.Get().(*uint64)
 	defer idResults.Put(id)
-	if result := d.contextID.Call4(0, uintptr(unsafe.Pointer(id)), 0, 0); int32(result) != 0 {
+	// Asking for the id of no context is an error, which compute-sanitizer would report.
+	if int32(d.currentContext.Call4(uintptr(unsafe.Pointer(id)), 0, 0, 0)) != 0 || *id == 0 ||
+		int32(d.contextID.Call4(uintptr(*id), uintptr(unsafe.Pointer(id)), 0, 0)) != 0 {
 		return 0, errNoContext
 	}
 	return *id, nil

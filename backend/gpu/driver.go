@@ -18,7 +18,7 @@ type Driver struct {
 	library dl.Library
 
 	// What every product calls is looked up once.
-	pointerAttributes, contextID, launchKernel, allocateAsync, freeAsync dl.Function
+	pointerAttributes, currentContext, contextID, launchKernel, allocateAsync, freeAsync dl.Function
 
 	functions sync.Map // the others, by name
 
@@ -36,6 +36,7 @@ var Open = sync.OnceValues(func() (*Driver, error) {
 	return &Driver{
 		library:           library,
 		pointerAttributes: library.Function("cuPointerGetAttributes"),
+		currentContext:    library.Function("cuCtxGetCurrent"),
 		contextID:         library.Function("cuCtxGetId"),
 		launchKernel:      library.Function("cuLaunchKernel"),
 		allocateAsync:     library.Function("cuMemAllocFromPoolAsync"),
@@ -77,6 +78,11 @@ func goString(text backend.Addr) string {
 		length++
 	}
 	return string(backend.Slice[byte](text, length))
+}
+
+// Queries returns cuCtxGetId and cuPointerGetAttributes.
+func (d *Driver) Queries() (contextID, pointerAttributes dl.Function) {
+	return d.contextID, d.pointerAttributes
 }
 
 // Version is the newest CUDA that the driver serves, as in 13000.

@@ -21,7 +21,7 @@ func eachKernel(t *testing.T, test func(t *testing.T, device gputest.Device, b b
 	defer func() { device.Capability = actual }()
 	for name, capability := range map[string]int{"fma": 70, "mma": 80, "wgmma": 90} {
 		t.Run(name, func(t *testing.T) {
-			if capability > actual || capability == 90 && actual != 90 {
+			if capability > actual || capability == 90 && actual != 90 || capability > 70 && !*gputest.Real {
 				t.Skipf("SKIPPED: %s has no %s", device.Name, name)
 			}
 			device.Capability = capability

@@ -74,7 +74,9 @@ func library(release abi.Release) (*blaslt.Library, error) {
 // readSettings makes the library that the environment now asks for current.
 func readSettings(release abi.Release) (*blaslt.Library, error) {
 	chosen, err := libraryFromEnvironment(release)
-	libraries.current[release].Store(chosen)
+	if libraries.current[release].Swap(chosen) != chosen {
+		descriptors.ForgetReplays()
+	}
 	if err != nil {
 		process().log.warnOnce(err)
 	}
@@ -134,6 +136,7 @@ func setCacheCapacity(_ abi.Release, capacity uint64) error {
 	libraries.Lock()
 	defer libraries.Unlock()
 	process().cacheCapacity.Store(capacity)
+	descriptors.ForgetReplays()
 	for _, each := range libraries.bySettings {
 		each.SetCacheCapacity(capacity)
 	}

@@ -69,6 +69,7 @@ func (l *logState) configure() {
 func (l *logState) setMask(mask uint32) {
 	l.mask.Store(mask)
 	descriptors.AllowShortcuts(!l.wants(logAPI))
+	descriptors.ForgetReplays()
 }
 
 func (l *logState) open(path string) error {

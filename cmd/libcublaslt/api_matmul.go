@@ -37,29 +37,44 @@ func (r *request) run(function string) error {
 	if log := &process().log; log.wants(logTrace) {
 		log.write(logTrace, function, r.Problem.String()+" -> "+call.Route())
 	}
+	if r.mayReplay(call) {
+		descriptors.AllowReplays()
+	}
 	return r.library.Execute(call)
 }
 
-func matmul(release abi.Release, handle, desc, alpha, a, layoutA, b, layoutB, beta, c, layoutC, d, layoutD, algo, workspace backend.Addr,
-	workspaceSize uint64, stream backend.Addr,
-) error {
-	r, err := newRequest(release, handle)
+// matmulArguments are those of cublasLtMatmul, in its order.
+type matmulArguments struct {
+	handle, desc, alpha, a, layoutA, b, layoutB, beta, c, layoutC, d, layoutD, algo, workspace backend.Addr
+	workspaceSize                                                                              uint64
+	stream                                                                                     backend.Addr
+}
+
+func (m *matmulArguments) with(release abi.Release, use func(*request) error) error {
+	r, err := newRequest(release, m.handle)
 	if err != nil {
 		return err
 	}
 	defer requests.Put(r)
 	args := &r.Args
-	args.A.Data, args.B.Data, args.C.Data, args.D.Data, args.Alpha, args.Beta, args.Stream = a, b, c, d, alpha, beta, stream
-	if workspace != 0 {
-		args.Workspace, args.WorkspaceSize = workspace, workspaceSize
+	args.A.Data, args.B.Data, args.C.Data, args.D.Data, args.Alpha, args.Beta, args.Stream = m.a, m.b, m.c, m.d, m.alpha, m.beta, m.stream
+	if m.workspace != 0 {
+		args.Workspace, args.WorkspaceSize = m.workspace, m.workspaceSize
 	}
-	if algo != 0 {
-		args.Algo = *backend.At[abi.Algo](algo)
+	if m.algo != 0 {
+		args.Algo = *backend.At[abi.Algo](m.algo)
 	}
-	if err := r.ReadMatmul(desc, layoutA, layoutB, layoutC, layoutD); err != nil {
+	if err := r.ReadMatmul(m.desc, m.layoutA, m.layoutB, m.layoutC, m.layoutD); err != nil {
 		return err
 	}
-	return r.run("cublasLtMatmul")
+	return use(r)
+}
+
+func matmul(release abi.Release, handle, desc, alpha, a, layoutA, b, layoutB, beta, c, layoutC, d, layoutD, algo, workspace backend.Addr,
+	workspaceSize uint64, stream backend.Addr,
+) error {
+	arguments := matmulArguments{handle, desc, alpha, a, layoutA, b, layoutB, beta, c, layoutC, d, layoutD, algo, workspace, workspaceSize, stream}
+	return arguments.with(release, func(r *request) error { return r.run("cublasLtMatmul") })
 }
 
 func transform(release abi.Release, handle, desc, alpha, a, layoutA, beta, b, layoutB, c, layoutC, stream backend.Addr) error {

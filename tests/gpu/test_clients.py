@@ -21,6 +21,8 @@ class Clients(unittest.TestCase):
             for prefer in "01"
             for ours in (False, True)
         }
+        # With no log, the front replays repeated calls.
+        cls.untraced = start("torch_client.py", ours=True, TORCH_BLAS_PREFER_CUBLASLT="1")
         # XLA would otherwise generate its own kernel for so small a product.
         cls.jax = start("other_clients.py", "jax", ours=True, CUBLASLT_LOG_MASK="3", XLA_PYTHON_CLIENT_PREALLOCATE="false",
                         XLA_FLAGS="--xla_gpu_enable_triton_gemm=false --xla_gpu_enable_cublaslt=true")
@@ -43,6 +45,8 @@ class Clients(unittest.TestCase):
                         self.assertEqual(routes, ["cuda direct"])
                     if name in STAGED:
                         self.assertTrue(any(route.startswith("cuda staged") for route in routes))
+        untraced = [json.loads(line)["digest"] for line in self.output(self.untraced).splitlines()]
+        self.assertEqual(untraced, [result["digest"] for result in theirs])
 
     def test_jax(self):
         self.assertRegex(self.output(self.jax), r"epilogue=gelu_bias.* -> cuda direct")

@@ -6,11 +6,9 @@ package gputest
 import (
 	"cmp"
 	"flag"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"testing"
 	"unsafe"
@@ -85,19 +83,13 @@ var emulate = sync.OnceValues(func() (vendor []byte, err error) {
 		return nil, err
 	}
 	defer os.RemoveAll(folder)
-	_, source, _, _ := runtime.Caller(0)
-	for name, soname := range map[string]string{"driver": "libcuda.so.1", "vendor": "libcublasLt.so.13"} {
-		build := exec.Command("g++", "-std=c++17", "-O1", "-Wall", "-Wextra", "-Werror", "-Wno-unknown-pragmas", "-fno-strict-aliasing", "-fcf-protection=none",
-			"-fPIC", "-shared", "-Wl,-Bsymbolic,--default-symver,-soname,"+soname, "-I../../kernels/src", name+".cpp", "-o", filepath.Join(folder, name))
-		build.Dir = filepath.Join(filepath.Dir(source), "testdata")
-		if output, err := build.CombinedOutput(); err != nil {
-			return nil, fmt.Errorf("%w\n%s", err, output)
-		}
-	}
-	if _, err := dl.Open(filepath.Join(folder, "driver")); err != nil {
+	if err := BuildEmulator(folder); err != nil {
 		return nil, err
 	}
-	return os.ReadFile(filepath.Join(folder, "vendor"))
+	if _, err := dl.Open(filepath.Join(folder, "libcuda.so.1")); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(filepath.Join(folder, "vendor.so"))
 })
 
 // Must runs a step with the context current, and panics if it fails.

@@ -9,7 +9,7 @@
 
 #pragma GCC visibility push(hidden)
 
-enum { REFUSE }; // the place of blaslt_refuse in core_functions; the public functions follow it
+enum { REFUSE, RECIPE, FIRST_PUBLIC }; // places in core_functions
 
 // forward.c
 

@@ -5,6 +5,7 @@
 
 struct function core_functions[] = {
     [REFUSE] = {.core_name = "blaslt_refuse"},
+    [RECIPE] = {.core_name = "blaslt_recipe"},
     {.name = "cublasLtCreate", .core_name = "cublasLtCreate_core"},
     {.name = "cublasLtDestroy", .core_name = "cublasLtDestroy_core"},
     {.name = "cublasLtGetStatusName", .core_name = "cublasLtGetStatusName_core"},
@@ -61,7 +62,7 @@ struct function core_functions[] = {
 };
 
 cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
-  struct function* function = &core_functions[REFUSE + 1 + 0];
+  struct function* function = &core_functions[FIRST_PUBLIC + 0];
   if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtCreate)* vendor = vendor_function(function);
     cublasStatus_t status = vendor ? vendor(handle) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -77,7 +78,7 @@ cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
 }
 
 cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
-  struct function* function = &core_functions[REFUSE + 1 + 1];
+  struct function* function = &core_functions[FIRST_PUBLIC + 1];
   if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(handle)) {
     __typeof__(cublasLtDestroy)* vendor = vendor_function(function);
     forget_vendor_object(handle);
@@ -92,7 +93,7 @@ cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
 }
 
 const char* cublasLtGetStatusName(cublasStatus_t status) {
-  struct function* function = &core_functions[REFUSE + 1 + 2];
+  struct function* function = &core_functions[FIRST_PUBLIC + 2];
   if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtGetStatusName)* vendor = vendor_function(function);
     if (vendor) return vendor(status);
@@ -106,7 +107,7 @@ const char* cublasLtGetStatusName(cublasStatus_t status) {
 }
 
 const char* cublasLtGetStatusString(cublasStatus_t status) {
-  struct function* function = &core_functions[REFUSE + 1 + 3];
+  struct function* function = &core_functions[FIRST_PUBLIC + 3];
   if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtGetStatusString)* vendor = vendor_function(function);
     if (vendor) return vendor(status);
@@ -120,7 +121,7 @@ const char* cublasLtGetStatusString(cublasStatus_t status) {
 }
 
 size_t cublasLtGetVersion(void) {
-  struct function* function = &core_functions[REFUSE + 1 + 4];
+  struct function* function = &core_functions[FIRST_PUBLIC + 4];
   if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtGetVersion)* vendor = vendor_function(function);
     if (vendor) return vendor();
@@ -134,7 +135,7 @@ size_t cublasLtGetVersion(void) {
 }
 
 size_t cublasLtGetCudartVersion(void) {
-  struct function* function = &core_functions[REFUSE + 1 + 5];
+  struct function* function = &core_functions[FIRST_PUBLIC + 5];
   if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtGetCudartVersion)* vendor = vendor_function(function);
     if (vendor) return vendor();
@@ -148,7 +149,7 @@ size_t cublasLtGetCudartVersion(void) {
 }
 
 cublasStatus_t cublasLtGetProperty(libraryPropertyType_t kind, int* value) {
-  struct function* function = &core_functions[REFUSE + 1 + 6];
+  struct function* function = &core_functions[FIRST_PUBLIC + 6];
   if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtGetProperty)* vendor = vendor_function(function);
     return vendor ? vendor(kind, value) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -162,7 +163,7 @@ cublasStatus_t cublasLtGetProperty(libraryPropertyType_t kind, int* value) {
 }
 
 cublasStatus_t cublasLtHeuristicsCacheGetCapacity(size_t* capacity) {
-  struct function* function = &core_functions[REFUSE + 1 + 7];
+  struct function* function = &core_functions[FIRST_PUBLIC + 7];
   if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtHeuristicsCacheGetCapacity)* vendor = vendor_function(function);
     return vendor ? vendor(capacity) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -176,7 +177,7 @@ cublasStatus_t cublasLtHeuristicsCacheGetCapacity(size_t* capacity) {
 }
 
 cublasStatus_t cublasLtHeuristicsCacheSetCapacity(size_t capacity) {
-  struct function* function = &core_functions[REFUSE + 1 + 8];
+  struct function* function = &core_functions[FIRST_PUBLIC + 8];
   if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtHeuristicsCacheSetCapacity)* vendor = vendor_function(function);
     return vendor ? vendor(capacity) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -191,7 +192,7 @@ cublasStatus_t cublasLtHeuristicsCacheSetCapacity(size_t capacity) {
 
 #if RELEASE == 12 || RELEASE == 13
 unsigned cublasLtDisableCpuInstructionsSetMask(unsigned mask) {
-  struct function* function = &core_functions[REFUSE + 1 + 9];
+  struct function* function = &core_functions[FIRST_PUBLIC + 9];
   if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtDisableCpuInstructionsSetMask)* vendor = vendor_function(function);
     if (vendor) return vendor(mask);
@@ -210,11 +211,12 @@ cublasStatus_t cublasLtMatmul(
     cublasLtMatrixLayout_t layoutA, const void* b, cublasLtMatrixLayout_t layoutB, const void* beta,
     const void* c, cublasLtMatrixLayout_t layoutC, void* d, cublasLtMatrixLayout_t layoutD,
     const cublasLtMatmulAlgo_t* algo, void* workspace, size_t workspaceSize, cudaStream_t stream) {
-  struct function* function = &core_functions[REFUSE + 1 + 10];
+  struct function* function = &core_functions[FIRST_PUBLIC + 10];
   if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
     __typeof__(cublasLtMatmul)* vendor = vendor_function(function);
     return vendor ? vendor(handle, desc, alpha, a, layoutA, b, layoutB, beta, c, layoutC, d, layoutD, algo, workspace, workspaceSize, stream) : CUBLAS_STATUS_NOT_SUPPORTED;
   }
+  if (replay_matmul(handle, desc, alpha, a, layoutA, b, layoutB, beta, c, layoutC, d, layoutD, algo, workspace, workspaceSize, stream)) return CUBLAS_STATUS_SUCCESS;
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtHandle_t, cublasLtMatmulDesc_t, const void*, const void*, cublasLtMatrixLayout_t, const void*, cublasLtMatrixLayout_t, const void*, const void*, cublasLtMatrixLayout_t, void*, cublasLtMatrixLayout_t, const cublasLtMatmulAlgo_t*, void*, size_t, cudaStream_t) = function->core;
   float_state caller = enter_default_float_state();
@@ -227,7 +229,7 @@ cublasStatus_t cublasLtMatrixTransform(
     cublasLtHandle_t handle, cublasLtMatrixTransformDesc_t desc, const void* alpha, const void* a,
     cublasLtMatrixLayout_t layoutA, const void* beta, const void* b, cublasLtMatrixLayout_t layoutB, void* c,
     cublasLtMatrixLayout_t layoutC, cudaStream_t stream) {
-  struct function* function = &core_functions[REFUSE + 1 + 11];
+  struct function* function = &core_functions[FIRST_PUBLIC + 11];
   if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
     __typeof__(cublasLtMatrixTransform)* vendor = vendor_function(function);
     return vendor ? vendor(handle, desc, alpha, a, layoutA, beta, b, layoutB, c, layoutC, stream) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -242,7 +244,7 @@ cublasStatus_t cublasLtMatrixTransform(
 
 cublasStatus_t cublasLtMatrixLayoutCreate(
     cublasLtMatrixLayout_t* layout, cudaDataType_t dataType, uint64_t rows, uint64_t cols, int64_t ld) {
-  struct function* function = &core_functions[REFUSE + 1 + 12];
+  struct function* function = &core_functions[FIRST_PUBLIC + 12];
   if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtMatrixLayoutCreate)* vendor = vendor_function(function);
     cublasStatus_t status = vendor ? vendor(layout, dataType, rows, cols, ld) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -261,7 +263,7 @@ cublasStatus_t cublasLtMatrixLayoutCreate(
 cublasStatus_t cublasLtMatrixLayoutInit_internal(
     cublasLtMatrixLayout_t layout, size_t size, cudaDataType_t dataType, uint64_t rows, uint64_t cols,
     int64_t ld) {
-  struct function* function = &core_functions[REFUSE + 1 + 13];
+  struct function* function = &core_functions[FIRST_PUBLIC + 13];
   if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(layout)) {
     __typeof__(cublasLtMatrixLayoutInit_internal)* vendor = vendor_function(function);
     return vendor ? vendor(layout, size, dataType, rows, cols, ld) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -278,7 +280,7 @@ cublasStatus_t cublasLtMatrixLayoutInit_internal(
 cublasStatus_t cublasLtGroupedMatrixLayoutCreate(
     cublasLtMatrixLayout_t* layout, cudaDataType_t dataType, int groups, const void* rows, const void* cols,
     const void* ld) {
-  struct function* function = &core_functions[REFUSE + 1 + 14];
+  struct function* function = &core_functions[FIRST_PUBLIC + 14];
   if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtGroupedMatrixLayoutCreate)* vendor = vendor_function(function);
     cublasStatus_t status = vendor ? vendor(layout, dataType, groups, rows, cols, ld) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -298,7 +300,7 @@ cublasStatus_t cublasLtGroupedMatrixLayoutCreate(
 cublasStatus_t cublasLtGroupedMatrixLayoutInit_internal(
     cublasLtMatrixLayout_t layout, size_t size, cudaDataType_t dataType, int groups, const void* rows,
     const void* cols, const void* ld) {
-  struct function* function = &core_functions[REFUSE + 1 + 15];
+  struct function* function = &core_functions[FIRST_PUBLIC + 15];
   if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(layout)) {
     __typeof__(cublasLtGroupedMatrixLayoutInit_internal)* vendor = vendor_function(function);
     return vendor ? vendor(layout, size, dataType, groups, rows, cols, ld) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -313,7 +315,7 @@ cublasStatus_t cublasLtGroupedMatrixLayoutInit_internal(
 #endif
 
 cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t layout) {
-  struct function* function = &core_functions[REFUSE + 1 + 16];
+  struct function* function = &core_functions[FIRST_PUBLIC + 16];
   if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(layout)) {
     __typeof__(cublasLtMatrixLayoutDestroy)* vendor = vendor_function(function);
     forget_vendor_object(layout);
@@ -330,7 +332,7 @@ cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t layout) {
 
 cublasStatus_t cublasLtMatrixLayoutSetAttribute(
     cublasLtMatrixLayout_t layout, cublasLtMatrixLayoutAttribute_t attribute, const void* value, size_t size) {
-  struct function* function = &core_functions[REFUSE + 1 + 17];
+  struct function* function = &core_functions[FIRST_PUBLIC + 17];
   if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(layout)) {
     __typeof__(cublasLtMatrixLayoutSetAttribute)* vendor = vendor_function(function);
     return vendor ? vendor(layout, attribute, value, size) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -347,7 +349,7 @@ cublasStatus_t cublasLtMatrixLayoutSetAttribute(
 cublasStatus_t cublasLtMatrixLayoutGetAttribute(
     cublasLtMatrixLayout_t layout, cublasLtMatrixLayoutAttribute_t attribute, void* value, size_t size,
     size_t* written) {
-  struct function* function = &core_functions[REFUSE + 1 + 18];
+  struct function* function = &core_functions[FIRST_PUBLIC + 18];
   if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(layout)) {
     __typeof__(cublasLtMatrixLayoutGetAttribute)* vendor = vendor_function(function);
     return vendor ? vendor(layout, attribute, value, size, written) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -362,7 +364,7 @@ cublasStatus_t cublasLtMatrixLayoutGetAttribute(
 
 cublasStatus_t cublasLtMatmulDescCreate(
     cublasLtMatmulDesc_t* desc, cublasComputeType_t compute, cudaDataType_t scaleType) {
-  struct function* function = &core_functions[REFUSE + 1 + 19];
+  struct function* function = &core_functions[FIRST_PUBLIC + 19];
   if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtMatmulDescCreate)* vendor = vendor_function(function);
     cublasStatus_t status = vendor ? vendor(desc, compute, scaleType) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -380,7 +382,7 @@ cublasStatus_t cublasLtMatmulDescCreate(
 
 cublasStatus_t cublasLtMatmulDescInit_internal(
     cublasLtMatmulDesc_t desc, size_t size, cublasComputeType_t compute, cudaDataType_t scaleType) {
-  struct function* function = &core_functions[REFUSE + 1 + 20];
+  struct function* function = &core_functions[FIRST_PUBLIC + 20];
   if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
     __typeof__(cublasLtMatmulDescInit_internal)* vendor = vendor_function(function);
     return vendor ? vendor(desc, size, compute, scaleType) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -394,7 +396,7 @@ cublasStatus_t cublasLtMatmulDescInit_internal(
 }
 
 cublasStatus_t cublasLtMatmulDescDestroy(cublasLtMatmulDesc_t desc) {
-  struct function* function = &core_functions[REFUSE + 1 + 21];
+  struct function* function = &core_functions[FIRST_PUBLIC + 21];
   if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
     __typeof__(cublasLtMatmulDescDestroy)* vendor = vendor_function(function);
     forget_vendor_object(desc);
@@ -411,7 +413,7 @@ cublasStatus_t cublasLtMatmulDescDestroy(cublasLtMatmulDesc_t desc) {
 
 cublasStatus_t cublasLtMatmulDescSetAttribute(
     cublasLtMatmulDesc_t desc, cublasLtMatmulDescAttributes_t attribute, const void* value, size_t size) {
-  struct function* function = &core_functions[REFUSE + 1 + 22];
+  struct function* function = &core_functions[FIRST_PUBLIC + 22];
   if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
     __typeof__(cublasLtMatmulDescSetAttribute)* vendor = vendor_function(function);
     return vendor ? vendor(desc, attribute, value, size) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -428,7 +430,7 @@ cublasStatus_t cublasLtMatmulDescSetAttribute(
 cublasStatus_t cublasLtMatmulDescGetAttribute(
     cublasLtMatmulDesc_t desc, cublasLtMatmulDescAttributes_t attribute, void* value, size_t size,
     size_t* written) {
-  struct function* function = &core_functions[REFUSE + 1 + 23];
+  struct function* function = &core_functions[FIRST_PUBLIC + 23];
   if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
     __typeof__(cublasLtMatmulDescGetAttribute)* vendor = vendor_function(function);
     return vendor ? vendor(desc, attribute, value, size, written) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -442,7 +444,7 @@ cublasStatus_t cublasLtMatmulDescGetAttribute(
 }
 
 cublasStatus_t cublasLtMatrixTransformDescCreate(cublasLtMatrixTransformDesc_t* desc, cudaDataType_t scaleType) {
-  struct function* function = &core_functions[REFUSE + 1 + 24];
+  struct function* function = &core_functions[FIRST_PUBLIC + 24];
   if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtMatrixTransformDescCreate)* vendor = vendor_function(function);
     cublasStatus_t status = vendor ? vendor(desc, scaleType) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -459,7 +461,7 @@ cublasStatus_t cublasLtMatrixTransformDescCreate(cublasLtMatrixTransformDesc_t* 
 
 cublasStatus_t cublasLtMatrixTransformDescInit_internal(
     cublasLtMatrixTransformDesc_t desc, size_t size, cudaDataType_t scaleType) {
-  struct function* function = &core_functions[REFUSE + 1 + 25];
+  struct function* function = &core_functions[FIRST_PUBLIC + 25];
   if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
     __typeof__(cublasLtMatrixTransformDescInit_internal)* vendor = vendor_function(function);
     return vendor ? vendor(desc, size, scaleType) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -473,7 +475,7 @@ cublasStatus_t cublasLtMatrixTransformDescInit_internal(
 }
 
 cublasStatus_t cublasLtMatrixTransformDescDestroy(cublasLtMatrixTransformDesc_t desc) {
-  struct function* function = &core_functions[REFUSE + 1 + 26];
+  struct function* function = &core_functions[FIRST_PUBLIC + 26];
   if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
     __typeof__(cublasLtMatrixTransformDescDestroy)* vendor = vendor_function(function);
     forget_vendor_object(desc);
@@ -490,7 +492,7 @@ cublasStatus_t cublasLtMatrixTransformDescDestroy(cublasLtMatrixTransformDesc_t 
 cublasStatus_t cublasLtMatrixTransformDescSetAttribute(
     cublasLtMatrixTransformDesc_t desc, cublasLtMatrixTransformDescAttributes_t attribute, const void* value,
     size_t size) {
-  struct function* function = &core_functions[REFUSE + 1 + 27];
+  struct function* function = &core_functions[FIRST_PUBLIC + 27];
   if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
     __typeof__(cublasLtMatrixTransformDescSetAttribute)* vendor = vendor_function(function);
     return vendor ? vendor(desc, attribute, value, size) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -506,7 +508,7 @@ cublasStatus_t cublasLtMatrixTransformDescSetAttribute(
 cublasStatus_t cublasLtMatrixTransformDescGetAttribute(
     cublasLtMatrixTransformDesc_t desc, cublasLtMatrixTransformDescAttributes_t attribute, void* value,
     size_t size, size_t* written) {
-  struct function* function = &core_functions[REFUSE + 1 + 28];
+  struct function* function = &core_functions[FIRST_PUBLIC + 28];
   if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
     __typeof__(cublasLtMatrixTransformDescGetAttribute)* vendor = vendor_function(function);
     return vendor ? vendor(desc, attribute, value, size, written) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -521,7 +523,7 @@ cublasStatus_t cublasLtMatrixTransformDescGetAttribute(
 
 #if RELEASE == 13
 cublasStatus_t cublasLtEmulationDescCreate(cublasLtEmulationDesc_t* desc) {
-  struct function* function = &core_functions[REFUSE + 1 + 29];
+  struct function* function = &core_functions[FIRST_PUBLIC + 29];
   if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtEmulationDescCreate)* vendor = vendor_function(function);
     cublasStatus_t status = vendor ? vendor(desc) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -539,7 +541,7 @@ cublasStatus_t cublasLtEmulationDescCreate(cublasLtEmulationDesc_t* desc) {
 
 #if RELEASE == 13
 cublasStatus_t cublasLtEmulationDescInit_internal(cublasLtEmulationDesc_t desc, size_t size) {
-  struct function* function = &core_functions[REFUSE + 1 + 30];
+  struct function* function = &core_functions[FIRST_PUBLIC + 30];
   if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
     __typeof__(cublasLtEmulationDescInit_internal)* vendor = vendor_function(function);
     return vendor ? vendor(desc, size) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -555,7 +557,7 @@ cublasStatus_t cublasLtEmulationDescInit_internal(cublasLtEmulationDesc_t desc, 
 
 #if RELEASE == 13
 cublasStatus_t cublasLtEmulationDescDestroy(cublasLtEmulationDesc_t desc) {
-  struct function* function = &core_functions[REFUSE + 1 + 31];
+  struct function* function = &core_functions[FIRST_PUBLIC + 31];
   if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
     __typeof__(cublasLtEmulationDescDestroy)* vendor = vendor_function(function);
     forget_vendor_object(desc);
@@ -573,7 +575,7 @@ cublasStatus_t cublasLtEmulationDescDestroy(cublasLtEmulationDesc_t desc) {
 #if RELEASE == 13
 cublasStatus_t cublasLtEmulationDescSetAttribute(
     cublasLtEmulationDesc_t desc, cublasLtEmulationDescAttributes_t attribute, const void* value, size_t size) {
-  struct function* function = &core_functions[REFUSE + 1 + 32];
+  struct function* function = &core_functions[FIRST_PUBLIC + 32];
   if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
     __typeof__(cublasLtEmulationDescSetAttribute)* vendor = vendor_function(function);
     return vendor ? vendor(desc, attribute, value, size) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -591,7 +593,7 @@ cublasStatus_t cublasLtEmulationDescSetAttribute(
 cublasStatus_t cublasLtEmulationDescGetAttribute(
     cublasLtEmulationDesc_t desc, cublasLtEmulationDescAttributes_t attribute, void* value, size_t size,
     size_t* written) {
-  struct function* function = &core_functions[REFUSE + 1 + 33];
+  struct function* function = &core_functions[FIRST_PUBLIC + 33];
   if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
     __typeof__(cublasLtEmulationDescGetAttribute)* vendor = vendor_function(function);
     return vendor ? vendor(desc, attribute, value, size, written) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -606,7 +608,7 @@ cublasStatus_t cublasLtEmulationDescGetAttribute(
 #endif
 
 cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t* preference) {
-  struct function* function = &core_functions[REFUSE + 1 + 34];
+  struct function* function = &core_functions[FIRST_PUBLIC + 34];
   if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtMatmulPreferenceCreate)* vendor = vendor_function(function);
     cublasStatus_t status = vendor ? vendor(preference) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -623,7 +625,7 @@ cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t* prefer
 }
 
 cublasStatus_t cublasLtMatmulPreferenceInit_internal(cublasLtMatmulPreference_t preference, size_t size) {
-  struct function* function = &core_functions[REFUSE + 1 + 35];
+  struct function* function = &core_functions[FIRST_PUBLIC + 35];
   if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(preference)) {
     __typeof__(cublasLtMatmulPreferenceInit_internal)* vendor = vendor_function(function);
     return vendor ? vendor(preference, size) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -637,7 +639,7 @@ cublasStatus_t cublasLtMatmulPreferenceInit_internal(cublasLtMatmulPreference_t 
 }
 
 cublasStatus_t cublasLtMatmulPreferenceDestroy(cublasLtMatmulPreference_t preference) {
-  struct function* function = &core_functions[REFUSE + 1 + 36];
+  struct function* function = &core_functions[FIRST_PUBLIC + 36];
   if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(preference)) {
     __typeof__(cublasLtMatmulPreferenceDestroy)* vendor = vendor_function(function);
     forget_vendor_object(preference);
@@ -655,7 +657,7 @@ cublasStatus_t cublasLtMatmulPreferenceDestroy(cublasLtMatmulPreference_t prefer
 cublasStatus_t cublasLtMatmulPreferenceSetAttribute(
     cublasLtMatmulPreference_t preference, cublasLtMatmulPreferenceAttributes_t attribute, const void* value,
     size_t size) {
-  struct function* function = &core_functions[REFUSE + 1 + 37];
+  struct function* function = &core_functions[FIRST_PUBLIC + 37];
   if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(preference)) {
     __typeof__(cublasLtMatmulPreferenceSetAttribute)* vendor = vendor_function(function);
     return vendor ? vendor(preference, attribute, value, size) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -672,7 +674,7 @@ cublasStatus_t cublasLtMatmulPreferenceSetAttribute(
 cublasStatus_t cublasLtMatmulPreferenceGetAttribute(
     cublasLtMatmulPreference_t preference, cublasLtMatmulPreferenceAttributes_t attribute, void* value,
     size_t size, size_t* written) {
-  struct function* function = &core_functions[REFUSE + 1 + 38];
+  struct function* function = &core_functions[FIRST_PUBLIC + 38];
   if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(preference)) {
     __typeof__(cublasLtMatmulPreferenceGetAttribute)* vendor = vendor_function(function);
     return vendor ? vendor(preference, attribute, value, size, written) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -689,11 +691,12 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
     cublasLtHandle_t handle, cublasLtMatmulDesc_t desc, cublasLtMatrixLayout_t layoutA,
     cublasLtMatrixLayout_t layoutB, cublasLtMatrixLayout_t layoutC, cublasLtMatrixLayout_t layoutD,
     cublasLtMatmulPreference_t preference, int requested, cublasLtMatmulHeuristicResult_t* results, int* found) {
-  struct function* function = &core_functions[REFUSE + 1 + 39];
+  struct function* function = &core_functions[FIRST_PUBLIC + 39];
   if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
     __typeof__(cublasLtMatmulAlgoGetHeuristic)* vendor = vendor_function(function);
     return vendor ? vendor(handle, desc, layoutA, layoutB, layoutC, layoutD, preference, requested, results, found) : CUBLAS_STATUS_NOT_SUPPORTED;
   }
+  if (replay_heuristic(handle, desc, layoutA, layoutB, layoutC, layoutD, preference, requested, results, found)) return CUBLAS_STATUS_SUCCESS;
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtHandle_t, cublasLtMatmulDesc_t, cublasLtMatrixLayout_t, cublasLtMatrixLayout_t, cublasLtMatrixLayout_t, cublasLtMatrixLayout_t, cublasLtMatmulPreference_t, int, cublasLtMatmulHeuristicResult_t*, int*) = function->core;
   float_state caller = enter_default_float_state();
@@ -705,7 +708,7 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
 cublasStatus_t cublasLtMatmulAlgoGetIds(
     cublasLtHandle_t handle, cublasComputeType_t compute, cudaDataType_t scaleType, cudaDataType_t typeA,
     cudaDataType_t typeB, cudaDataType_t typeC, cudaDataType_t typeD, int requested, int* ids, int* found) {
-  struct function* function = &core_functions[REFUSE + 1 + 40];
+  struct function* function = &core_functions[FIRST_PUBLIC + 40];
   if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtMatmulAlgoGetIds)* vendor = vendor_function(function);
     return vendor ? vendor(handle, compute, scaleType, typeA, typeB, typeC, typeD, requested, ids, found) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -721,7 +724,7 @@ cublasStatus_t cublasLtMatmulAlgoGetIds(
 cublasStatus_t cublasLtMatmulAlgoInit(
     cublasLtHandle_t handle, cublasComputeType_t compute, cudaDataType_t scaleType, cudaDataType_t typeA,
     cudaDataType_t typeB, cudaDataType_t typeC, cudaDataType_t typeD, int id, cublasLtMatmulAlgo_t* algo) {
-  struct function* function = &core_functions[REFUSE + 1 + 41];
+  struct function* function = &core_functions[FIRST_PUBLIC + 41];
   if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtMatmulAlgoInit)* vendor = vendor_function(function);
     return vendor ? vendor(handle, compute, scaleType, typeA, typeB, typeC, typeD, id, algo) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -738,7 +741,7 @@ cublasStatus_t cublasLtMatmulAlgoCheck(
     cublasLtHandle_t handle, cublasLtMatmulDesc_t desc, cublasLtMatrixLayout_t layoutA,
     cublasLtMatrixLayout_t layoutB, cublasLtMatrixLayout_t layoutC, cublasLtMatrixLayout_t layoutD,
     const cublasLtMatmulAlgo_t* algo, cublasLtMatmulHeuristicResult_t* result) {
-  struct function* function = &core_functions[REFUSE + 1 + 42];
+  struct function* function = &core_functions[FIRST_PUBLIC + 42];
   if (called_by_nvidia(__builtin_return_address(0)) || is_vendor_object(desc)) {
     __typeof__(cublasLtMatmulAlgoCheck)* vendor = vendor_function(function);
     return vendor ? vendor(handle, desc, layoutA, layoutB, layoutC, layoutD, algo, result) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -754,7 +757,7 @@ cublasStatus_t cublasLtMatmulAlgoCheck(
 cublasStatus_t cublasLtMatmulAlgoCapGetAttribute(
     const cublasLtMatmulAlgo_t* algo, cublasLtMatmulAlgoCapAttributes_t attribute, void* value, size_t size,
     size_t* written) {
-  struct function* function = &core_functions[REFUSE + 1 + 43];
+  struct function* function = &core_functions[FIRST_PUBLIC + 43];
   if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtMatmulAlgoCapGetAttribute)* vendor = vendor_function(function);
     return vendor ? vendor(algo, attribute, value, size, written) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -769,7 +772,7 @@ cublasStatus_t cublasLtMatmulAlgoCapGetAttribute(
 
 cublasStatus_t cublasLtMatmulAlgoConfigSetAttribute(
     cublasLtMatmulAlgo_t* algo, cublasLtMatmulAlgoConfigAttributes_t attribute, const void* value, size_t size) {
-  struct function* function = &core_functions[REFUSE + 1 + 44];
+  struct function* function = &core_functions[FIRST_PUBLIC + 44];
   if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtMatmulAlgoConfigSetAttribute)* vendor = vendor_function(function);
     return vendor ? vendor(algo, attribute, value, size) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -785,7 +788,7 @@ cublasStatus_t cublasLtMatmulAlgoConfigSetAttribute(
 cublasStatus_t cublasLtMatmulAlgoConfigGetAttribute(
     const cublasLtMatmulAlgo_t* algo, cublasLtMatmulAlgoConfigAttributes_t attribute, void* value, size_t size,
     size_t* written) {
-  struct function* function = &core_functions[REFUSE + 1 + 45];
+  struct function* function = &core_functions[FIRST_PUBLIC + 45];
   if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtMatmulAlgoConfigGetAttribute)* vendor = vendor_function(function);
     return vendor ? vendor(algo, attribute, value, size, written) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -799,7 +802,7 @@ cublasStatus_t cublasLtMatmulAlgoConfigGetAttribute(
 }
 
 cublasStatus_t cublasLtLoggerSetCallback(cublasLtLoggerCallback_t callback) {
-  struct function* function = &core_functions[REFUSE + 1 + 46];
+  struct function* function = &core_functions[FIRST_PUBLIC + 46];
   if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtLoggerSetCallback)* vendor = vendor_function(function);
     return vendor ? vendor(callback) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -813,7 +816,7 @@ cublasStatus_t cublasLtLoggerSetCallback(cublasLtLoggerCallback_t callback) {
 }
 
 cublasStatus_t cublasLtLoggerSetFile(FILE* file) {
-  struct function* function = &core_functions[REFUSE + 1 + 47];
+  struct function* function = &core_functions[FIRST_PUBLIC + 47];
   if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtLoggerSetFile)* vendor = vendor_function(function);
     return vendor ? vendor(file) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -827,7 +830,7 @@ cublasStatus_t cublasLtLoggerSetFile(FILE* file) {
 }
 
 cublasStatus_t cublasLtLoggerOpenFile(const char* path) {
-  struct function* function = &core_functions[REFUSE + 1 + 48];
+  struct function* function = &core_functions[FIRST_PUBLIC + 48];
   if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtLoggerOpenFile)* vendor = vendor_function(function);
     return vendor ? vendor(path) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -841,7 +844,7 @@ cublasStatus_t cublasLtLoggerOpenFile(const char* path) {
 }
 
 cublasStatus_t cublasLtLoggerSetLevel(int level) {
-  struct function* function = &core_functions[REFUSE + 1 + 49];
+  struct function* function = &core_functions[FIRST_PUBLIC + 49];
   if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtLoggerSetLevel)* vendor = vendor_function(function);
     return vendor ? vendor(level) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -855,7 +858,7 @@ cublasStatus_t cublasLtLoggerSetLevel(int level) {
 }
 
 cublasStatus_t cublasLtLoggerSetMask(int mask) {
-  struct function* function = &core_functions[REFUSE + 1 + 50];
+  struct function* function = &core_functions[FIRST_PUBLIC + 50];
   if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtLoggerSetMask)* vendor = vendor_function(function);
     return vendor ? vendor(mask) : CUBLAS_STATUS_NOT_SUPPORTED;
@@ -869,7 +872,7 @@ cublasStatus_t cublasLtLoggerSetMask(int mask) {
 }
 
 cublasStatus_t cublasLtLoggerForceDisable(void) {
-  struct function* function = &core_functions[REFUSE + 1 + 51];
+  struct function* function = &core_functions[FIRST_PUBLIC + 51];
   if (called_by_nvidia(__builtin_return_address(0))) {
     __typeof__(cublasLtLoggerForceDisable)* vendor = vendor_function(function);
     return vendor ? vendor() : CUBLAS_STATUS_NOT_SUPPORTED;

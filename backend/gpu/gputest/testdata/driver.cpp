@@ -1,4 +1,4 @@
-// A libcuda with one small GPU and no tensor cores, which runs the kernels' own source on the CPU.
+// A libcuda with one small GPU, too small for the tensor-core kernels, which runs the kernels' own source on the CPU.
 // Streams are synchronous. FAKE_CUDA_FREE_BYTES limits the scratch memory that is to be had.
 #include <sys/mman.h>
 
@@ -47,12 +47,13 @@ int cuDriverGetVersion(int* version) { return answer(version, 12000); }
 int cuGetErrorName(int, const char** name) { return answer<const char*>(name, "FAKE_ERROR"); }
 int cuDevicePrimaryCtxRetain(size_t* context) { return answer<size_t>(context, 1); }
 int cuCtxSetCurrent(size_t context) { return answer(&has_context, context != 0); }
+int cuCtxGetCurrent(size_t* context) { return answer<size_t>(context, has_context); }
 int cuCtxGetId(size_t, size_t* id) { return has_context ? answer<size_t>(id, 1) : invalid_context; }
 int cuCtxGetDevice(int* device) { return answer(device, 0); }
 int cuDeviceTotalMem_v2(size_t* bytes) { return answer<size_t>(bytes, 1 << 30); }
 int cuDeviceGetName(char* name) { return !strcpy(name, "emulated GPU"); }
 int cuDeviceGetAttribute(int* value, int attribute) {
-  return answer(value, std::map<int, int>{{13, 1000000}, {16, 2}, {36, 100000}, {37, 64}, {75, 7}, {97, 48 << 10}}[attribute]);
+  return answer(value, std::map<int, int>{{13, 1000000}, {16, 2}, {36, 100000}, {37, 64}, {75, 8}, {97, 48 << 10}}[attribute]);
 }
 int cuStreamIsCapturing(size_t stream, int* status) { return answer<int>(status, stream == 7); }  // CapturedStream
 int cuStreamSynchronize() { return 0; }
@@ -103,12 +104,18 @@ int cuMemcpy2DAsync_v2(const size_t* request) {
   return 0;
 }
 
-int cuPointerGetAttributes(int, const int*, int** results, size_t address) {
+int cuPointerGetAttributes(int count, const int*, int** results, size_t address) {
   std::lock_guard held(lock);
   auto after = allocations.upper_bound(address);
   bool inside = after != allocations.begin() && address - std::prev(after)->first <= std::prev(after)->second;
-  return initialised ? answer(results[0], inside ? 2 : 0) | answer(results[1], 0) : not_initialised;
+  return initialised ? answer(results[0], inside ? 2 : 0) | (count > 1 && answer(results[1], 0)) : not_initialised;
 }
+
+// As much of the runtime as the C harness and the corpus player use.
+int cudaMalloc(size_t* address, size_t bytes) { return cuInit() | cuCtxSetCurrent(1) | cuMemAlloc_v2(address, bytes + !bytes); }
+int cudaFree(size_t address) { return address && cuMemFree_v2(address); }
+int cudaMemcpy(void* to, const void* from, size_t bytes) { return cuMemcpyAsync(to, from, bytes); }
+int cudaDeviceSynchronize() { return 0; }
 
 int cuModuleGetFunction(Launcher* function, size_t, const char* name) { return kernels.count(name) ? answer(function, kernels.at(name)) : not_found; }
 

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <functional>
+#include <utility>
 
 #define __global__
 #define __device__
@@ -52,8 +53,8 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned choice) {
   return result;
 }
 
-inline void atomicAnd(unsigned* word, unsigned bits) { *word &= bits; }
-inline void atomicOr(unsigned* word, unsigned bits) { *word |= bits; }
+inline void __threadfence() {}
+inline unsigned atomicExch(unsigned* word, unsigned value) { return std::exchange(*word, value); }
 inline void atomicMax(unsigned* word, unsigned value) { *word = max(*word, value); }
 
 // Each thread has a stack of its own. The builtin jumps switch between them without a system call.

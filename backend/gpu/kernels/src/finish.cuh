@@ -181,6 +181,15 @@ struct Finisher {
     return call.is_transform && call.d.order > ROW && i < ((d.rows + rows - 1) & -rows) && (i >= d.rows || j >= d.cols);
   }
 
+  // With even steps, both halves of a byte are this block's, so they can take turns without a lock.
+  __device__ void store_fp4(i64 i, i64 j, bool stored, T y) const {
+    i64 nibble = 2 * d.base + d.index(i, j);
+    for (int half = 0; half < 2; half++) {
+      if (stored && (nibble & 1) == half) write_nibble(nibble, Fp4::encode(to_odd(y)));
+      __syncthreads();
+    }
+  }
+
   __device__ void finish_element(i64 i, i64 j, Complex<T> product) {
     bool inside = i < d.rows && j < d.cols;
     bool written = inside && (call.fill == FULL || (call.fill == LOWER ? i >= j : i <= j));
@@ -193,7 +202,9 @@ struct Finisher {
       y.re *= d_scale;
     }
     if (call.out_scales.mode) y.re *= quantise(i, j, inside, y.re);
-    if (written || is_padding(i, j)) d.set(i, j, y);
+    bool stored = written || is_padding(i, j);
+    if (call.d.type == E2M1 && (d.ld | call.d.stride) % 2 == 0) store_fp4(i, j, stored, y.re);
+    else if (stored) d.set(i, j, y);
   }
 };
 

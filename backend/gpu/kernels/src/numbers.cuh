@@ -101,12 +101,26 @@ __device__ inline int round_to_integer(T x, int largest) {
   return x >= T(largest) ? largest : x <= T(-largest - 1) ? -largest - 1 : int(rint(x));
 }
 
-// Other threads may be storing the other half of the byte.
+__device__ inline void write_nibble(i64 nibble, u32 code) {
+  volatile u8* byte = reinterpret_cast<volatile u8*>(nibble >> 1);
+  int shift = (nibble & 1) * 4;
+  *byte = (*byte & ~(15 << shift)) | code << shift;
+}
+
+// Any other thread may be storing the other half of the byte. There are no atomics on bytes, and one on
+// the word around it could reach past the end of the caller's memory, so each byte takes one of these locks.
+__device__ u32 nibble_locks[4096];
+
 __device__ inline void store_nibble(i64 nibble, u32 code) {
-  u32* word = reinterpret_cast<u32*>(nibble >> 3 << 2);
-  int shift = (nibble & 7) * 4;
-  atomicAnd(word, ~(15u << shift));
-  atomicOr(word, code << shift);
+  u32* lock = &nibble_locks[(nibble >> 1) % 4096];
+  for (bool stored = false; !stored;) {
+    if (atomicExch(lock, 1) != 0) continue;
+    __threadfence();
+    write_nibble(nibble, code);
+    __threadfence();
+    atomicExch(lock, 0);
+    stored = true;
+  }
 }
 
 // store rounds x once, into element i of an array of a real type.
