@@ -6,10 +6,10 @@ import (
 	"github.com/blaslt/blaslt/abi"
 )
 
-// Group returns group g of a grouped problem as a valid problem of its own, with a batch of one.
+// Group writes group g of a grouped problem to one and its, as a valid problem of its own, with a batch of one.
 // The size arrays and the pointer arrays must be in host memory.
-func (p *Problem) Group(args *Args, g int64) (Problem, Args, error) {
-	one, its := *p, *args
+func (p *Problem) Group(args *Args, g int64, one *Problem, its *Args) error {
+	*one, *its = *p, *args
 	one.Batch, one.AlphaStride, one.AlphaPerBatch, one.BetaPerBatch = 1, 0, false, false
 	its.Alpha, its.Beta = p.LocateAlpha(args, g), p.LocateBeta(args, g)
 	if p.OutScale != ScaleNone {
@@ -36,12 +36,12 @@ func (p *Problem) Group(args *Args, g int64) (Problem, Args, error) {
 	one.ShapeEpilogue()
 	err := one.Validate()
 	if err == nil {
-		err = one.CheckArgs(&its)
+		err = one.CheckArgs(its)
 	}
 	if err != nil {
 		err = fmt.Errorf("group %d: %w", g, err)
 	}
-	return one, its, err
+	return err
 }
 
 func integerAt(array Addr, width abi.IntegerWidth, i int64) int64 {

@@ -4,8 +4,9 @@ import "github.com/blaslt/blaslt/backend"
 
 // A group is one member of a grouped batch, planned as a problem of its own.
 type group struct {
-	plan plan
-	args backend.Args
+	plan    plan
+	problem backend.Problem
+	args    backend.Args
 }
 
 // A groupCall is the job of running a grouped batch's small groups, each on one thread.
@@ -19,12 +20,10 @@ type groupCall struct {
 
 // prepare plans group g, and returns its estimated time.
 func (g *group) prepare(c *groupCall, index, threads int) (float64, error) {
-	problem, args, err := c.plan.Group(c.args, int64(index))
-	if err != nil {
+	if err := c.plan.Group(c.args, int64(index), &g.problem, &g.args); err != nil {
 		return 0, err
 	}
-	g.args = args
-	g.plan.prepare(c.plan.isa, &problem, threads)
+	g.plan.prepare(c.plan.isa, &g.problem, threads)
 	return float64(g.plan.time), nil
 }
 

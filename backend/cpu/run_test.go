@@ -216,7 +216,7 @@ func TestSteadyCallAllocatesNothing(t *testing.T) {
 		for seed := range uint64(150) {
 			call := reference.NewCall(reference.RandomProblem(seed), reference.Host, reference.Options{Seed: seed})
 			prepared := planFor(t, newBackend(t, isa, 1), call.Problem)
-			if count := testing.AllocsPerRun(2, func() { _ = prepared.Run(&call.Args) }); count > 0 && !call.Problem.Grouped() {
+			if count := testing.AllocsPerRun(2, func() { _ = prepared.Run(&call.Args) }); count > 0 {
 				t.Errorf("%v: %v allocations", call.Problem, count)
 			}
 			call.Free()

@@ -59,8 +59,8 @@ func (m *Mirror) copyArrays() {
 		operand.LD = m.vector(operand.LD, 4*p.Batch<<matrix.LDWidth, false)
 	}
 	for g := int64(0); p.Grouped() && g < p.Batch && m.wait() == nil; g++ {
-		group, _, err := p.Group(args, g)
-		m.groups, m.err = append(m.groups, group), err
+		m.groups = append(m.groups, backend.Problem{})
+		m.err = p.Group(args, g, &m.groups[g], new(backend.Args))
 	}
 }
 

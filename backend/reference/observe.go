@@ -58,7 +58,9 @@ func (o *observer) observe(it *item, b int64) error {
 		return abi.NotSupported.Errorf("a grouped batch can only be observed in host memory")
 	}
 	if p.Grouped() {
-		group, groupArgs, err := p.Group(args, b)
+		var group backend.Problem
+		var groupArgs backend.Args
+		err := p.Group(args, b, &group, &groupArgs)
 		if err != nil {
 			return err
 		}

@@ -1,5 +1,6 @@
 // The front is what programs link against: libcublasLt.so.RELEASE. It starts no thread and knows nothing of
-// matrices. It sends each call to the Go core, which it loads on first use, or to NVIDIA's library.
+// matrices. It sends each call to the Go core, which it loads on first use, or to NVIDIA's library, and takes
+// the shortcuts that the core has prepared.
 #ifndef BLASLT_FRONT_H
 #define BLASLT_FRONT_H
 
