@@ -23,7 +23,7 @@ $(CORE): FORCE
 
 $(FRONTS): $(BUILD)/lib/libcublasLt.so.%: $(FRONT_DIR)/release%.map $(FRONT_SOURCES) $(FRONT_HEADERS)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(WARNINGS) -std=gnu11 -D_GNU_SOURCE -DRELEASE=$* -Iheaders -I. -fPIC -shared $(FRONT_SOURCES) -o $@ \
+	$(CC) $(CFLAGS) $(WARNINGS) -std=gnu11 -D_GNU_SOURCE -DRELEASE=$* -Iheaders -I. -fno-plt -fPIC -shared $(FRONT_SOURCES) -o $@ \
 		$(LDFLAGS) -Wl,-soname,$(@F),--version-script=$<,-Bsymbolic,-z,nodelete,-z,now,-z,noexecstack -ldl -lpthread
 
 $(BUILD)/lib/libcublasLt.so: $(lastword $(FRONTS))

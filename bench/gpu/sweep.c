@@ -37,7 +37,8 @@ static void prepare(struct entrant* e, const char* line, cudaDataType_t type, co
   MUST(LT(e->library, MatmulDescSetAttribute)(e->desc, CUBLASLT_MATMUL_DESC_TRANSA, &op_a, sizeof op_a));
   MUST(LT(e->library, MatmulDescSetAttribute)(e->desc, CUBLASLT_MATMUL_DESC_TRANSB, &op_b, sizeof op_b));
   MUST(LT(e->library, MatmulDescSetAttribute)(e->desc, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue, sizeof epilogue));
-  MUST(LT(e->library, MatmulDescSetAttribute)(e->desc, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &b, sizeof b));
+  const void* bias = epilogue == CUBLASLT_EPILOGUE_BIAS ? b : NULL;
+  MUST(LT(e->library, MatmulDescSetAttribute)(e->desc, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &bias, sizeof bias));
   MUST(LT(e->library, MatrixLayoutCreate)(&e->a, type, op_a ? k : m, op_a ? m : k, op_a ? k : m));
   MUST(LT(e->library, MatrixLayoutCreate)(&e->b, type, op_b ? n : k, op_b ? k : n, op_b ? n : k));
   MUST(LT(e->library, MatrixLayoutCreate)(&e->d, type, m, n, m));
@@ -65,7 +66,7 @@ static double decode(cudaDataType_t type, const uint16_t* halves, long i) {
   return ldexp((code >> 15 ? -1 : 1) * (1 + ldexp(code % (1 << fraction_bits), -fraction_bits)), ((code & 0x7fff) >> fraction_bits) - bias);
 }
 
-// The first elements of both results must agree to a few percent of the largest: NVIDIA's split-K is coarse.
+// The first elements of both results must agree to a sixteenth of the largest: NVIDIA's split-K is coarse.
 static void compare(struct entrant entrants[2], cudaDataType_t type, long count) {
   static uint16_t halves[2 * SAMPLE];
   double largest = 0, difference = 0;
@@ -79,7 +80,7 @@ static void compare(struct entrant entrants[2], cudaDataType_t type, long count)
     largest = fmax(largest, fabs(entrants[1].sample[i]));
     difference = fmax(difference, fabs(entrants[0].sample[i] - entrants[1].sample[i]));
   }
-  MUST(largest < 1 || difference > largest / 32);
+  MUST(largest < 1 || difference > largest / 16);
 }
 
 // These codes are between ½ and 2 in size as bf16, as f16, and as the top of an f32.

@@ -31,8 +31,24 @@ TEST(a_changed_attribute_counts) {
   product p = new_product(layer);
   repeat(&p);
   SET(MatmulDesc, p.desc, CUBLASLT_MATMUL_DESC_EPILOGUE, int32_t, CUBLASLT_EPILOGUE_DEFAULT);
+  SET(MatmulDesc, p.desc, CUBLASLT_MATMUL_DESC_BIAS_POINTER, void*, NULL);
   p.recipe.bias = false;
   repeat(&p);
+}
+
+TEST(arguments_need_not_be_on_the_stack) {
+  static product p;
+  static cublasLtMatmulHeuristicResult_t best;
+  int found;
+  recipe r = layer;
+  r.beta = 1;
+  p = new_product(r);
+  OK(heuristic(&p, 1, &best, &found));
+  p.algo = &best.algo;
+  for (int i = 0; i < 16; i++) {
+    p.recipe.beta = p.beta.f32 = i < 8 ? 1 : -2;
+    RUN_AND_CHECK(&p);
+  }
 }
 
 TEST(two_products_take_turns) {

@@ -1,14 +1,13 @@
 """PyTorch's time with blaslt and without it, from processes that take turns on the GPU."""
 
 import math
-import os
 import statistics
 import subprocess
 
 from launch import start
 
 # A workload's name, its repeats in a turn, and its turns. A size is a bf16 linear with a bias.
-WORKLOADS = [("64x64x64", 1000, 25), ("4096x4096x4096", 100, 16), ("8192x8192x8192", 12, 16), ("gpt2", 3, 6)]
+WORKLOADS = [("64x64x64", 500, 60), ("4096x4096x4096", 100, 16), ("8192x8192x8192", 12, 16), ("gpt2", 4, 10)]
 PROCESSES_EACH = 3  # a process's memory layout moves a small call's time by a few percent
 
 
@@ -23,9 +22,8 @@ def answer(process: "subprocess.Popen[str]") -> tuple[float, float]:
 
 
 def main() -> None:
-    core = str(max(os.sched_getaffinity(0)))
     # With the variable set, as `blaslt run` sets it, products without a bias come to us too.
-    contestants = [(ours, start("torch_timer.py", core, ours=ours, TORCH_BLAS_PREFER_CUBLASLT=str(int(ours))))
+    contestants = [(ours, start("torch_timer.py", ours=ours, TORCH_BLAS_PREFER_CUBLASLT=str(int(ours))))
                    for _ in range(PROCESSES_EACH) for ours in (False, True)]
     for name, repeats, turns in WORKLOADS:
         playing = contestants[:2] if name == "gpt2" else contestants

@@ -42,10 +42,14 @@ def workload(name: str) -> tuple[Step, float]:
 
 
 def main() -> None:
+    cores = os.sched_getaffinity(0)
     for line in sys.stdin:
         name, repeats = line.split()
+        # A linear layer has one thread, and all contestants take turns on one core. A backward pass has two.
+        os.sched_setaffinity(0, cores)
         step, check = workload(name)
-        os.sched_setaffinity(0, {int(sys.argv[1])})  # both contestants take turns on one core
+        if name != "gpt2":
+            os.sched_setaffinity(0, {max(cores)})
         step()  # the process has been idle, and its caches are cold
         torch.cuda.synchronize()
         start = time.perf_counter()

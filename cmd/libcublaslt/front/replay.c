@@ -11,16 +11,16 @@
 
 enum { LAYOUT_BYTES = 96, REMEMBERED = 256, ON_DEVICE = 2, MEMORY_TYPE = 2 };
 
-// All that the answer depends on, except a matmul's alpha and beta.
+// All that the answer depends on, except what a matmul's alpha, beta and algo point to. Those are read only
+// at addresses that the core has read before, since only it can answer a wild pointer with a status.
 struct key {
   uint64_t context, is_heuristic;
   char matmul[BODY_BYTES], layouts[4][LAYOUT_BYTES];
   union {
     char preference[LAYOUT_BYTES];
     struct {
-      const void *a, *b, *c, *d, *workspace;
+      const void *a, *b, *c, *d, *workspace, *alpha, *beta, *algo;
       size_t workspace_size;
-      cublasLtMatmulAlgo_t algo;
     };
   };
 };
@@ -46,7 +46,7 @@ struct memory {
   uint64_t hash; // of the call last seen here, which is remembered when it comes again
   bool known;
   struct key key;
-  char alpha[16], beta[16];
+  char alpha[16], beta[16], algo[sizeof(cublasLtMatmulAlgo_t)];
   union {
     struct recipe recipe;
     cublasLtMatmulHeuristicResult_t result;
@@ -92,9 +92,9 @@ static bool describe(struct table* table, struct thread* thread, const void* han
 
 // Returns NULL for a call that was not the last one seen in its place.
 static struct memory* recall(struct thread* thread, const struct key* key) {
-  uint64_t words[sizeof *key / 8], hash = 0;
-  memcpy(words, key, sizeof words);
-  for (size_t i = 0; i < sizeof words / 8; i++) hash += words[i] * (2 * i + 1);
+  typedef uint64_t __attribute__((may_alias)) word;
+  uint64_t hash = 0;
+  for (size_t i = 0; i < sizeof *key / 8; i++) hash += ((const word*)key)[i] * (2 * i + 1);
   hash = (hash ^ hash >> 29) * 0x9e3779b97f4a7c15;
   struct memory* memory = &thread->memories[(hash >> 32) % REMEMBERED];
   if (memory->hash == hash && (!memory->known || memcmp(&memory->key, key, sizeof *key) == 0)) return memory;
@@ -140,9 +140,11 @@ bool replay_matmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc, const voi
                    cublasLtMatrixLayout_t layout_d, const cublasLtMatmulAlgo_t* algo, void* workspace, size_t workspace_size, cudaStream_t stream) {
   struct table* table = open_table();
   struct thread* thread = this_thread(table);
-  if (!thread || !in_a_callers_frame(alpha, 16) || !in_a_callers_frame(beta, 16) || (algo && !in_a_callers_frame(algo, sizeof *algo))) return false;
-  struct key key = {.a = a, .b = b, .c = c, .d = d, .workspace = workspace, .workspace_size = workspace_size};
-  if (algo) key.algo = *algo;
+  if (!thread) return false;
+  struct key key;
+  memset(&key, 0, sizeof key);
+  key.a = a, key.b = b, key.c = c, key.d = d, key.alpha = alpha, key.beta = beta, key.algo = algo;
+  key.workspace = workspace, key.workspace_size = workspace_size;
   if (!describe(table, thread, handle, desc, (const void*[]){layout_a, layout_b, layout_c, layout_d}, &key)) return false;
   struct memory* memory = recall(thread, &key);
   if (!memory) return false;
@@ -159,11 +161,13 @@ bool replay_matmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc, const voi
     if (!recipe->matmul) return false;
     memcpy(memory->alpha, alpha, recipe->scalar_bytes);
     memcpy(memory->beta, beta, recipe->scalar_bytes);
+    if (algo) memcpy(memory->algo, algo, sizeof *algo);
     thread->driver = recipe->driver;
   }
   // A key from before the thread knew the driver has no context, and never matches again.
   if (!memory->known || !recipe->matmul || memcmp(memory->alpha, alpha, recipe->scalar_bytes) != 0 ||
-      memcmp(memory->beta, beta, recipe->scalar_bytes) != 0 || !is_on_device(&recipe->driver, d)) {
+      memcmp(memory->beta, beta, recipe->scalar_bytes) != 0 || (algo && memcmp(memory->algo, algo, sizeof *algo) != 0) ||
+      !is_on_device(&recipe->driver, d)) {
     return false;
   }
   void* layouts[] = {recipe->layouts[0], recipe->layouts[1], recipe->layouts[2], recipe->layouts[3]};

@@ -29,6 +29,13 @@ bool in_a_callers_frame(const void* pointer, size_t size) {
   return here < there && there < stack.bytes && size <= stack.bytes - there;
 }
 
+// Constant sizes spare a call to memcpy.
+static void put(struct slot* slot, struct place place, const void* value) {
+  if (place.size == 8) memcpy(slot->body + place.offset, value, 8);
+  else if (place.size == 4) memcpy(slot->body + place.offset, value, 4);
+  else memcpy(slot->body + place.offset, value, place.size);
+}
+
 bool shortcut_create(enum kind kind, void* result, const struct initial* values, size_t count) {
   struct table* table = open_table();
   if (!table || !in_a_callers_frame(result, sizeof(uintptr_t))) return false;
@@ -40,8 +47,7 @@ bool shortcut_create(enum kind kind, void* result, const struct initial* values,
   struct slot* slot = slot_at(table, head);
   memcpy(slot->body, table->rules[kind - 1].defaults, BODY_BYTES);
   for (const struct initial* initial = values; initial < values + count; initial++) {
-    struct place place = place_of(table, kind, initial->attribute);
-    memcpy(slot->body + place.offset, &initial->value, place.size);
+    put(slot, place_of(table, kind, initial->attribute), &initial->value);
   }
   uintptr_t generation = ++slot->generation << INDEX_BITS & (((uintptr_t)1 << KIND_SHIFT) - 1);
   uintptr_t handle = (uintptr_t)kind << KIND_SHIFT | generation | (head & INDEX_MASK);
@@ -54,7 +60,7 @@ bool shortcut_set(enum kind kind, const void* descriptor, unsigned attribute, co
   struct table* table = open_table();
   struct slot* slot = live_slot(table, kind, (uintptr_t)descriptor);
   if (!slot || !size || size != place_of(table, kind, attribute).size || !in_a_callers_frame(value, size)) return false;
-  memcpy(slot->body + place_of(table, kind, attribute).offset, value, size);
+  put(slot, place_of(table, kind, attribute), value);
   return true;
 }
 
