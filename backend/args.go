@@ -13,8 +13,8 @@ type Addr uintptr
 // Plus is the address that many bytes on.
 func (a Addr) Plus(bytes int64) Addr { return a + Addr(bytes) }
 
-// Pointer converts a host address.
-func (a Addr) Pointer() unsafe.Pointer { return unsafe.Add(nil, a) }
+// Pointer converts a host address. It avoids pointer arithmetic, whose result the compiler takes never to be nil.
+func (a Addr) Pointer() unsafe.Pointer { return *(*unsafe.Pointer)(unsafe.Pointer(&a)) }
 
 // At views host memory as a T.
 func At[T any](a Addr) *T { return (*T)(a.Pointer()) }

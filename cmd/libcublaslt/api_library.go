@@ -31,10 +31,11 @@ var _ [64 - unsafe.Sizeof(processState{})]byte // the room at tableRoot
 var process = sync.OnceValue(func() *processState {
 	state := backend.At[processState](tableRoot())
 	descriptors.KeepTableAt(&state.table)
-	if !state.configured.Swap(true) {
+	if !state.configured.Load() {
 		state.cacheCapacity.Store(envNumber("CUBLASLT_HEURISTICS_CACHE_CAPACITY", blaslt.DefaultCacheCapacity))
 		state.instructionMask.Store(uint32(envNumber("CUBLASLT_DISABLE_CPU_INSTRUCTIONS_MASK", 0)))
 		state.log.configure()
+		state.configured.Store(true) // last, so that a child forked before this starts again
 	}
 	return state
 })
