@@ -63,18 +63,21 @@ TEST(wild_pointers_get_a_status) {
   CHECK(status_of_child(pass_wild_buffers) == 0);
 }
 
-static void limit_address_space(long spare_bytes) {
-  struct rlimit limit = {spare_bytes < 0 ? RLIM_INFINITY : (rlim_t)(process_bytes("VmSize") + spare_bytes), RLIM_INFINITY};
-  CHECK(setrlimit(RLIMIT_AS, &limit) == 0);
+static void limit(int resource, const char* in_use, long spare_bytes) {
+  struct rlimit limit = {spare_bytes < 0 ? RLIM_INFINITY : (rlim_t)(process_bytes(in_use) + spare_bytes), RLIM_INFINITY};
+  CHECK(setrlimit(resource, &limit) == 0);
 }
 
+static void limit_address_space(long spare_bytes) { limit(RLIMIT_AS, "VmSize", spare_bytes); }
+
+// This limit leaves Go free to reserve address space for its own heap, which it does 64 MiB at a time.
 TEST(no_memory_for_scratch) {
   setenv("BLASLT_THREADS", "1", true);
   struct square product = new_square(2 * LARGE);
   usleep(100000); // lets Go start the threads that it wants
-  limit_address_space(16 << 20);
+  limit(RLIMIT_DATA, "VmData", 40 << 20);
   CHECK(multiply(&product) == CUBLAS_STATUS_ALLOC_FAILED);
-  limit_address_space(-1);
+  limit(RLIMIT_DATA, "VmData", -1);
   multiply_and_check(&product);
 }
 
