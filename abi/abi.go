@@ -30,12 +30,6 @@ func (r Release) Versions() (library, cudart uint64) {
 	}
 }
 
-// Version splits the first of Versions.
-func (r Release) Version() (major, minor, patch int) {
-	whole, _ := r.Versions()
-	return SplitVersion(whole)
-}
-
 // SplitVersion takes apart a version such as 130300.
 func SplitVersion(whole uint64) (major, minor, patch int) {
 	return int(whole / 10000), int(whole / 100 % 100), int(whole % 100)

@@ -54,7 +54,8 @@ func main() {
 
 // Version is the major, minor and patch number of the release that the headers describe.
 func (Tables) Version() [3]int {
-	major, minor, patch := abi.Latest.Version()
+	whole, _ := abi.Latest.Versions()
+	major, minor, patch := abi.SplitVersion(whole)
 	return [3]int{major, minor, patch}
 }
 

@@ -1,9 +1,7 @@
 package cpu
 
 import (
-	"runtime"
 	"runtime/debug"
-	"strings"
 	"sync"
 
 	"github.com/blaslt/blaslt/abi"
@@ -103,11 +101,10 @@ type nullFault uintptr
 func (f nullFault) Addr() uintptr { return uintptr(f) }
 
 func errorOf(cause any) error {
-	if fault, ok := cause.(interface{ Addr() uintptr }); ok {
-		return abi.ExecutionFailed.Errorf("address %#x is not host memory that this call may use", fault.Addr())
+	if address, ok := backend.FaultAddress(cause); ok {
+		return abi.ExecutionFailed.Errorf("address %#x is not host memory that this call may use", address)
 	}
-	// The runtime gives no address for a fault in the first page.
-	if failure, ok := cause.(runtime.Error); ok && strings.Contains(failure.Error(), "invalid memory address") {
+	if backend.IsFirstPageFault(cause) {
 		return abi.ExecutionFailed.Errorf("a buffer's address is NULL, or close to it")
 	}
 	return abi.InternalError.Errorf("the CPU backend failed: %v\n%s", cause, debug.Stack())

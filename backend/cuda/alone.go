@@ -20,10 +20,8 @@ var errRefused = abi.NotSupported.Errorf("NVIDIA's library has no kernel for thi
 func (alone) Name() string { return "nvidia" }
 
 func (a alone) Plan(p backend.Problem) (backend.Plan, error) {
-	if trusted(&p) {
-		if d := newDirect(a.vendor, &p); d != nil {
-			return alonePlan{a.driver, d}, nil
-		}
+	if d := newDirect(a.vendor, &p); d != nil {
+		return alonePlan{a.driver, d}, nil
 	}
 	return nil, errRefused
 }

@@ -33,9 +33,7 @@ func (b *Backend) Plan(problem backend.Problem) (backend.Plan, error) {
 	p := &plan{backend: b, problem: problem}
 	p.aroundNVIDIA = sync.OnceValue(func() *staged.Planner { return staged.NewPlanner(&p.problem, multiplier{b.Vendor}) })
 	p.aroundOurs = sync.OnceValue(func() *staged.Planner { return staged.NewPlanner(&p.problem, ptx.Multiplier{}) })
-	if trusted(&p.problem) {
-		p.direct = newDirect(b.Vendor, &p.problem)
-	}
+	p.direct = newDirect(b.Vendor, &p.problem)
 	return p, nil
 }
 

@@ -27,9 +27,12 @@ type question struct {
 	within              abi.Algo // when the search is limited to one id
 }
 
-// newDirect returns nil when NVIDIA's library cannot even describe the problem.
+// newDirect returns nil when NVIDIA's library is not trusted with the problem, or cannot describe it.
 func newDirect(vendor *Vendor, p *backend.Problem) *direct {
 	const firstWithGroups = 130300
+	if !trusted(p) {
+		return nil
+	}
 	if p.Grouped() {
 		if version, _ := vendor.Versions(); version < firstWithGroups {
 			return nil
@@ -151,6 +154,11 @@ func (d *direct) config(algo *abi.Algo, attribute uintptr) int64 {
 
 func (d *direct) neededAlignment(algo *abi.Algo, role backend.Role) int64 {
 	return d.vendor.algoNumber("MatmulAlgoCapGetAttribute", algo, abi.AlgoCapsAlignA+uintptr(role))
+}
+
+// kernelAlignment tells the fast kernels, which need staged.Aligned, from the slow ones.
+func (d *direct) kernelAlignment(algo *abi.Algo) int64 {
+	return min(d.neededAlignment(algo, backend.RoleA), d.neededAlignment(algo, backend.RoleD))
 }
 
 func (d *direct) run(c *gpu.Context, args *backend.Args, algo abi.Algo) error {

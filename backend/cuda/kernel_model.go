@@ -57,8 +57,7 @@ func ourSpeeds(p *backend.Problem) speeds {
 
 func (d *direct) kernel(algo *abi.Algo) kernel {
 	rows, cols := abi.TileSize(d.config(algo, abi.AlgoConfigTile))
-	alignment := min(d.neededAlignment(algo, backend.RoleA), d.neededAlignment(algo, backend.RoleD))
-	return kernel{nvidiaSpeeds(d.problem, alignment), float64(rows), float64(cols), float64(d.config(algo, abi.AlgoConfigSplitK))}
+	return kernel{nvidiaSpeeds(d.problem, d.kernelAlignment(algo)), float64(rows), float64(cols), float64(d.config(algo, abi.AlgoConfigSplitK))}
 }
 
 // peakMultiplyAdds caps the fitted speeds on cards with smaller tensor cores, where NVIDIA's slow

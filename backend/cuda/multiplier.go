@@ -15,7 +15,7 @@ func (multiplier) Needs(c *gpu.Context, t abi.DataType) staged.Needs {
 }
 
 func (m multiplier) Prepare(core *backend.Problem, s staged.Situation) staged.Product {
-	if !trusted(core) || !trustedWith(core, &s) || s.LooseScalars && (core.PointerMode != abi.PointerHost || hasScales(core)) {
+	if !trustedWith(core, &s) || s.LooseScalars && (core.PointerMode != abi.PointerHost || hasScales(core)) {
 		return nil
 	}
 	d := newDirect(m.vendor, core)

@@ -103,7 +103,7 @@ func (d *direct) roundsPartWay(s *staged.Situation, algo *abi.Algo) bool {
 	}
 	inOutputType := d.config(algo, abi.AlgoConfigReduction)&^reduceInComputeType != 0
 	if p.Epilogue.AddsBias() {
-		return inOutputType || s.Context.Capability < 90 || min(d.neededAlignment(algo, backend.RoleA), d.neededAlignment(algo, backend.RoleD)) < staged.Aligned
+		return inOutputType || s.Context.Capability < 90 || d.kernelAlignment(algo) < staged.Aligned
 	}
 	return inOutputType && isSlowForNVIDIA(p, s)
 }

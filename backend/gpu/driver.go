@@ -50,12 +50,16 @@ const errorOutOfMemory = 2
 //
 //go:uintptrescapes
 func (d *Driver) call(name string, args ...uintptr) error {
+	return d.check(name, d.function(name).Call(args...))
+}
+
+func (d *Driver) function(name string) dl.Function {
 	function, known := d.functions.Load(name)
 	if !known {
 		function = d.library.Function(name)
 		d.functions.Store(name, function)
 	}
-	return d.check(name, function.(dl.Function).Call(args...))
+	return function.(dl.Function)
 }
 
 func (d *Driver) check(name string, result uintptr) error {
@@ -68,7 +72,7 @@ func (d *Driver) check(name string, result uintptr) error {
 		status = abi.AllocFailed
 	}
 	var text backend.Addr
-	d.library.Function("cuGetErrorName").Call(uintptr(code), uintptr(unsafe.Pointer(&text)))
+	d.function("cuGetErrorName").Call(uintptr(code), uintptr(unsafe.Pointer(&text)))
 	return status.Errorf("%s: %s (%d)", name, goString(text), code)
 }
 
@@ -103,7 +107,7 @@ func (d *Driver) Capturing(stream backend.Addr) bool {
 func (d *Driver) OutsideCapture(setup func() error) error {
 	const relaxed = 2
 	mode := int32(relaxed)
-	exchange := d.library.Function("cuThreadExchangeStreamCaptureMode")
+	exchange := d.function("cuThreadExchangeStreamCaptureMode")
 	exchange.Call(uintptr(unsafe.Pointer(&mode)))
 	err := setup()
 	exchange.Call(uintptr(unsafe.Pointer(&mode)))

@@ -1,8 +1,6 @@
 package libs
 
 /*
-#cgo LDFLAGS: -ldl
-#include <dlfcn.h>
 #include <stdint.h>
 #include <stdlib.h>
 
@@ -27,10 +25,10 @@ CALL_SCALED(call_double, double)
 import "C"
 
 import (
-	"errors"
 	"unsafe"
 
 	"github.com/blaslt/blaslt/backend"
+	"github.com/blaslt/blaslt/backend/dl"
 )
 
 type word = C.word
@@ -38,25 +36,18 @@ type word = C.word
 // words are the integer and pointer arguments of a call.
 type words [16]word
 
-type sharedObject struct{ handle unsafe.Pointer }
+type sharedObject struct{ library dl.Library }
 
 func dlopen(path string) (sharedObject, error) {
-	name := C.CString(path)
-	defer C.free(unsafe.Pointer(name))
-	handle := C.dlopen(name, C.RTLD_NOW)
-	if handle == nil {
-		return sharedObject{}, errors.New(C.GoString(C.dlerror()))
-	}
-	return sharedObject{handle}, nil
+	library, err := dl.Open(path)
+	return sharedObject{library}, err
 }
 
 // A function is the address of a C function, or nil.
 type function struct{ address unsafe.Pointer }
 
 func (o sharedObject) find(symbol string) function {
-	name := C.CString(symbol)
-	defer C.free(unsafe.Pointer(name))
-	return function{C.dlsym(o.handle, name)}
+	return function{backend.Addr(o.library.Function(symbol)).Pointer()}
 }
 
 func (f function) call(args *words) int { return int(C.call(f.address, &args[0])) }

@@ -5,9 +5,7 @@ package main
 import "C"
 
 import (
-	"runtime"
 	"runtime/debug"
-	"strings"
 
 	"github.com/blaslt/blaslt/abi"
 	"github.com/blaslt/blaslt/backend"
@@ -30,11 +28,10 @@ func guard(function string, status *int32) {
 }
 
 func panicError(cause any) error {
-	if fault, ok := cause.(interface{ Addr() uintptr }); ok {
-		return abi.InvalidValue.Errorf("an argument points to %#x, which cannot be read or written", fault.Addr())
+	if address, ok := backend.FaultAddress(cause); ok {
+		return abi.InvalidValue.Errorf("an argument points to %#x, which cannot be read or written", address)
 	}
-	// Go gives no address for a fault in the first page, where a small integer passed as a pointer lands.
-	if fault, ok := cause.(runtime.Error); ok && strings.Contains(fault.Error(), "invalid memory address") {
+	if backend.IsFirstPageFault(cause) {
 		return abi.InvalidValue.Errorf("an argument points into the first page of memory")
 	}
 	return abi.InternalError.Errorf("a bug in blaslt: %v\n%s", cause, debug.Stack())

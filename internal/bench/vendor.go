@@ -22,7 +22,8 @@ func OpenVendor(release abi.Release, override string) (Vendor, error) {
 		return Vendor{}, err
 	}
 	version, _ := library.Versions()
-	return Vendor{release, library.Path, fmt.Sprintf("%d.%d.%d", version/10000, version/100%100, version%100), library}, nil
+	major, minor, patch := abi.SplitVersion(version)
+	return Vendor{release, library.Path, fmt.Sprintf("%d.%d.%d", major, minor, patch), library}, nil
 }
 
 // NewestVendor opens the newest release that is to be found.

@@ -32,7 +32,6 @@ func (r *Route) planChunks(limit int64) bool {
 	limit, r.chunk = max(limit, int64(r.situation.Workspace)), r.whole()
 	for {
 		if r.offsets, r.bytes = r.layOut(r.chunk); r.bytes <= limit {
-			r.inWorkspace = r.bytes <= int64(r.situation.Workspace)
 			return true
 		}
 		if !r.sliceable() {

@@ -89,7 +89,7 @@ func (f *factor) outerRange(w kernels.Window) kernels.Range {
 }
 
 // coreMatrix is the factor in a core problem of these sizes.
-func (f *factor) coreMatrix(m *backend.Matrix, outer, depth, batches int64) backend.Matrix {
+func (f *factor) coreMatrix(m *backend.Matrix, outer, depth int64) backend.Matrix {
 	core := backend.Matrix{Rows: outer, Cols: depth, Type: f.coreType, LD: m.LD, Stride: m.Stride}
 	if f.depthMajor {
 		core.Rows, core.Cols = depth, outer
@@ -100,7 +100,7 @@ func (f *factor) coreMatrix(m *backend.Matrix, outer, depth, batches int64) back
 	if f.method != inPlace {
 		tighten(&core)
 	}
-	if batches == 1 || isBroadcast(m) {
+	if isBroadcast(m) {
 		core.Stride = 0
 	}
 	return core

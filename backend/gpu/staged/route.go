@@ -24,11 +24,10 @@ type Route struct {
 	multiples           size // of the core problem's rows and columns
 	depth               int64
 
-	chunk       size
-	offsets     [backend.RoleBias + 1]int64 // of each staged operand in the scratch memory
-	bytes       int64
-	inWorkspace bool
-	cores       map[size]*core
+	chunk   size
+	offsets [backend.RoleBias + 1]int64 // of each staged operand in the scratch memory
+	bytes   int64
+	cores   map[size]*core
 }
 
 type core struct {
@@ -176,7 +175,7 @@ func (r *Route) coreProblem(chunk size) backend.Problem {
 		}
 	}
 	c.Batch = chunk.batches
-	c.A, c.B = r.factors[0].coreMatrix(&p.A, rows, r.depth, c.Batch), r.factors[1].coreMatrix(&p.B, cols, r.depth, c.Batch)
+	c.A, c.B = r.factors[0].coreMatrix(&p.A, rows, r.depth), r.factors[1].coreMatrix(&p.B, cols, r.depth)
 	c.C.Rows, c.C.Cols, c.D.Rows, c.D.Cols = rows, cols, rows, cols
 	if r.stagesD {
 		c.D.Type, c.D.Batch = r.outputType(), abi.BatchStrided
@@ -205,6 +204,8 @@ func (r *Route) stages(role backend.Role) bool {
 	return role <= backend.RoleB && r.factors[role].method != inPlace || role == backend.RoleD && r.stagesD || role == backend.RoleBias && r.stagesBias
 }
 
+func (r *Route) inWorkspace() bool { return r.bytes <= int64(r.situation.Workspace) }
+
 func (r *Route) coreSituation() Situation {
 	s := r.situation
 	for role := range s.Align {
@@ -218,7 +219,7 @@ func (r *Route) coreSituation() Situation {
 	if r.stagesD || !s.ReadsC {
 		s.Align[backend.RoleC] = s.Align[backend.RoleD]
 	}
-	if r.inWorkspace {
+	if r.inWorkspace() {
 		s.Workspace -= uint64(r.bytes)
 	}
 	return s

@@ -48,7 +48,7 @@ func (r *Route) run(args *backend.Args) (err error) {
 			Stream: args.Stream, Workspace: args.Workspace, WorkspaceSize: args.WorkspaceSize, MantissaBits: args.MantissaBits,
 		}
 	}
-	if r.inWorkspace {
+	if r.inWorkspace() {
 		s.coreArgs.Workspace, s.coreArgs.WorkspaceSize = args.Workspace.Plus(r.bytes), args.WorkspaceSize-uint64(r.bytes)
 	} else {
 		if s.scratch, err = context.AllocateScratch(r.bytes, args.Stream); err != nil {
