@@ -30,20 +30,23 @@ const GroupedLayoutBytes = uint64(unsafe.Sizeof(Layout{}))
 
 // Matmul is cublasLtMatmulDesc_t.
 type Matmul struct {
-	_                 header
-	Compute           abi.ComputeType
-	ScaleType         abi.DataType
-	PointerMode       abi.PointerMode
-	OpA, OpB, OpC     abi.Operation
-	Fill              abi.FillMode
-	Epilogue          abi.Epilogue
+	_             header
+	Compute       abi.ComputeType
+	ScaleType     abi.DataType
+	PointerMode   abi.PointerMode
+	OpA, OpB, OpC abi.Operation
+	Fill          abi.FillMode
+	Epilogue      abi.Epilogue
+	Bias, Aux     backend.Addr
+
+	BiasStride, AuxLD, AuxStride, AlphaVectorStride int64
+
 	SMCount           int32
 	AuxType, BiasType abi.DataType
 	FastAccum         int8
 
-	Bias, Aux, AmaxD, AmaxAux                       backend.Addr
-	ScaleA, ScaleB, ScaleC, ScaleD, ScaleAux        backend.Addr
-	BiasStride, AuxLD, AuxStride, AlphaVectorStride int64
+	AmaxD, AmaxAux                           backend.Addr
+	ScaleA, ScaleB, ScaleC, ScaleD, ScaleAux backend.Addr
 
 	ScaleModeA, ScaleModeB, ScaleModeC, ScaleModeD int32
 	ScaleModeAux, ScaleModeOut                     int32
@@ -84,10 +87,10 @@ type Emulation struct {
 // Context is cublasLtHandle_t. It has no state: settings belong to the process.
 type Context struct{ _ header }
 
-// The kinds of descriptor. The last number is how many bytes the oldest callers give to Init.
+// The kinds of descriptor. The last number is the fewest bytes that Init takes.
 var (
 	Layouts     = newKind[Layout](1, "layout", attributesOfLayout, 64)
-	Matmuls     = newKind[Matmul](2, "matmul descriptor", attributesOfMatmul, 184)
+	Matmuls     = newKind[Matmul](2, "matmul descriptor", attributesOfMatmul, 56)
 	Preferences = newKind[Preference](3, "preference", attributesOfPreference, 64)
 	Transforms  = newKind[Transform](4, "transform descriptor", attributesOfTransform, 64)
 	Emulations  = newKind[Emulation](5, "emulation descriptor", attributesOfEmulation, 64)

@@ -104,6 +104,36 @@ TEST_OURS(init_stays_within_the_sizes_of_every_release, "knows only the sizes of
   check_init_within(112, 256, 96);
 }
 
+// The headers before 11.8 give a matmul descriptor 88 or 96 bytes, and NVIDIA's library takes as few as 56.
+TEST(init_takes_the_matmul_descriptors_of_older_headers) {
+  const struct {
+    size_t bytes;
+    int last_attribute;
+  } headers[] = {{56, CUBLASLT_MATMUL_DESC_BIAS_POINTER},
+                 {88, CUBLASLT_MATMUL_DESC_ALPHA_VECTOR_BATCH_STRIDE},
+                 {96, CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET}};
+  EACH(header, headers) {
+    void* desc = memset(room, 0x5a, sizeof room);
+    OK(cublasLtMatmulDescInit_internal(desc, header->bytes, CUBLAS_COMPUTE_32F, CUDA_R_32F));
+    for (int attribute = 0; attribute <= header->last_attribute; attribute++) {
+      size_t bytes;
+      if (attribute == 9) continue;  // no release has it
+      OK(cublasLtMatmulDescGetAttribute(desc, attribute, NULL, 0, &bytes));
+      OK(cublasLtMatmulDescSetAttribute(desc, attribute, &(uint64_t){1}, bytes));
+    }
+    for (size_t i = header->bytes / 8; i < COUNT(room); i++) CHECK_EQUAL(room[i], 0x5a5a5a5a5a5a5a5a);
+  }
+}
+
+TEST(a_product_runs_on_the_matmul_descriptor_of_an_older_header) {
+  product p = new_product((recipe){.m = 16, .n = 8, .k = 24, .bias = true});
+  p.desc = memset(room, 0x5a, sizeof room);
+  OK(cublasLtMatmulDescInit_internal(p.desc, 88, CUBLAS_COMPUTE_32F, CUDA_R_32F));
+  SET(MatmulDesc, p.desc, CUBLASLT_MATMUL_DESC_EPILOGUE, int32_t, CUBLASLT_EPILOGUE_BIAS);
+  SET(MatmulDesc, p.desc, CUBLASLT_MATMUL_DESC_BIAS_POINTER, void*, p.bias.data);
+  RUN_AND_CHECK(&p);
+}
+
 TEST(init_refuses_too_little_room) {
   CHECK_EQUAL(cublasLtMatrixLayoutInit_internal((void*)room, 8, CUDA_R_32F, 2, 2, 2), CUBLAS_STATUS_ALLOC_FAILED);
   CHECK_EQUAL(cublasLtMatmulDescInit_internal((void*)room, 8, CUBLAS_COMPUTE_32F, CUDA_R_32F), CUBLAS_STATUS_ALLOC_FAILED);
