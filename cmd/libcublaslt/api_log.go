@@ -56,7 +56,11 @@ var logFileLock sync.Mutex
 func maskUpTo(level uint64) uint32 { return 1<<min(level, logMost) - 1 }
 
 func (l *logState) configure() {
-	l.setMask(uint32(envNumber("CUBLASLT_LOG_MASK", uint64(maskUpTo(envNumber("CUBLASLT_LOG_LEVEL", 0))))))
+	if getenv("CUBLASLT_LOG_LEVEL") != "" {
+		l.setMask(maskUpTo(envNumber("CUBLASLT_LOG_LEVEL", 0)))
+	} else {
+		l.setMask(uint32(envNumber("CUBLASLT_LOG_MASK", 0)))
+	}
 	l.file.Store(uintptr(unsafe.Pointer(C.stdout)))
 	if path := getenv("CUBLASLT_LOG_FILE"); path != "" {
 		if err := l.open(strings.ReplaceAll(path, "%i", strconv.Itoa(os.Getpid()))); err != nil {

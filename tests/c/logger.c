@@ -53,6 +53,14 @@ TEST(the_environment_sets_the_mask) {
   CHECK(!log_matches(ERROR_LINE));
 }
 
+TEST(the_environments_level_outranks_its_mask) {
+  setenv("CUBLASLT_LOG_FILE", temporary_log(), true);
+  setenv("CUBLASLT_LOG_MASK", "16", true);
+  setenv("CUBLASLT_LOG_LEVEL", "1", true);
+  make_a_mistake();
+  CHECK(log_matches(ERROR_LINE) && !log_matches("\\[Api\\]"));
+}
+
 TEST(open_file_and_set_level) {
   OK(cublasLtLoggerOpenFile(temporary_log()));
   OK(cublasLtLoggerSetLevel(5));
