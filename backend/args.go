@@ -36,7 +36,7 @@ type Args struct {
 	Workspace     Addr
 	WorkspaceSize uint64
 	Algo          abi.Algo // a hint; all zero when there is none
-	MantissaBits  Addr     // where NVIDIA's f64 emulation reports the precision that it chose
+	MantissaBits  Addr     // receives the precision that f64 emulation chose, as an int32
 }
 
 // Operand is where a Matrix lives.

@@ -136,7 +136,13 @@ func (l *Library) Run(p *backend.Problem, args *backend.Args) error {
 }
 
 // Execute runs a call from Prepare.
-func (l *Library) Execute(call Call) error { return observed(call, l.observers) }
+func (l *Library) Execute(call Call) error {
+	err := observed(call, l.observers)
+	if err == nil && call.Args.MantissaBits != 0 && !call.OnDevice {
+		*backend.At[int32](call.Args.MantissaBits) = -1 // nothing was emulated
+	}
+	return err
+}
 
 func observed(call Call, observers []Observer) error {
 	if len(observers) == 0 {

@@ -1,6 +1,7 @@
 package descriptors
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/blaslt/blaslt/abi"
@@ -59,6 +60,9 @@ func (c *Call) ReadTransform(desc, layoutA, layoutB, layoutC backend.Addr) error
 	if c.Args.C.Data == 0 {
 		layoutB, d.OpB = layoutC, abi.OpN
 	}
+	if c.Args.A.Data == 0 && c.alphaMayBeZero() { // any matrix of A's shape can stand in
+		layoutA, d.OpA, c.Args.A.Data = layoutB, d.OpB, cmp.Or(c.Args.C.Data, c.Args.D.Data)
+	}
 	if err := c.readLayouts([4]backend.Addr{layoutA, 0, layoutB, layoutC}); err != nil {
 		return err
 	}
@@ -69,6 +73,11 @@ func (c *Call) ReadTransform(desc, layoutA, layoutB, layoutC backend.Addr) error
 		}
 	}
 	return nil
+}
+
+func (c *Call) alphaMayBeZero() bool {
+	p, alpha := &c.Problem, c.Args.Alpha
+	return p.PointerMode != abi.PointerHost || alpha != 0 && backend.LoadComplex(p.ScaleType, alpha, 0) == 0
 }
 
 // readLayouts starts with D, whose batch count the others must have.

@@ -73,7 +73,7 @@ func (m *machine) layouts() (a, b, c, d uintptr) {
 // snapshot is the problem that the descriptors now stand for.
 func (m *machine) snapshot() (backend.Problem, error) {
 	a, b, c, d := m.layouts()
-	call := descriptors.Call{Args: backend.Args{C: backend.Operand{Data: m.arena}}}
+	call := descriptors.Call{Args: backend.Args{A: backend.Operand{Data: m.arena}, C: backend.Operand{Data: m.arena}}}
 	err := call.ReadMatmul(backend.Addr(m.slots[matmulSlot].handle), backend.Addr(a), backend.Addr(b), backend.Addr(c), backend.Addr(d))
 	needed := []int{0, 1, 3, matmulSlot}
 	if m.transform {
