@@ -1,8 +1,8 @@
 package descriptors
 
 import (
+	"fmt"
 	"sync/atomic"
-	"syscall"
 	"unsafe"
 
 	"github.com/blaslt/blaslt/abi"
@@ -49,13 +49,13 @@ func isTableHandle(handle backend.Addr) bool { return handle>>kindShift != 0 }
 // mapOnce returns the zeroed T that word points to, mapping it on first use.
 func mapOnce[T any](word *atomic.Uintptr) (*T, error) {
 	if word.Load() == 0 {
-		size := int(unsafe.Sizeof(*new(T)))
-		memory, err := syscall.Mmap(-1, 0, size, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON)
+		size := int64(unsafe.Sizeof(*new(T)))
+		memory, err := backend.Map(size)
 		if err != nil {
-			return nil, abi.AllocFailed.Errorf("no memory for the handle table: %v", err)
+			return nil, fmt.Errorf("the handle table: %w", err)
 		}
-		if !word.CompareAndSwap(0, uintptr(unsafe.Pointer(&memory[0]))) {
-			_ = syscall.Munmap(memory) // another thread was first
+		if !word.CompareAndSwap(0, uintptr(memory)) {
+			backend.Unmap(memory, size) // another thread was first
 		}
 	}
 	return backend.At[T](backend.Addr(word.Load())), nil

@@ -25,13 +25,17 @@ struct core {
   void* table_root; // 128 bytes that every copy shares with the first
 };
 
-#define NO_ROOM_FOR_GO "Go needs 1.6 GB of address space, which ulimit -v does not leave"
+#define NO_ROOM_FOR_GO "Go needs 1.6 GB of address space and 128 MiB of data, which ulimit -v or -d does not leave"
 
-// Go ends the process if it cannot reserve what it wants as it starts.
-static inline bool room_for_go(void) {
-  const size_t bytes = 1600 << 20;
-  void* probe = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+static inline bool can_map(size_t bytes, int protection) {
+  void* probe = mmap(NULL, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   return probe != MAP_FAILED && munmap(probe, bytes) == 0;
 }
+
+// Go ends the process if it cannot grow its heap or start a thread. backend/memory.go has the same number.
+static inline bool spare_memory_for_go(void) { return can_map(128 << 20, PROT_READ | PROT_WRITE); }
+
+// It also reserves address space as it starts.
+static inline bool room_for_go(void) { return can_map(1600 << 20, PROT_NONE) && spare_memory_for_go(); }
 
 #endif

@@ -77,9 +77,9 @@ static void take_signal_stack(struct host_thread* thread) {
 
 // Signals are blocked until the thread's goroutine has a stack that a handler fits on. Setting the mask
 // again also undoes what Go did to it.
-bool blaslt_adopt_thread(void) {
+static bool adopt_thread(void) {
   struct host_thread* thread = calloc(1, sizeof *thread);
-  if (!thread || !give_signal_stack(thread) || pthread_setspecific(blaslt_core.thread_key, thread) != 0) {
+  if (!thread || !give_signal_stack(thread) || !spare_memory_for_go() || pthread_setspecific(blaslt_core.thread_key, thread) != 0) {
     if (thread) take_signal_stack(thread);
     free(thread);
     return false;
@@ -91,6 +91,15 @@ bool blaslt_adopt_thread(void) {
   restore_float_state(state);
   pthread_sigmask(SIG_SETMASK, &mask, NULL);
   return true;
+}
+
+// That stack comes from Go's heap, so threads take turns, and each sees the memory that the last has left.
+bool blaslt_adopt_thread(void) {
+  static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+  pthread_mutex_lock(&turn);
+  bool adopted = adopt_thread();
+  pthread_mutex_unlock(&turn);
+  return adopted;
 }
 
 // A later destructor of the same thread may call us again. The thread is then adopted, and released, anew.

@@ -91,6 +91,53 @@ TEST(no_memory_for_the_runtime) {
   check_new_square(SMALL);
 }
 
+TEST(no_data_segment_for_the_runtime) {
+  CHECK(freopen("/dev/null", "w", stderr));
+  limit(RLIMIT_DATA, "VmData", 30 << 20);
+  CHECK(cublasLtHeuristicsCacheSetCapacity(1) == CUBLAS_STATUS_NOT_INITIALIZED);
+  limit(RLIMIT_DATA, "VmData", -1);
+  check_new_square(SMALL);
+}
+
+enum { NEWCOMERS = 24 };
+static pthread_barrier_t together;
+static int refused;
+
+static void* call_when_told(void* unused) {
+  int major;
+  pthread_barrier_wait(&together);
+  cublasStatus_t status = cublasLtGetProperty(MAJOR_VERSION, &major);
+  CHECK(status == CUBLAS_STATUS_SUCCESS || status == CUBLAS_STATUS_NOT_INITIALIZED);
+  __atomic_add_fetch(&refused, status != CUBLAS_STATUS_SUCCESS, __ATOMIC_RELAXED);
+  pthread_barrier_wait(&together); // a thread that ends gives its memory back
+  return unused;
+}
+
+// Each thread that calls takes 8 MiB of Go's heap, and as much for a signal stack.
+TEST(no_memory_for_more_threads) {
+  CHECK(freopen("/dev/null", "w", stderr));
+  check_new_square(SMALL);
+  pthread_t threads[NEWCOMERS];
+  pthread_barrier_init(&together, NULL, NEWCOMERS + 1);
+  EACH(thread, threads) *thread = start_thread(call_when_told, NULL);
+  limit(RLIMIT_DATA, "VmData", 220 << 20);
+  pthread_barrier_wait(&together);
+  pthread_barrier_wait(&together);
+  CHECK(refused > 0 && refused < NEWCOMERS);
+  check_new_square(SMALL);
+}
+
+// A program that leaks descriptors runs out of memory in our table.
+TEST(no_memory_for_more_descriptors) {
+  check_new_square(SMALL);
+  limit(RLIMIT_DATA, "VmData", 140 << 20);
+  cublasLtMatrixLayout_t layout;
+  cublasStatus_t status;
+  while ((status = cublasLtMatrixLayoutCreate(&layout, CUDA_R_32F, 1, 1, 1)) == CUBLAS_STATUS_SUCCESS) continue;
+  CHECK(status == CUBLAS_STATUS_ALLOC_FAILED);
+  provoke_collections();
+}
+
 static sem_t stalled;
 static int resumed;
 
