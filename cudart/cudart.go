@@ -106,6 +106,13 @@ func put[T any](result addr, value T) error {
 	return nil
 }
 
+// putIfWanted is for a result whose pointer may be NULL.
+func putIfWanted[T any](result addr, value T) {
+	if result != 0 {
+		*backend.At[T](result) = value
+	}
+}
+
 func checkFlags(flags, known uint32) error {
 	if flags&^known != 0 {
 		return InvalidValue.because("flags %#x are unknown", flags&^known)

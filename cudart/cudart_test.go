@@ -3,6 +3,7 @@ package cudart
 import (
 	"bytes"
 	"math"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -26,7 +27,7 @@ func newClient(t *testing.T) *client {
 	c := &client{T: t}
 	c.reopen()
 	var err error
-	if c.host, err = mapMemory(4096, 0); err != nil {
+	if c.host, err = backend.Map(4096); err != nil {
 		t.Fatal(err)
 	}
 	return c
@@ -120,6 +121,45 @@ func TestEachBlockIsFreedOnceAndByItsOwnFunction(t *testing.T) {
 	c.expect(InvalidValue, "cudaMalloc", 0, 8)
 	if free := c.make("cudaMemGetInfo", c.host+8); uint64(free) != totalMemory() {
 		t.Errorf("%d of %d bytes are free", free, totalMemory())
+	}
+}
+
+func TestMemoryInfoTakesNULLForEitherResult(t *testing.T) {
+	c := newClient(t)
+	c.make("cudaMalloc", 100)
+	c.expect(Success, "cudaMemGetInfo", 0, c.host+8)
+	if free, total := c.make("cudaMemGetInfo", 0), *backend.At[addr](c.host + 8); total-free != 100 {
+		t.Errorf("%d of %d bytes are free", free, total)
+	}
+}
+
+func TestFreeingSmallBlocksDoesNotUseUpTheProcessesMappings(t *testing.T) {
+	c := newClient(t)
+	blocks := make([]addr, 4000)
+	for i := range blocks {
+		blocks[i] = c.make("cudaMalloc", 64)
+		c.expect(Success, "cudaMemset", blocks[i], 1, 64)
+	}
+	for i := 0; i < len(blocks); i += 2 {
+		c.expect(Success, "cudaFree", blocks[i])
+	}
+	if maps, err := os.ReadFile("/proc/self/maps"); err != nil || bytes.Count(maps, []byte("\n")) > len(blocks)/4 {
+		t.Errorf("%d mappings, %v", bytes.Count(maps, []byte("\n")), err)
+	}
+	if again := c.make("cudaMalloc", 60); !slices.Contains(blocks, again) || !bytes.Equal(bytesAt(again, 60), make([]byte, 60)) {
+		t.Errorf("the block at %#x is new, or holds old bytes", again)
+	}
+}
+
+func TestEveryFunctionIsDeclared(t *testing.T) {
+	header, err := os.ReadFile("include/cuda_runtime_api.h")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, row := range tables.Read("exports") {
+		if _, served := functions[row[0]]; served && strings.Contains(row[1], "13") && !bytes.Contains(header, []byte(" "+row[0]+"(")) {
+			t.Errorf("the header lacks %s", row[0])
+		}
 	}
 }
 

@@ -1,7 +1,6 @@
 package cudart
 
 import (
-	"cmp"
 	"encoding/binary"
 	"runtime"
 	"sync"
@@ -110,12 +109,11 @@ func (c call) deviceAttribute(result addr, attribute, device int32) error {
 	return put(result, int32(0))
 }
 
-// priorityRange reports the one priority. Either pointer may be NULL.
+// priorityRange reports the one priority.
 func (call) priorityRange(least, greatest addr) error {
-	if least == 0 && greatest == 0 {
-		return nil
-	}
-	return cmp.Or(put(cmp.Or(least, greatest), int32(0)), put(cmp.Or(greatest, least), int32(0)))
+	putIfWanted(least, int32(0))
+	putIfWanted(greatest, int32(0))
+	return nil
 }
 
 func (c call) deviceFlags(result addr) error {

@@ -5,7 +5,6 @@ import (
 	"unsafe"
 
 	"github.com/google/btree"
-	"golang.org/x/sys/unix"
 
 	"github.com/blaslt/blaslt/backend"
 )
@@ -55,11 +54,12 @@ type ledger struct {
 	blocks    *btree.BTreeG[*entry] // by address
 	vacancies []*entry
 	allocated uint64 // bytes
+	pages     pages
 }
 
 func openLedger(anchor *addr) (*ledger, error) {
 	if *anchor == 0 {
-		memory, err := mapMemory(uint64(unsafe.Sizeof(book{})), unix.MAP_NORESERVE)
+		memory, err := backend.Map(int64(unsafe.Sizeof(book{})))
 		if err != nil {
 			return nil, err
 		}
@@ -70,14 +70,6 @@ func openLedger(anchor *addr) (*ledger, error) {
 		l.index(&l.entries[i])
 	}
 	return l, nil
-}
-
-func mapMemory(size uint64, flags int) (addr, error) {
-	memory, err := unix.MmapPtr(-1, 0, nil, uintptr(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|flags)
-	if err != nil {
-		return 0, OutOfMemory.because("%d bytes: %v", size, err)
-	}
-	return addr(uintptr(memory)), nil
 }
 
 func (l *ledger) index(e *entry) {
@@ -126,7 +118,7 @@ func (l *ledger) remove(e *entry) {
 	}
 	if was.isOwned() {
 		l.allocated -= was.size
-		_ = unix.MunmapPtr(was.id.Pointer(), uintptr(was.size)) // at the limit of mappings, the pages merely stay
+		l.pages.giveBack(was.id, was.size)
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 
 const (
 	pitchAlignment = 512
-	hugePage       = 2 << 20
 
 	attachGlobal, attachHost = 1, 2
 	hostAllocFlags           = 0x7
@@ -23,7 +22,6 @@ func totalMemory() uint64 {
 	return info.Totalram * uint64(info.Unit)
 }
 
-// allocate maps each block by itself, so that a use after its free faults where it happens.
 func (c call) allocate(result addr, size uint64, of kind, flags uint32) error {
 	if err := put(result, addr(0)); err != nil || size == 0 {
 		return err
@@ -33,15 +31,13 @@ func (c call) allocate(result addr, size uint64, of kind, flags uint32) error {
 	if free := c.freeMemory(); size > free {
 		return OutOfMemory.because("%d bytes are asked for, and %d are free", size, free)
 	}
-	memory, err := mapMemory(size, 0)
+	memory, err := c.pages.take(size)
 	if err != nil {
 		return err
 	}
-	if size >= hugePage {
-		_ = unix.Madvise(bytesAt(memory, size), unix.MADV_HUGEPAGE) // only a hint
-	}
 	if _, err := c.add(entry{kind: of, flags: flags, id: memory, size: size}); err != nil {
-		return cmp.Or(err, unix.MunmapPtr(memory.Pointer(), uintptr(size)))
+		c.pages.giveBack(memory, size)
+		return err
 	}
 	return put(result, memory)
 }
@@ -178,7 +174,9 @@ func (c call) pointerAttributes(result, at addr) error {
 func (c call) memoryInfo(free, total addr) error {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	return cmp.Or(put(free, c.freeMemory()), put(total, totalMemory()))
+	putIfWanted(free, c.freeMemory())
+	putIfWanted(total, totalMemory())
+	return nil
 }
 
 // advise checks the range of a hint. All memory is in one place, so there is nothing to move.

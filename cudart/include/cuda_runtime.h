@@ -11,6 +11,9 @@
 #ifdef __cplusplus
 template <class T> cudaError_t cudaMalloc(T** result, size_t size) { return cudaMalloc((void**)result, size); }
 template <class T> cudaError_t cudaMallocHost(T** result, size_t size) { return cudaMallocHost((void**)result, size); }
+template <class T> cudaError_t cudaHostAlloc(T** result, size_t size, unsigned flags) {
+  return cudaHostAlloc((void**)result, size, flags);
+}
 template <class T> cudaError_t cudaMallocAsync(T** result, size_t size, cudaStream_t stream) {
   return cudaMallocAsync((void**)result, size, stream);
 }
