@@ -189,7 +189,13 @@ func (c *Call) sample(it *item) (rows, cols []int64) {
 	if p.Epilogue.SumsD() {
 		wantCols = it.n
 	}
-	return c.pick(it.m, max(budget/max(wantCols, 1), 2), max(p.OutScale.Depth(), 1)), c.pick(it.n, wantCols, 1)
+	if it.n > 0 || p.Epilogue.WritesBias() {
+		rows = c.pick(it.m, max(budget/max(wantCols, 1), 2), max(p.OutScale.Depth(), 1))
+	}
+	if it.m > 0 || p.Epilogue.WritesBias() {
+		cols = c.pick(it.n, wantCols, 1)
+	}
+	return rows, cols
 }
 
 // pick returns about count of the indices below n, in whole blocks, with the first and the last among them.

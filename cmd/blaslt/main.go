@@ -3,6 +3,8 @@
 package main
 
 import (
+	"os"
+
 	"github.com/alecthomas/kong"
 )
 
@@ -19,6 +21,15 @@ type commandLine struct {
 
 func main() {
 	command := kong.Parse(&commandLine{}, kong.Name("blaslt"), kong.Description("A drop-in libcublasLt for GPUs and CPUs."),
-		kong.Vars{"version": "blaslt " + version})
+		kong.Vars{"version": "blaslt " + version}, kong.Exit(exit))
 	command.FatalIfErrorf(command.Run())
+}
+
+// exit keeps a bad option from passing for the status of the program that `blaslt run` was to start.
+func exit(status int) {
+	const kongsUsageError = 80
+	if status == kongsUsageError {
+		status = toolFailed
+	}
+	os.Exit(status)
 }

@@ -62,7 +62,8 @@ func (l *layout) pointers(first backend.Addr, step, count int64) backend.Addr {
 // indirect makes count buffers behind an array of pointers.
 func (l *layout) indirect(size, origin, count int64, pattern []byte) backend.Addr {
 	step := backend.RoundUp(size, alignment)
-	return l.pointers(l.buffer(step*count, pattern).Plus(origin), step, count)
+	const absurd = 1 << 56 // place.reserve refuses this much; more could overflow
+	return l.pointers(l.buffer(min(step, absurd/max(count, 1))*count, pattern).Plus(origin), step, count)
 }
 
 // newLayout needs hostFactors, 32 bytes of host memory, for an alpha or a beta that lives there.
