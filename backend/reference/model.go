@@ -51,12 +51,26 @@ func (it *item) line(role backend.Role, o int64) line {
 	return l
 }
 
-func dot(a, b []float64) (sum, magnitude float64) {
-	for j, x := range a {
-		sum += x * b[j]
-		magnitude += math.Abs(x * b[j])
+// A total is a sum, with what its rounding errors depend on.
+type total struct {
+	sum       float64
+	magnitude float64 // the sum of the terms' magnitudes
+	peak      float64 // the largest magnitude that the sum had on its way
+}
+
+func (t total) plus(term float64) total {
+	t.sum, t.magnitude = t.sum+term, t.magnitude+math.Abs(term)
+	if now := math.Abs(t.sum); now > t.peak {
+		t.peak = now
 	}
-	return sum, magnitude
+	return t
+}
+
+func dot(a, b []float64) (t total) {
+	for j, x := range a {
+		t = t.plus(x * b[j])
+	}
+	return t
 }
 
 // A model computes what docs/semantics.md says, for one product of a batch.
@@ -67,29 +81,26 @@ type model struct {
 }
 
 func (m *model) product(a, b *line) estimate {
-	re, magnitude := dot(a.re, b.re)
-	im := 0.0
+	t, im := dot(a.re, b.re), 0.0
 	if a.im != nil {
-		ii, m1 := dot(a.im, b.im)
-		ri, m2 := dot(a.re, b.im)
-		ir, m3 := dot(a.im, b.re)
-		re, im, magnitude = re-ii, ri+ir, magnitude+m1+m2+m3
+		ii, ri, ir := dot(a.im, b.im), dot(a.re, b.im), dot(a.im, b.re)
+		t = total{t.sum - ii.sum, t.magnitude + ii.magnitude + ri.magnitude + ir.magnitude, t.peak + ii.peak + ri.peak + ir.peak}
+		im = ri.sum + ir.sum
 	}
 	if m.p.Compute.Accumulator() == abi.I32 {
-		re = float64(int32(int64(re)))
+		t.sum = float64(int32(int64(t.sum)))
 	}
-	sum := complex(re, im)
-	return estimate{sum, m.ofProducts(m.k, magnitude) + m.ofDrift(m.k, sum)}.times(complex(a.scale*b.scale, 0))
+	return estimate{complex(t.sum, im), m.ofProducts(m.k, t.magnitude) + m.ofAnyData(m.k, t)}.times(complex(a.scale*b.scale, 0))
 }
 
 // sum adds a line up, for BGRADA and BGRADB.
 func (m *model) sum(l *line) estimate {
-	var sum, magnitude float64
+	var t total
 	for _, x := range l.re {
-		sum, magnitude = sum+x, magnitude+math.Abs(x)
+		t = t.plus(x)
 	}
-	slack := m.ofTerms(m.k, magnitude) + m.ofProducts(m.k, magnitude) + m.ofDrift(m.k, complex(sum, 0))
-	return estimate{complex(sum, 0), slack}.times(complex(l.scale, 0))
+	slack := m.ofTerms(m.k, t.magnitude) + m.ofProducts(m.k, t.magnitude) + m.ofAnyData(m.k, t)
+	return estimate{complex(t.sum, 0), slack}.times(complex(l.scale, 0))
 }
 
 // x is alpha·product + beta·scaleC·C + bias.

@@ -21,9 +21,11 @@ func Observe(p backend.Problem, args *backend.Args, memory Memory, options Optio
 	}
 	if p.AmaxD {
 		c.amaxD = o.copy("D's amax", memory, scalar(abi.F32), args.AmaxD, 0)
+		c.amaxD.isOutput = true
 	}
 	if p.AmaxAux {
 		c.amaxAux = o.copy("aux's amax", memory, scalar(abi.F32), args.AmaxAux, 0)
+		c.amaxAux.isOutput = true
 	}
 	return c, nil
 }
@@ -77,9 +79,14 @@ func (o *observer) observe(it *item, b int64) error {
 			first = 0
 		}
 		it.matrices[role] = o.copy(p.Name(role), o.memory, *m, base, first)
+		if p.IsOutput(role) {
+			it.matrices[role].isOutput = true
+		}
 		it.scales[role] = o.copyScales(p.Name(role)+"'s scales", p.Scales(role), operand.Scale, b)
 	}
-	it.outScale = o.copyScales("the output scales", p.OutScales(), args.OutScale, b)
+	if it.outScale = o.copyScales("the output scales", p.OutScales(), args.OutScale, b); it.outScale.buffer != nil {
+		it.outScale.isOutput = true
+	}
 
 	alpha, beta := factorShapes(p, it.m)
 	alphaMemory, betaMemory := o.factorMemories()

@@ -30,7 +30,7 @@ type bounds struct {
 	perRootDepth float64 // the same, for each √k
 	finish       float64 // of the terms' magnitudes, over all the steps after the sum
 	activation   float64 // of |x|, in GELU and its derivative
-	drift        float64 // of a sum's value, for each of its terms
+	anyData      bool    // the operands are not ours, and need not be random
 }
 
 func newBounds(p *backend.Problem, tolerance Tolerance) bounds {
@@ -83,9 +83,21 @@ func (b *bounds) ofProducts(k int64, magnitude float64) float64 {
 	return (b.perSum + b.perRootDepth*math.Sqrt(float64(k))) * magnitude
 }
 
-// ofDrift bounds the error in a sum of n terms that are alike, as a program's own data may be. Their
-// roundings all lean one way.
-func (b *bounds) ofDrift(n int64, sum complex128) float64 { return b.drift * float64(n) * size(sum) }
+// ofAnyData bounds what a program's own data can add to the error in a sum of n terms: their roundings may all
+// lean one way, and in f32 they may underflow. A sum that may overflow has no bound.
+func (b *bounds) ofAnyData(n int64, t total) float64 {
+	const f32Unit, smallestNormal = 0x1p-24, 0x1p-126
+	switch {
+	case !b.anyData || t.magnitude == 0:
+		return 0
+	case b.unit < f32Unit:
+		return float64(n) * b.unit * t.peak
+	case t.magnitude > math.MaxFloat32:
+		return math.NaN()
+	default:
+		return float64(n) * (b.unit*t.peak + smallestNormal)
+	}
+}
 
 // ofTerms bounds the error in a plain sum of n terms, given the sum of their magnitudes.
 func (b *bounds) ofTerms(n int64, magnitude float64) float64 {

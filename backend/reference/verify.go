@@ -14,16 +14,19 @@ import (
 // its rows and columns compared with the model; the rest need only have been written.
 func (c *Call) Verify() error {
 	for _, b := range c.buffers {
-		b.after = c.read(b.memory, b.address, int64(len(b.before)))
+		if b.isOutput || !c.observed {
+			b.after = c.read(b.memory, b.address, int64(len(b.before)))
+		}
 	}
 	j := judge{model: model{p: &c.Problem, bounds: newBounds(&c.Problem, c.options.Tolerance)}}
-	if c.observed && c.Problem.Compute.Accumulator() != abi.I32 {
-		j.drift = j.unit
-	}
+	j.anyData = c.observed && c.Problem.Compute.Accumulator() != abi.I32
 	for b := range c.items {
 		j.item, j.batch = &c.items[b], b
 		rows, cols := c.sample(j.item)
 		j.sampled = j.sampled || int64(len(rows))*int64(len(cols)) < j.m*j.n
+		for band := bandRows(j.k); len(rows) > band; rows = rows[band:] {
+			j.compare(rows[:band], cols)
+		}
 		j.compare(rows, cols)
 	}
 	j.expectAmax(&c.amaxD, j.largestY)
@@ -36,6 +39,9 @@ func (c *Call) Verify() error {
 	}
 	return errors.Join(j.first...)
 }
+
+// bandRows is how many rows of A to hold as float64 at once: about 32 MiB, in whole blocks of any output scale.
+func bandRows(k int64) int { return int(backend.RoundUp(1<<22/(k+1)+1, 32)) }
 
 // A judge holds a backend's outputs against the model's.
 type judge struct {
@@ -101,12 +107,12 @@ func (j *judge) compare(rows, cols []int64) {
 			j.expect(bias, i, 0, j.sum(&lines[r]))
 		}
 	}
-	ys, sums := make([]estimate, len(rows)), make([]estimate, len(rows))
+	ys, sums, slacks := make([]estimate, len(rows)), make([]total, len(rows)), make([]float64, len(rows))
 	for _, col := range cols {
 		j.computeColumn(ys, lines, rows, col)
 		for r, y := range ys {
 			j.largestY.include(y)
-			sums[r] = estimate{sums[r].value + y.value, sums[r].slack + y.slack + j.ofTerms(j.n, size(y.value))}
+			sums[r], slacks[r] = sums[r].plus(real(y.value)), slacks[r]+y.slack
 			ys[r] = y.times(complex(j.scales[backend.RoleD].factor(0, 0), 0))
 		}
 		if j.p.OutScale != backend.ScaleNone {
@@ -120,7 +126,8 @@ func (j *judge) compare(rows, cols []int64) {
 	}
 	if epilogue.SumsD() {
 		for r, i := range rows {
-			j.expect(bias, i, 0, estimate{sums[r].value, sums[r].slack + j.ofDrift(j.n, sums[r].value)})
+			t := sums[r]
+			j.expect(bias, i, 0, estimate{complex(t.sum, 0), slacks[r] + j.ofTerms(j.n, t.magnitude) + j.ofAnyData(j.n, t)})
 		}
 	}
 }

@@ -1,6 +1,8 @@
 package reference_test
 
 import (
+	"cmp"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -111,6 +113,45 @@ func TestObserveJudgesAsTheOwnerDoes(t *testing.T) {
 	}
 	if caught < 120 { // the rest are empty, or in place with nothing to add
 		t.Errorf("only %d calls that had not run were caught", caught)
+	}
+}
+
+// observed judges a product whose every row of A is these terms, and whose B is all ones times a factor.
+func observed(t *testing.T, rows int, term func(l int64) float64, factor float64, lose int64) error {
+	t.Helper()
+	p := backend.MustParse(fmt.Sprintf("f32 TN %dx2x4096 d.amax=1", rows))
+	call := reference.NewCall(p, reference.Host, reference.Options{Plain: true})
+	defer call.Free()
+	for i := range p.M() * p.K() {
+		backend.Store(abi.F32, call.Args.A.Data, i, term(i%p.K()))
+		backend.Store(abi.F32, call.Args.B.Data, i%(p.K()*p.N()), factor)
+	}
+	seen, err := reference.Observe(p, &call.Args, reference.Host, reference.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if lose > 0 {
+		backend.Store(abi.F32, call.Args.A.Data, lose, 0)
+	}
+	compute(t, p, call.Args)
+	return seen.Verify()
+}
+
+func TestObserveAllowsWhatF32DoesToAProgramsOwnData(t *testing.T) {
+	alternating := func(l int64) float64 { return float64(1 - 2*(l%2)) }
+	absorbed := func(l int64) float64 { return cmp.Or(map[int64]float64{0: 1, 4095: -1}[l], 5e-8) }
+	for name, err := range map[string]error{
+		"small terms that a large one absorbs": observed(t, 4, absorbed, 1, 0),
+		"underflow":                            observed(t, 4, func(int64) float64 { return 1e-23 }, 1e-23, 0),
+		"overflow":                             observed(t, 4, func(l int64) float64 { return 1e30 * cmp.Or(map[int64]float64{0: 1}[l], -1) }, 1e30, 0),
+	} {
+		if err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+	const rows = 1100 // more than the judge holds at once
+	if err := observed(t, rows, alternating, 1, 1000*4096+7); err == nil || !strings.Contains(err.Error(), "D(1000, 0)") {
+		t.Errorf("a lost term: %v", err)
 	}
 }
 

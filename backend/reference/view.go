@@ -15,6 +15,7 @@ type buffer struct {
 	memory        Memory
 	address       backend.Addr
 	before, after image
+	isOutput      bool // in an observed call, only such a buffer has an after
 }
 
 // An image is memory that is addressed in bits, for the sake of FP4 and masks.

@@ -16,7 +16,7 @@ import (
 const (
 	// checkBudget is in multiplications. A larger product has a sample of its rows and columns recomputed.
 	checkBudget = 1 << 28
-	// The check holds two copies of the operands, and a record for each matrix of a batch.
+	// The check holds a copy of the operands, and a record for each matrix of a batch.
 	maxCheckedBytes = 2 << 30
 	maxCheckedBatch = 1 << 17
 )
