@@ -108,6 +108,4 @@ func (p *Problem) ReadsC(args *Args) bool {
 func (p *Problem) betaIsZero(args *Args) bool { return LoadComplex(p.ScaleType, args.Beta, 0) == 0 }
 
 // Operand returns the operand that has this role.
-func (a *Args) Operand(role Role) *Operand {
-	return [...]*Operand{&a.A, &a.B, &a.C, &a.D, &a.Bias, &a.Aux}[role]
-}
+func (a *Args) Operand(role Role) *Operand { return &(*[roles]Operand)(unsafe.Pointer(a))[role] }

@@ -2,6 +2,7 @@ package backend
 
 import (
 	"iter"
+	"unsafe"
 
 	"github.com/blaslt/blaslt/abi"
 )
@@ -88,7 +89,7 @@ func (p *Problem) isEmpty(m *Matrix) bool {
 // Role is the part that a matrix plays in a Problem.
 type Role int
 
-// The roles, in the order of Problem's fields.
+// The roles, in the order of the fields with which Problem and Args start.
 const (
 	RoleA Role = iota
 	RoleB
@@ -96,12 +97,12 @@ const (
 	RoleD
 	RoleBias
 	RoleAux
+
+	roles = iota
 )
 
 // Matrix returns the matrix that has this role.
-func (p *Problem) Matrix(role Role) *Matrix {
-	return [...]*Matrix{&p.A, &p.B, &p.C, &p.D, &p.Bias, &p.Aux}[role]
-}
+func (p *Problem) Matrix(role Role) *Matrix { return &(*[roles]Matrix)(unsafe.Pointer(p))[role] }
 
 // Uses reports whether the operation has a matrix in this role.
 func (p *Problem) Uses(role Role) bool {

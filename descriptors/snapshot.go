@@ -23,10 +23,9 @@ func (c *Call) ReadMatmul(desc, layoutA, layoutB, layoutC, layoutD backend.Addr)
 		return err
 	}
 	p := &c.Problem
-	*p = backend.Problem{
-		Compute: d.Compute, ScaleType: d.ScaleType, PointerMode: d.PointerMode, Fill: d.Fill, Epilogue: d.Epilogue,
-		Hints: backend.Hints{SMCount: d.SMCount, FastAccum: int32(d.FastAccum)},
-	}
+	*p = backend.Problem{} // a literal with fields would be built aside and copied
+	p.Compute, p.ScaleType, p.PointerMode, p.Fill, p.Epilogue = d.Compute, d.ScaleType, d.PointerMode, d.Fill, d.Epilogue
+	p.Hints.SMCount, p.Hints.FastAccum = d.SMCount, int32(d.FastAccum)
 	if layoutC == 0 {
 		layoutC = layoutD
 	}
