@@ -1,7 +1,6 @@
 package blaslt
 
 import (
-	"math"
 	"os"
 	"runtime"
 	"sync"
@@ -96,7 +95,7 @@ func (m *product) complete() error {
 	}
 	p.ShapeEpilogue()
 	p.ChooseArithmetic()
-	if p.ScaleType == abi.I32 && (m.alpha != math.Trunc(m.alpha) || m.beta != math.Trunc(m.beta)) {
+	if p.ScaleType == abi.I32 && (m.alpha != float64(int32(m.alpha)) || m.beta != float64(int32(m.beta))) {
 		p.ScaleType = abi.F32
 	}
 	if err := p.Validate(); err != nil {

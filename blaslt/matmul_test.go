@@ -43,6 +43,9 @@ func TestMatmulInEachKindOfType(t *testing.T) {
 	if got := product1x1[int8, int32](t, 3, 3, Alpha(0.5)); got != 4 {
 		t.Errorf("4.5 rounds to %v", got)
 	}
+	if got := product1x1[int8, int32](t, 1, 1, Alpha(0x1p32), Plus(-0x1p31, NewMatrix[int32](1, 1, 2))); got != 0 {
+		t.Errorf("with an alpha past int32, 2³² − 2·2³¹ is %v", got)
+	}
 	if got := product1x1[Float16, Float16](t, ToFloat16(1.5), ToFloat16(-3)).Float64(); got != -4.5 {
 		t.Errorf("f16: %v", got)
 	}
