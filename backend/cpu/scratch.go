@@ -1,11 +1,10 @@
 package cpu
 
 import (
-	"unsafe"
+	"fmt"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/blaslt/blaslt/abi"
 	"github.com/blaslt/blaslt/backend"
 )
 
@@ -19,12 +18,12 @@ const (
 
 // mapScratch takes memory from outside the Go heap, where running out would be fatal.
 func mapScratch() (backend.Addr, error) {
-	memory, err := unix.Mmap(-1, 0, scratchBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	memory, err := backend.Map(scratchBytes)
 	if err != nil {
-		return 0, abi.AllocFailed.Errorf("cannot map %d MiB of scratch memory: %v", scratchBytes>>20, err)
+		return 0, fmt.Errorf("scratch memory: %w", err)
 	}
-	_ = unix.Madvise(memory[smallPagesBytes:], unix.MADV_HUGEPAGE) // only a hint
-	return backend.Addr(unsafe.Pointer(&memory[0])), nil
+	_ = unix.Madvise(backend.Slice[byte](memory, scratchBytes)[smallPagesBytes:], unix.MADV_HUGEPAGE) // only a hint
+	return memory, nil
 }
 
 // layout is where a plan keeps things in a worker's scratch memory, as offsets in bytes. The
