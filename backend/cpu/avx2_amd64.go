@@ -23,24 +23,26 @@ func addAVX2Kernels(set *instructionSet) {
 	single := &kernel{packed: f32, sum: f32, rows: 16, cols: 6, depthUnit: 1, strided: true, speed: 48, multiply: avx2MultiplyF32}
 	double := &kernel{packed: f64, sum: f64, rows: 8, cols: 6, depthUnit: 1, strided: true, speed: 24, multiply: avx2MultiplyF64}
 	integer := &kernel{packed: i16, sum: i32, rows: 16, cols: 6, depthUnit: 2, speed: 80, multiply: avx2MultiplyI16}
-	for f, multiply := range map[format]func(*product){
-		f32: avx2MultiplyF32, f16: avx2MultiplyF16, bf16: avx2MultiplyBF16, e4m3: avx2MultiplyE4M3, e5m2: avx2MultiplyE5M2,
-	} {
-		single.streams[alongOuter][f] = &stream{rows: 16, depthUnit: 1, cols: 6, multiply: multiply}
+	sweep := func(k *kernel, multiply func(*product)) *stream {
+		return &stream{rows: k.rows, depthUnit: outerStreamDepth, cols: skinnyCols, multiply: multiply}
 	}
-	double.streams[alongOuter][f64] = &stream{rows: 8, depthUnit: 1, cols: 6, multiply: avx2MultiplyF64}
-	integer.streams[alongOuter][i8] = &stream{rows: 16, depthUnit: 2, cols: 6, multiply: avx2MultiplyI8}
+	single.streams[alongOuter] = [formats]*stream{
+		f32: sweep(single, avx2SweepF32), f16: sweep(single, avx2SweepF16), bf16: sweep(single, avx2SweepBF16),
+		e4m3: sweep(single, avx2SweepE4M3), e5m2: sweep(single, avx2SweepE5M2),
+	}
+	double.streams[alongOuter][f64] = sweep(double, avx2SweepF64)
+	integer.streams[alongOuter][i8] = sweep(integer, avx2SweepI8)
 
 	single.streams[alongDepth] = [formats]*stream{
 		f32:  {rows: 16, depthUnit: 16, cols: 4, multiply: streamF32},
 		bf16: {rows: 16, depthUnit: 32, cols: 4, multiply: avx2StreamBF16},
 		f16:  {rows: 16, depthUnit: 32, cols: 2, multiply: avx2StreamF16},
-		e4m3: {rows: 16, depthUnit: 64, cols: 2, multiply: avx2StreamE4M3, narrowRight: true},
+		e4m3: {rows: 16, depthUnit: 64, cols: 2, multiply: avx2StreamE4M3, narrowOther: true},
 		e5m2: {rows: 16, depthUnit: 64, cols: 2, multiply: avx2StreamE5M2},
 	}
 	wider := func(f format, narrow func(*move), multiply func(*product)) {
 		s := single.streams[alongDepth][f]
-		s.wider = &stream{rows: 16, depthUnit: 32, cols: 6, narrowRight: s.narrowRight, narrow: narrow, multiply: multiply}
+		s.wider = &stream{rows: 16, depthUnit: 32, cols: 6, narrowOther: s.narrowOther, narrow: narrow, multiply: multiply}
 	}
 	wider(f16, avx2NarrowPanelF16, avx2MultiplyF16)
 	wider(bf16, avx2NarrowPanelF16, avx2MultiplyBF16)
@@ -50,8 +52,24 @@ func addAVX2Kernels(set *instructionSet) {
 		e4m3: {rows: 16, depthUnit: 64, cols: 2, multiply: avx2StreamScaledE4M3},
 		e2m1: {rows: 16, depthUnit: 128, cols: 2, multiply: avx2StreamScaledE2M1},
 	}
+	for _, f := range []format{e4m3, e2m1} {
+		s := single.streams[alongScaledDepth][f]
+		s.wider = s
+	}
 	double.streams[alongDepth][f64] = &stream{rows: 8, depthUnit: 8, cols: 4, multiply: avx2StreamF64}
 	integer.streams[alongDepth][i8] = &stream{rows: 16, depthUnit: 64, cols: 4, multiply: avx2StreamI8}
+	right := func(leastRows int, multiply func(*product)) *stream {
+		return &stream{rows: 16, leastRows: leastRows, depthUnit: 32, cols: 6, multiply: multiply}
+	}
+	single.rightStreams[alongDepth] = [formats]*stream{
+		f32: right(9, avx2RightStreamF32), f16: right(13, avx2RightStreamF16), bf16: right(13, avx2RightStreamBF16),
+		e4m3: right(13, avx2RightStreamE4M3), e5m2: right(13, avx2RightStreamE5M2),
+	}
+	single.rightStreams[alongDepth][e4m3].narrowOther = true
+	single.rightStreams[alongScaledDepth] = [formats]*stream{
+		e4m3: right(6, avx2RightStreamScaledE4M3), e2m1: right(7, avx2RightStreamScaledE2M1),
+	}
+	integer.rightStreams[alongDepth][i8] = &stream{rows: 16, leastRows: 13, depthUnit: 64, cols: 6, multiply: avx2RightStreamI8}
 	set.addKernels(single, double, integer)
 }
 
@@ -108,16 +126,14 @@ func addAVX2Movers(set *instructionSet) {
 // streamF32 takes a panel eight rows at a time.
 func streamF32(p *product) {
 	const rows, sumBytes = 8, 8 * 4
-	a, from, to, laterStep := p.a, p.from, p.to, p.laterStep
-	if laterStep != 0 {
-		p.laterStep -= rows * p.aStep
-	}
+	a, from, to, later := p.a, p.from, p.to, p.later
+	p.later = plus(a, rows*p.aStep)
 	avx2StreamF32(p)
-	if p.a, p.to = plus(a, rows*p.aStep), to+sumBytes; from != 0 {
+	if p.a, p.to, p.later = p.later, to+sumBytes, later; from != 0 {
 		p.from += sumBytes
 	}
 	avx2StreamF32(p)
-	p.a, p.from, p.to, p.laterStep = a, from, to, laterStep
+	p.a, p.from, p.to = a, from, to
 }
 
 // roundBF16 rounds as if there were no NaN, and starts again if there was.

@@ -9,6 +9,7 @@
 	VPAND  CONSTANT(vectorConstants_carriedE4M3), t, t; \
 	VPXOR  t, v, v
 
+#define UNSCALE_E4M3(y) VMULPS CONSTANT(vectorConstants_unscaleE4M3), y, y
 #define RESCALE_E4M3(y) VMULPS CONSTANT(vectorConstants_rescaleE4M3), y, y
 
 // Each DECODE reads eight elements into y, whose low half is x. It may use X15.

@@ -5,19 +5,7 @@
 #include "avx2_decode_amd64.h"
 #include "avx2_tile_amd64.h"
 
-// A LOAD_A reads one word of depth for a whole panel.
-#define LOAD_PACKED VMOVUPS (AX), Y12; VMOVUPS 32(AX), Y13
-#define LOAD_STORED(DECODE, half) DECODE((AX), X12, Y12); DECODE(half(AX), X13, Y13)
-#define SPREAD_BF16(from, x, y) VBROADCASTI128 from, y; VPSHUFB Y15, y, y // one shuffle, where DECODE_BF16 has two
-
 #define FETCH_LATER PREFETCHT1 (R15); ADDQ DX, R15
-
-// AX walks A by R11 and BX walks B by R12.
-#define STEP(EACH, LOAD_A, ADD) \
-	LOAD_A;        \
-	ADDQ R11, AX;  \
-	EACH(ADD, BX); \
-	ADDQ R12, BX
 
 // PANELS runs down the rows. SI is the panel of A, and R14 walks the next panel of B.
 #define PANELS(EACH, LOAD_A, ADD, shift, panel, resume, begun, final, four, rest, one, end) \
@@ -45,21 +33,13 @@ rest:                               \
 	ADDQ $4, CX;                    \
 	JZ   end;                       \
 one:                                \
-	STEP(EACH, LOAD_A, ADD);                \
+	STEP(EACH, LOAD_A, ADD);        \
 	DECQ CX;                        \
 	JNZ  one;                       \
 end:                                \
 	OVER_RESULT(EACH, STORE_SUMS);  \
-	ADDQ product_aPanel(DI), SI;    \
-	ADDQ $64, R13;                  \
-	MOVQ product_rows(DI), AX;      \
-	SHLQ $shift, AX;                \
-	CMPQ R13, AX;                   \
-	JLT  panel;                     \
-	VZEROUPPER;                     \
-	RET
+	NEXT_PANEL(shift, panel)
 
-// KERNEL's shift turns a count of sums into bytes.
 #define KERNEL(LOAD_A, ADD, shift) \
 	MOVQ product_a(DI), SI;       \
 	MOVQ product_aStep(DI), R11;  \
@@ -92,27 +72,7 @@ TEXT ·avx2MultiplyI16(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI
 	KERNEL(LOAD_PACKED, ADD_I16, 2)
 
-// This is the stream for an int8 A that lies along its rows. A word takes two of its columns.
-#define LOAD_PAIRS \
-	VMOVDQU    (AX), X13;      \
-	ADDQ       R11, AX;        \
-	VPUNPCKLBW (AX), X13, X12; \
-	VPUNPCKHBW (AX), X13, X13; \
-	VPMOVSXBW  X12, Y12;       \
-	VPMOVSXBW  X13, Y13
-TEXT ·avx2MultiplyI8(SB), NOSPLIT, $0-8
-	MOVQ p+0(FP), DI
-	KERNEL(LOAD_PAIRS, ADD_I16, 2)
-
-// The rest are the f32 kernel with a decoder, for an A that lies along its rows or is a narrow panel.
-
-TEXT ·avx2MultiplyE4M3(SB), NOSPLIT, $0-8
-	MOVQ p+0(FP), DI
-	KERNEL(LOAD_STORED(DECODE_E4M3, 8), ADD_F32, 2)
-
-TEXT ·avx2MultiplyE5M2(SB), NOSPLIT, $0-8
-	MOVQ p+0(FP), DI
-	KERNEL(LOAD_STORED(DECODE_E5M2, 8), ADD_F32, 2)
+// The rest are the f32 kernel with a decoder, for a narrow panel.
 
 TEXT ·avx2MultiplyBF16(SB), NOSPLIT, $0-8
 	MOVQ    p+0(FP), DI
@@ -126,8 +86,8 @@ TEXT ·avx2MultiplyF16(SB), NOSPLIT, $0-8
 // A narrow panel of E4M3 is summed at 1/256 of its size, as in its stream.
 #undef ENTER
 #undef LEAVE
-#define ENTER(y) VMULPS CONSTANT(vectorConstants_unscaleE4M3), y, y
-#define LEAVE(y) VMULPS CONSTANT(vectorConstants_rescaleE4M3), y, y
+#define ENTER(y) UNSCALE_E4M3(y)
+#define LEAVE(y) RESCALE_E4M3(y)
 
 TEXT ·avx2MultiplyPanelE4M3(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI

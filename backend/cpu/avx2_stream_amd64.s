@@ -10,10 +10,6 @@
 #include "avx2_decode_amd64.h"
 #include "avx2_turn_amd64.h"
 
-// Runs are prefetched this many bytes ahead, and each of a step's two lines further than the last:
-// memory is a fifth slower when all ask for the same offset in their pages.
-#define AHEAD 320
-
 // A run's two lines are side by side. The ring lies below the stage, and R10 is 64 while its second lines are summed.
 #define RING 2048
 #define RUN0(P) (P)
@@ -27,31 +23,39 @@
 
 // SI walks down A's runs, which are R8 apart, and R11 down the ring.
 #define COPY_LINE(run) \
-	PREFETCHT0 (AHEAD+run*128)(SI)(R14*1); \
-	VMOVDQU (SI), Y0;                     \
-	VMOVDQU 32(SI), Y1;                   \
-	VMOVDQU Y0, (run*128)(R11);           \
-	VMOVDQU Y1, (run*128+32)(R11);        \
+	VMOVDQU (SI), Y0;              \
+	VMOVDQU 32(SI), Y1;            \
+	VMOVDQU Y0, (run*128)(R11);    \
+	VMOVDQU Y1, (run*128+32)(R11); \
 	ADDQ    R8, SI
 
+// Memory serves a few long walks a sixth faster than many short ones. So the next block is prefetched by
+// four walks, each over a quarter of its runs, one after another. R14 is the first walk, and R15 leads to the next.
+#define LAST_LINE (-RING-8)(STAGE)
+#define RUN_END (-RING-16)(STAGE)
+#define RUN_GAP (-RING-24)(STAGE)
+#define WALK_ON(bytes) \
+	LEAQ (R14)(R15*2), BX; \
+	PREFETCHT1 (R14); PREFETCHT1 (R14)(R15*1); PREFETCHT1 (BX); PREFETCHT1 (BX)(R15*1); \
+	ADDQ $bytes, R14;  \
+	CMPQ R14, RUN_END; \
+	JCS  3(PC);        \
+	ADDQ RUN_GAP, R14; \
+	ADDQ R8, RUN_END
+
 // COPYn is a step's share for a panel whose halves have n runs.
-#define COPY4 COPY_LINE(0); COPY_LINE(1); ADDQ $256, R11
-#define COPY8 COPY_LINE(0); COPY_LINE(1); COPY_LINE(2); COPY_LINE(3); ADDQ $512, R11
+#define COPY4 COPY_LINE(0); COPY_LINE(1); ADDQ $256, R11; WALK_ON(32)
+#define COPY8 COPY_LINE(0); COPY_LINE(1); COPY_LINE(2); COPY_LINE(3); ADDQ $512, R11; WALK_ON(64)
 
 // NEXT_LINES swaps the halves of the ring, and aims AX at one and the copying at the other. R9 is the
-// line of the first run to copy; it stays at the last, which is copied again in vain. Near there, R14
-// takes the prefetching on to the next panel.
-#define LAST_LINE (-RING-8)(STAGE)
+// line of the first run to copy; it stays at the last, which is copied again in vain.
 #define NEXT_LINES \
-	LEAQ    -RING(STAGE)(R10*1), R11;   \
-	XORQ    $64, R10;                   \
-	LEAQ    -RING(STAGE)(R10*1), AX;    \
-	ADDQ    $64, R9;                    \
-	CMPQ    R9, LAST_LINE;              \
-	CMOVQHI LAST_LINE, R9;              \
-	LEAQ    (AHEAD+192)(R9), SI;        \
-	CMPQ    SI, LAST_LINE;              \
-	CMOVQHI product_laterStep(DI), R14; \
+	LEAQ    -RING(STAGE)(R10*1), R11; \
+	XORQ    $64, R10;                 \
+	LEAQ    -RING(STAGE)(R10*1), AX;  \
+	ADDQ    $64, R9;                  \
+	CMPQ    R9, LAST_LINE;            \
+	CMOVQHI LAST_LINE, R9;            \
 	MOVQ    R9, SI
 #define NEXT_A(within) ADDQ $16, AX; TESTQ $48, AX; JNZ within; NEXT_LINES; within:
 
@@ -81,19 +85,24 @@
 #define IF_HALF(code) code
 
 // BEGIN copies the first lines, and leaves the words of depth in CX. A step takes `words` of them.
-#define BEGIN(COPY, words) \
-	LEAQ  (RING+71)(SP), STAGE;   \
+#define BEGIN(COPY, half, words) \
+	LEAQ  (RING+87)(SP), STAGE;   \
 	ANDQ  $-64, STAGE;            \
 	MOVQ  product_aStep(DI), R8;  \
 	MOVQ  product_a(DI), R9;      \
 	MOVQ  product_b(DI), DX;      \
 	MOVQ  product_bCol(DI), R12;  \
 	MOVQ  product_depth(DI), CX;  \
-	IMUL3Q $(32/words), CX, R14;  \
-	SHRQ  $1, R14;                \
-	LEAQ  -64(R9)(R14*1), R14;    \
-	MOVQ  R14, LAST_LINE;         \
-	XORQ  R14, R14;               \
+	IMUL3Q $(32/words), CX, BX;   \
+	SHRQ  $1, BX;                 \
+	LEAQ  -64(R9)(BX*1), SI;      \
+	MOVQ  SI, LAST_LINE;          \
+	MOVQ  product_later(DI), R14; \
+	LEAQ  (R14)(BX*1), SI;        \
+	MOVQ  SI, RUN_END;            \
+	MOVQ  R8, RUN_GAP;            \
+	SUBQ  BX, RUN_GAP;            \
+	IMUL3Q $(half/2), R8, R15;    \
 	MOVQ  R9, SI;                 \
 	LEAQ  -RING(STAGE), R11;      \
 	COPY; COPY; COPY; COPY;       \
@@ -126,7 +135,7 @@ step:                        \
 	JGT  step
 
 #define FOUR_WIDTHS(HALF, COPY, half, words) \
-	BEGIN(COPY, words);        \
+	BEGIN(COPY, half, words);  \
 	LEAQ (R12)(R12*2), R13;    \
 	MOVQ product_cols(DI), BX; \
 	CMPQ BX, $3; JGT panel4; JEQ panel3; \
@@ -164,7 +173,7 @@ step:                   \
 	TIMES(SINK)
 
 #define TWO_WIDTHS(STAGE_ALL, TIMES, words) \
-	BEGIN(COPY8, words);           \
+	BEGIN(COPY8, 8, words);        \
 	MOVQ product_factors(DI), R13; \
 	SUBQ DX, R13;                  \
 	CMPQ product_cols(DI), $1;     \
@@ -177,7 +186,7 @@ step:                   \
 #define B_WORD 8
 #define ADD(b, y, sum) VBROADCASTSD b, Y7; VFMADD231PD y, Y7, sum
 
-TEXT ·avx2StreamF64(SB), $2120-8
+TEXT ·avx2StreamF64(SB), $2136-8
 	MOVQ p+0(FP), DI
 	FOUR_WIDTHS(HALF_F64, COPY4, 4, 2)
 
@@ -186,14 +195,14 @@ TEXT ·avx2StreamF64(SB), $2120-8
 #define B_WORD 4
 #define ADD(b, y, sum) VBROADCASTSS b, Y7; VPMADDWD y, Y7, Y7; VPADDD Y7, sum, sum
 
-TEXT ·avx2StreamI8(SB), $2120-8
+TEXT ·avx2StreamI8(SB), $2136-8
 	MOVQ p+0(FP), DI
 	FOUR_WIDTHS(HALF_I8, COPY8, 8, 8)
 
 #undef ADD
 #define ADD(b, y, sum) VBROADCASTSS b, Y7; VFMADD231PS y, Y7, sum
 
-TEXT ·avx2StreamBF16(SB), $2120-8
+TEXT ·avx2StreamBF16(SB), $2136-8
 	MOVQ p+0(FP), DI
 	FOUR_WIDTHS(HALF_BF16, COPY8, 8, 8)
 
@@ -203,7 +212,7 @@ TEXT ·avx2StreamBF16(SB), $2120-8
 #define IF_HIGH(a, b)
 #define IF_HALF(code)
 
-TEXT ·avx2StreamF32(SB), $2120-8
+TEXT ·avx2StreamF32(SB), $2136-8
 	MOVQ p+0(FP), DI
 	FOUR_WIDTHS(HALF_F32, COPY4, 4, 4)
 
@@ -213,34 +222,34 @@ TEXT ·avx2StreamF32(SB), $2120-8
 #define ADD(b, y, sum) VBROADCASTSS b, Y9; VFMADD231PS y, Y9, sum
 #define SCALE(factors, y) VMULPS factors, y, y
 
-TEXT ·avx2StreamScaledE2M1(SB), $3144-8
+TEXT ·avx2StreamScaledE2M1(SB), $3160-8
 	MOVQ p+0(FP), DI
 	TWO_WIDTHS(STAGE_E2M1, TIMES32, 32)
 
 #undef SCALE
 #define SCALE(factors, y) RESCALE_E4M3(y); VMULPS factors, y, y
 
-TEXT ·avx2StreamScaledE4M3(SB), $2632-8
+TEXT ·avx2StreamScaledE4M3(SB), $2648-8
 	MOVQ p+0(FP), DI
 	TWO_WIDTHS(STAGE_E4M3, TIMES16, 16)
 
 #undef SCALE
 #define SCALE(factors, y)
 
-TEXT ·avx2StreamF16(SB), $2376-8
+TEXT ·avx2StreamF16(SB), $2392-8
 	MOVQ p+0(FP), DI
 	TWO_WIDTHS(STAGE_F16, TIMES8, 8)
 
-TEXT ·avx2StreamE5M2(SB), $2632-8
+TEXT ·avx2StreamE5M2(SB), $2648-8
 	MOVQ p+0(FP), DI
 	TWO_WIDTHS(STAGE_E5M2, TIMES16, 16)
 
 // This one sums at 1/256 of the size. That is exact, because nothing can underflow with a narrow B.
 #undef ENTER
 #undef LEAVE
-#define ENTER(y) VMULPS CONSTANT(vectorConstants_unscaleE4M3), y, y
+#define ENTER(y) UNSCALE_E4M3(y)
 #define LEAVE(y) RESCALE_E4M3(y)
 
-TEXT ·avx2StreamE4M3(SB), $2632-8
+TEXT ·avx2StreamE4M3(SB), $2648-8
 	MOVQ p+0(FP), DI
 	TWO_WIDTHS(STAGE_E4M3, TIMES16, 16)

@@ -56,6 +56,29 @@ begun:
 	EACH(FETCH_FINAL, BX);            \
 final:
 
+// A LOAD_A reads one word of depth for a whole panel, from AX.
+#define LOAD_PACKED VMOVUPS (AX), Y12; VMOVUPS 32(AX), Y13
+#define LOAD_STORED(DECODE, half) DECODE((AX), X12, Y12); DECODE(half(AX), X13, Y13)
+#define SPREAD_BF16(from, x, y) VBROADCASTI128 from, y; VPSHUFB Y15, y, y // one shuffle, where DECODE_BF16 has two
+
+// AX walks A by R11 and BX walks B by R12.
+#define STEP(EACH, LOAD_A, ADD) \
+	LOAD_A;        \
+	ADDQ R11, AX;  \
+	EACH(ADD, BX); \
+	ADDQ R12, BX
+
+// NEXT_PANEL takes SI and R13 on to the next panel, or returns. The shift turns a count of sums into bytes.
+#define NEXT_PANEL(shift, panel) \
+	ADDQ product_aPanel(DI), SI; \
+	ADDQ $64, R13;               \
+	MOVQ product_rows(DI), AX;   \
+	SHLQ $shift, AX;             \
+	CMPQ R13, AX;                \
+	JLT  panel;                  \
+	VZEROUPPER;                  \
+	RET
+
 // These add one word of depth to a column's sums.
 #define ADD_F32(b, lo, hi) VBROADCASTSS b, Y14; VFMADD231PS Y12, Y14, lo; VFMADD231PS Y13, Y14, hi
 #define ADD_F64(b, lo, hi) VBROADCASTSD b, Y14; VFMADD231PD Y12, Y14, lo; VFMADD231PD Y13, Y14, hi

@@ -25,7 +25,8 @@ type blocking struct {
 	tasks              int // of one batch
 
 	skinny       bool
-	stream       *stream // if not nil, reads the left operand where it lies
+	stream       *stream // if not nil, reads an operand where it lies: the left one, unless streamsRight
+	streamsRight bool
 	streamWay    int
 	leftInPlace  bool // the kernel itself does so
 	rightInPlace bool
@@ -57,9 +58,6 @@ var level1, level2 = cacheBytes(cpuid.CPU.Cache.L1D, 32<<10), cacheBytes(cpuid.C
 
 func (p *plan) cut() {
 	p.rows, p.cols, p.depth = int(p.M()), int(p.N()), int(p.K())
-	if p.swapped {
-		p.rows, p.cols = p.cols, p.rows
-	}
 	p.estimate()
 	if p.kernel == nil {
 		p.blockRows, p.blockCols, p.stripCols = min(256, padRows(max(p.rows, 1))), 256, 32
@@ -89,13 +87,18 @@ func (p *plan) estimate() {
 
 func (p *plan) cutProduct() {
 	k := p.kernel
-	rowStep := leastMultiple(k.rows, int(max(8, p.OutScale.Depth(), min(p.C.Scale.Depth(), rowUnit)))) // a mask's byte, or a block of scales
-	p.stripCols = backend.RoundUp(24, k.cols)
-	if p.packCols = p.stripCols; p.right.down == 1 {
+	p.orient()
+	unitOfD := int(max(8, p.OutScale.Depth(), min(p.C.Scale.Depth(), rowUnit))) // rows in a mask's byte, or in a block of scales
+	rowStep, colStep := leastMultiple(k.rows, unitOfD), k.cols
+	if p.streamsRight {
+		rowStep, colStep = k.rows, leastMultiple(k.cols, unitOfD)
+	}
+	p.stripCols = backend.RoundUp(24, colStep)
+	if p.packCols = p.stripCols; p.right.down == 1 && !p.streamsRight {
 		p.packCols *= 4 // to read runs of several cache lines
 	}
 	depth, rows := p.cacheBlock()
-	if p.skinny = p.isSkinny(); p.skinny {
+	if p.skinny {
 		depth, rows = p.skinnyBlock()
 	}
 	if p.chainDepth = floatChainDepth; k.sum == i32 {
@@ -108,7 +111,7 @@ func (p *plan) cutProduct() {
 	if p.parts == 2 {
 		p.blockDepth = complexDepth
 	}
-	p.share(rows, rowStep)
+	p.share(rows, rowStep, colStep)
 	p.choosePacking()
 }
 
@@ -148,20 +151,25 @@ func (p *plan) cacheBlock() (depth, rows int) {
 
 // share cuts D into tasks. Threads take neighbouring tasks, so each packs the columns of its own
 // share once, and the rows once for each column of tasks.
-func (p *plan) share(maxRows, rowStep int) {
+func (p *plan) share(maxRows, rowStep, colStep int) {
 	k := p.kernel
 	threads := backend.CeilDiv(p.threads, int(max(p.Batch, 1)))
 	maxCols := min(max(residentBytes/(p.parts*p.packedColumnBytes()*max(p.depthBlocks(), 1))-k.cols, 256), cmp.Or(k.blockCols, maxBlockCols))
+	if p.streamsRight { // tasks can be small while a worker holds its left operand from one to the next
+		if maxCols = 512; p.depth <= p.blockDepth {
+			maxCols = 48
+		}
+	}
 	aspect := float64(p.cols) / float64(max(p.rows, 1))
 	if p.depth <= 1024 {
 		aspect *= 1.3 // threads that split the columns of D share fewer of its cache lines
 	}
 	across := int(math.Round(math.Sqrt(float64(threads) * aspect)))
 	across = min(max(across, backend.CeilDiv(threads, max(backend.CeilDiv(p.rows, rowStep), 1)), 1), threads)
-	if p.swapped || p.Epilogue.SumsD() {
+	if p.swapped && !p.streamsRight || p.Epilogue.SumsD() {
 		across = 1
 	}
-	p.blockCols = evenly(p.cols, min(maxCols, backend.RoundUp(backend.CeilDiv(max(p.cols, 1), across), k.cols)), k.cols)
+	p.blockCols = evenly(p.cols, min(maxCols, backend.RoundUp(backend.CeilDiv(max(p.cols, 1), across), colStep)), colStep)
 
 	down := threads / gcd(threads, max(backend.CeilDiv(p.cols, p.blockCols), 1))
 	if p.Epilogue.SumsD() {
@@ -173,6 +181,9 @@ func (p *plan) share(maxRows, rowStep int) {
 
 // choosePacking leaves an operand where it lies if a packed copy would not be used enough.
 func (p *plan) choosePacking() {
+	if p.streamsRight {
+		return
+	}
 	k := p.kernel
 	asPacked := func(f *factor) bool {
 		return k.strided && f.format == k.packed && f.isPlain() && p.depth%k.depthUnit == 0

@@ -59,6 +59,7 @@ func TestBitsDoNotDependOnSizesBatchOrThreads(t *testing.T) {
 	const m, n, batch = 200, 70, 2
 	windows := []window{
 		{0, 0, 0, m, 1}, {1, 0, 5, m, 2}, {0, 8, 3, 192, 3}, {1, 0, 9, 160, 4}, {0, 1, 0, 199, 8}, {1, 0, 50, m, 16},
+		{0, 2, 1, 198, 13}, {1, 9, 0, 14, n}, {0, 0, 4, 176, 7},
 		{0, 7, 0, 1, n}, {1, 3, 2, 4, 64}, {0, 0, 0, 16, 16}, {1, 5, 6, 8, 8}, {0, 33, 11, 67, 25}, {1, m - 1, n - 1, 1, 1},
 	}
 	types := []string{
@@ -115,7 +116,7 @@ func compareWindows(t *testing.T, isa string, call *reference.Call, windows []wi
 
 // Block scales cannot be offset, so these windows start at the corner.
 func TestBlockScaledBitsDoNotDependOnSizes(t *testing.T) {
-	windows := []window{{0, 0, 0, 128, 1}, {0, 0, 0, 96, 2}, {0, 0, 0, 125, 4}, {0, 0, 0, 128, 13}, {0, 0, 0, 2, 80}, {0, 0, 0, 37, 41}}
+	windows := []window{{0, 0, 0, 128, 1}, {0, 0, 0, 96, 2}, {0, 0, 0, 125, 4}, {0, 0, 0, 128, 13}, {0, 0, 0, 123, 7}, {0, 0, 0, 9, 80}, {0, 0, 0, 2, 80}, {0, 0, 0, 37, 41}}
 	onEveryISA(t, func(t *testing.T, isa string) {
 		for _, text := range []string{
 			"e2m1 TN 128x80x1088 d=f32 a.scale=vec16 b.scale=vec16",

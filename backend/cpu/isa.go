@@ -77,8 +77,9 @@ type kernel struct {
 	suits func(*backend.Problem) bool
 	// inspect, if set, sees each block once it is packed, for product.leastA and leastB.
 	inspect func(block) uint8
-	// streams are for products with few columns, by the way A lies and its format.
-	streams [3][formats]*stream
+	// streams are for products with few columns, by the way A lies and its format, and rightStreams
+	// for those with one panel of rows, by B's.
+	streams, rightStreams [3][formats]*stream
 }
 
 // The ways in which an operand can lie in memory.
@@ -90,13 +91,15 @@ const (
 
 // A stream is a kernel that reads A in its stored format, where it lies, and gives the same bits as
 // packing it would. product.aStep is then A's ld in bytes. One along the depth takes a
-// single panel, and needs a bStep of one word.
+// single panel, and needs a bStep of one word. A right stream reads B so, with bCol as its ld, and
+// takes one packed panel of A and exactly cols columns.
 type stream struct {
 	rows, depthUnit int // the rows and the depth of a product are multiples of these
 	cols            int // the most that it takes
+	leastRows       int // with fewer, a right stream wastes more of its panel than it gains
 	multiply        func(*product)
-	// narrowRight asks for a B whose values are all within the range of f16.
-	narrowRight bool
+	// narrowOther asks that the values of the other operand all be within the range of f16.
+	narrowOther bool
 	// narrow, if set, first turns A into a panel of 16-bit elements, which is cheaper than packing it.
 	narrow func(*move)
 	// wider, if set, is for products with more columns, which it takes cols at a time.
@@ -108,7 +111,7 @@ type stream struct {
 type product struct {
 	a, b     backend.Addr
 	from, to backend.Addr // column-major sums; from is 0 at the start of the chain
-	factors  backend.Addr // A's block scales, as [depth/rowUnit][stream.rows] of f32, for a stream of one panel
+	factors  backend.Addr // a stream's block scales, as f32, with a column for every rowUnit of depth
 
 	rows  int // the kernel rounds this up to whole panels
 	cols  int // at most kernel.cols
@@ -117,13 +120,14 @@ type product struct {
 	aStep, aPanel int // to the next word of depth, and to the next panel
 	bStep, bCol   int // to the next word of depth, and to the next column
 	fromLD, toLD  int
+	factorsLD     int // that of a stream of A is its rows
 
 	// The rest is for prefetching, which a kernel may ignore.
 	ahead backend.Addr // the next panel of B
-	later backend.Addr // a range to walk, by laterStep for every two words of depth
+	later backend.Addr // a range to walk, by laterStep for every two words of depth, or the next block of a stream
 	final backend.Addr // 0, or a tile for each panel, laid out by finalLD and finalPanel
 
-	laterStep           int // for a stream along the depth, from the end of a run to the start of the next panel's
+	laterStep           int
 	laterCall           int // how far one call walks
 	finalLD, finalPanel int
 

@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"unsafe"
 
@@ -19,6 +20,25 @@ func TestKernelsAtEveryWidth(t *testing.T) {
 				ops := []string{"NN", "TN", "NT", "TT"}[n%4]
 				p := backend.MustParse(fmt.Sprintf("%s %s %dx%dx%d", element, ops, 32+n%3*16+n%2, n, 64+n%5*16+n%7/4))
 				backendtest.Check(t, b, backendtest.Host, p, backendtest.Seed(uint64(n)))
+			}
+		}
+	})
+}
+
+// So has each stream, and those for a dozen columns or more change the places of A and B.
+func TestStreamsAtEveryWidth(t *testing.T) {
+	types := []string{
+		"f64", "f32", "f16", "bf16", "e4m3", "e5m2", "i8", "e4m3 b=f32", "e4m3 a.scale=vec32 b.scale=vec32", "e2m1 a.scale=vec16 b.scale=vec16",
+		"bf16 epilogue=relu_aux_bias", "e2m1 d=e4m3 c=bf16 out.scale=vec32 a.scale=vec16 b.scale=vec16",
+	}
+	onEveryISA(t, func(t *testing.T, isa string) {
+		for _, text := range types {
+			for n := 1; n <= skinnyCols; n++ {
+				element, settings, _ := strings.Cut(text, " ")
+				for _, shape := range []string{fmt.Sprintf("TN %dx%dx%d", 200+n, n, 352+n%2*16), fmt.Sprintf("NN %dx%dx%d", 1100+n%2*4, n, 61+n)} {
+					p := backend.MustParse(element + " " + shape + " " + settings)
+					backendtest.Check(t, newBackend(t, isa, 1+n%2), backendtest.Host, p, backendtest.Seed(uint64(n)))
+				}
 			}
 		}
 	})

@@ -7,8 +7,16 @@ import (
 	"github.com/blaslt/blaslt/backend"
 )
 
-// heldColumns says which columns of the right operand a worker has packed, at every depth.
-type heldColumns struct{ batch, start int }
+// held says which part of an operand a worker has packed, at every depth.
+type held struct{ batch, start int }
+
+// part names the rows or columns from start on. A matrix that the whole batch shares is packed once.
+func (w *worker) part(f *factor, start int) held {
+	if f.matrix.Batch == abi.BatchStrided && f.matrix.Stride == 0 {
+		return held{0, start}
+	}
+	return held{w.batch, start}
+}
 
 // runTile computes the task whose corner is (i, j).
 func (w *worker) runTile(i, j int) {
@@ -32,12 +40,9 @@ func (w *worker) multiply(rows, cols span) {
 	p, k, job := w.plan, w.plan.kernel, &w.product
 	w.locate(&w.left)
 	w.locate(&w.right)
-	wanted := heldColumns{w.batch, cols.start}
-	if p.resident && w.right.matrix.Batch == abi.BatchStrided && w.right.matrix.Stride == 0 {
-		wanted.batch = 0
-	}
-	packed, right := p.resident && w.held == wanted, w.at(p.rightAt)
-	if job.leastA = math.MaxUint8; !packed {
+	wanted := w.part(&w.right, cols.start)
+	packed, right := p.resident && w.heldRight == wanted, w.at(p.rightAt)
+	if !packed {
 		job.leastB = math.MaxUint8
 	}
 	direct := w.finisher.takesSums() && rows.size%k.rows == 0 && p.depth <= p.chainDepth
@@ -46,10 +51,14 @@ func (w *worker) multiply(rows, cols span) {
 		run, width := w.aimLeft(rows, cols, depth)
 		for j := 0; j < cols.size; j += p.stripCols {
 			strip := span{cols.start + j, min(p.stripCols, cols.size-j)}
-			if !packed && !p.rightInPlace && (j == 0 || j%p.packCols == 0) {
-				w.packRight(span{strip.start, min(p.packCols, cols.size-j)}, depth, plus(right, j*p.rightLD))
+			streamed, b := w.streamsStrip(strip, depth), plus(right, j*p.rightLD)
+			if !p.resident {
+				b = plus(right, j%p.packCols*p.rightLD)
 			}
-			b := w.aimRight(strip, depth, plus(right, j*p.rightLD))
+			if !packed && !p.rightInPlace && !streamed && j%p.packCols == 0 {
+				w.packRight(span{strip.start, min(p.packCols, cols.size-j)}, depth, b)
+			}
+			b = w.aimRight(strip, depth, b)
 			w.fetchResult(rows, strip, last)
 			for part := range p.parts {
 				sums := w.sums(part, j)
@@ -60,7 +69,11 @@ func (w *worker) multiply(rows, cols span) {
 				if d := &w.finisher.d; last && direct {
 					job.to, job.toLD = d.address(rows.start, strip.start), d.format.bytes(d.across)
 				}
-				if p.Fill == abi.FillFull || !p.skips(rows, strip) {
+				switch {
+				case p.Fill != abi.FillFull && p.skips(rows, strip):
+				case streamed:
+					w.streamRight(strip, depth)
+				default:
 					job.across(run, width, strip.size)
 				}
 				if p.depth > p.chainDepth && (last || depth.end()&(p.chainDepth-1) == 0) {
@@ -75,7 +88,7 @@ func (w *worker) multiply(rows, cols span) {
 			right = plus(right, p.parts*p.rightBytes)
 		}
 	}
-	w.held = wanted
+	w.heldRight = wanted
 }
 
 // sums is where the chains of a tile's column j are kept.
@@ -118,11 +131,10 @@ func (w *worker) aimLeft(rows, cols, depth span) (run func(*product), width int)
 	if p.leftInPlace && rows.size%k.rows == 0 {
 		job.a, job.aStep, job.aPanel = left.address(rows.start, depth.start), left.format.bytes(left.across), left.format.bytes(k.rows)
 	} else {
-		w.packLeft(rows, depth)
 		job.a, job.aStep, job.aPanel = w.at(p.leftAt), k.packed.word().bytes(k.rows), p.panelBytes
-		if k.inspect != nil {
-			panels := block{job.a, k.rows * job.depth * k.packed.group(), backend.CeilDiv(rows.size, k.rows), p.panelBytes, k.packed}
-			job.leastA = min(job.leastA, k.inspect(panels))
+		if wanted := w.part(left, rows.start); depth.size < p.depth || w.heldLeft != wanted {
+			w.packLeft(rows, depth)
+			w.heldLeft = wanted
 		}
 	}
 	w.fetchLater(rows, cols, depth)

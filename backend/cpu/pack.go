@@ -19,13 +19,18 @@ func (w *worker) locate(f *factor) {
 func (w *worker) packLeft(outer, depth span) {
 	p, k := w.plan, w.plan.kernel
 	padded, to := k.padDepth(depth.size), w.at(p.leftAt)
-	if p.parts == 1 {
-		w.packPanels(&w.left, false, outer, depth, to)
-		return
-	}
-	imaginary := w.left.imaginary()
 	w.packPanels(&w.left, false, outer, depth, to)
-	w.packPanels(&imaginary, w.left.matrix.Op.Conjugates(), outer, depth, plus(to, k.packed.bytes(k.rows*padded)))
+	if p.parts == 2 {
+		imaginary := w.left.imaginary()
+		w.packPanels(&imaginary, w.left.matrix.Op.Conjugates(), outer, depth, plus(to, k.packed.bytes(k.rows*padded)))
+	}
+	if k.inspect != nil {
+		least := k.inspect(block{to, k.rows * p.parts * padded, backend.CeilDiv(outer.size, k.rows), p.panelBytes, k.packed})
+		if depth.start > 0 {
+			least = min(least, w.product.leastA)
+		}
+		w.product.leastA = least
+	}
 }
 
 // packRight packs columns of the right operand. A complex block is [re; −im] for the real part of

@@ -20,8 +20,7 @@ type plan struct {
 	wide   format  // of the finish
 	parts  int     // of an element of D: 2 when it is complex
 
-	// The product is left·rightᵀ, of outer×depth operands. They are A and B, unless swapped, which
-	// gives a product with few rows the paths of one with few columns.
+	// The product is left·rightᵀ, of outer×depth operands. They are A and B, unless swapped to suit a stream.
 	left, right factor
 	swapped     bool
 
@@ -55,9 +54,6 @@ func (p *plan) prepare(isa *instructionSet, problem *backend.Problem, threads in
 		p.bare = p.parts == 1 && p.Epilogue == abi.EpilogueNone && p.Fill == abi.FillFull && !p.PointerMode.AlphaIsVector() &&
 			!p.AmaxD && p.D.Scale == backend.ScaleNone && p.OutScale == backend.ScaleNone &&
 			p.A.Scale != backend.ScaleOuter && p.B.Scale != backend.ScaleOuter && (p.kernel.sum == p.wide || p.kernel.sum == p.d.format)
-		if p.swapped = p.M() < rowUnit && p.N() >= 4*rowUnit && p.parts == 1 && !p.Epilogue.SumsD(); p.swapped {
-			p.left, p.right = p.right, p.left
-		}
 	}
 	p.hasScales = p.A.Scale != backend.ScaleNone || p.B.Scale != backend.ScaleNone || p.C.Scale != backend.ScaleNone
 	p.coefficientsVary = p.hasScales || p.AlphaPerBatch || p.BetaPerBatch || p.AlphaStride != 0

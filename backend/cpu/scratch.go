@@ -56,7 +56,7 @@ func (p *plan) layOut() {
 	if p.hasScales {
 		p.factorsAt, p.codesAt = take(stagingBytes), take(stagingBytes/2)
 	}
-	p.vectorLD = 8 * max(padRows(p.blockRows), sumRowsPerTask)
+	p.vectorLD = 8 * max(padRows(p.blockRows), padRows(p.stripCols), sumRowsPerTask)
 	p.vectorsAt = take(vectors * p.vectorLD)
 	for i := range p.stripsAt {
 		p.stripsAt[i] = take(p.wide.bytes(padRows(p.blockRows) * padRows(min(p.stripCols, p.cols))))
@@ -69,7 +69,7 @@ func (p *plan) layOut() {
 		p.bunchAt = take(3 * bunchBytes)
 		return
 	}
-	p.sumsLD = k.sum.bytes(padRows(p.blockRows))
+	p.sumsLD = oddLines(k.sum.bytes(padRows(p.blockRows)))
 	for part := range p.parts {
 		if p.depth > p.blockDepth {
 			p.sumsAt[part] = take(p.sumsLD * p.blockCols)
@@ -83,11 +83,12 @@ func (p *plan) layOut() {
 	p.panelBytes = oddLines(k.packed.bytes(k.rows * p.parts * p.blockDepth))
 	p.leftAt = take(p.blockRows / k.rows * p.panelBytes)
 	p.rightLD = p.packedColumnBytes()
-	p.rightBytes = p.rightLD * p.blockCols
 	if p.resident {
+		p.rightBytes = p.rightLD * p.blockCols
 		p.rightAt = take(p.rightBlockBytes() * p.depthBlocks())
 	} else {
-		p.rightAt = take(p.rightBlockBytes())
+		p.rightBytes = p.rightLD * p.packCols
+		p.rightAt = take(p.parts * p.rightBytes)
 	}
 }
 

@@ -19,9 +19,9 @@ type worker struct {
 	shared *call
 	batch  int
 
-	left, right factor // located
-	held        heldColumns
-	finisher    finisher
+	left, right         factor // located
+	heldLeft, heldRight held
+	finisher            finisher
 
 	product product
 	move    move
@@ -69,7 +69,7 @@ func (w *worker) dismiss() {
 func (w *worker) attach(c *call) {
 	p := c.plan
 	w.isa, w.plan, w.args, w.shared = p.isa, p, c.args, c
-	w.left, w.right, w.held = p.left, p.right, heldColumns{batch: -1}
+	w.left, w.right, w.heldLeft, w.heldRight = p.left, p.right, held{batch: -1}, held{batch: -1}
 	w.finisher.attach()
 }
 
