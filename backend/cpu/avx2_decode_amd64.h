@@ -12,9 +12,11 @@
 #define UNSCALE_E4M3(y) VMULPS CONSTANT(vectorConstants_unscaleE4M3), y, y
 #define RESCALE_E4M3(y) VMULPS CONSTANT(vectorConstants_rescaleE4M3), y, y
 
-// Each DECODE reads eight elements into y, whose low half is x. It may use X15.
+// Each DECODE reads eight elements into y, whose low half is x. It may use X15, and
+// DECODE_BF16 needs BF16_SPREADER there.
+#define BF16_SPREADER VMOVDQU CONSTANT(vectorConstants_spreadBF16), Y15
 #define DECODE_SAME(from, x, y) VMOVUPS from, y
 #define DECODE_F16(from, x, y) VCVTPH2PS from, y
-#define DECODE_BF16(from, x, y) VPMOVZXWD from, y; VPSLLD $16, y, y
+#define DECODE_BF16(from, x, y) VBROADCASTI128 from, y; VPSHUFB Y15, y, y
 #define DECODE_E5M2(from, x, y) VPMOVZXBW from, x; VPSLLW $8, x, x; VCVTPH2PS x, y
 #define DECODE_E4M3(from, x, y) VPMOVSXBW from, x; VPSLLW $7, x, x; E4M3_TO_F16(x, CONSTANT(vectorConstants_words128), X15); VCVTPH2PS x, y; RESCALE_E4M3(y)

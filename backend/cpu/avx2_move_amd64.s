@@ -86,6 +86,7 @@ TEXT ·avx2DecodeF16(SB), NOSPLIT, $0-8
 #define FROM_BF16(from, to) DECODE_BF16(from, X0, Y0); VMOVUPS Y0, to
 TEXT ·avx2DecodeBF16(SB), NOSPLIT, $0-8
 	MOVQ m+0(FP), DI
+	BF16_SPREADER
 	RUNS(FROM_BF16, 1, 8, 16, 32)
 
 #define FROM_E4M3(from, to) DECODE_E4M3(from, X0, Y0); VMOVUPS Y0, to
@@ -271,7 +272,7 @@ TEXT ·avx2WeaveI16(SB), NOSPLIT, $0-8
 	MOVQ m+0(FP), DI
 	RUNS(WEAVE_I16, 2, 8, 8, 32)
 
-#define WEAVE_BF16(from, to) DECODE_BF16(from(R8*1), X0, Y0); VPMOVZXWD from, Y1; VPOR Y1, Y0, Y0; VMOVDQU Y0, to
+#define WEAVE_BF16(from, to) VPMOVZXWD from(R8*1), Y0; VPSLLD $16, Y0, Y0; VPMOVZXWD from, Y1; VPOR Y1, Y0, Y0; VMOVDQU Y0, to
 TEXT ·avx2WeaveBF16(SB), NOSPLIT, $0-8
 	MOVQ m+0(FP), DI
 	RUNS(WEAVE_BF16, 2, 8, 16, 32)

@@ -75,9 +75,9 @@ TEXT ·avx2MultiplyI16(SB), NOSPLIT, $0-8
 // The rest are the f32 kernel with a decoder, for a narrow panel.
 
 TEXT ·avx2MultiplyBF16(SB), NOSPLIT, $0-8
-	MOVQ    p+0(FP), DI
-	VMOVDQU CONSTANT(vectorConstants_spreadBF16), Y15
-	KERNEL(LOAD_STORED(SPREAD_BF16, 16), ADD_F32, 2)
+	MOVQ p+0(FP), DI
+	BF16_SPREADER
+	KERNEL(LOAD_STORED(DECODE_BF16, 16), ADD_F32, 2)
 
 TEXT ·avx2MultiplyF16(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI

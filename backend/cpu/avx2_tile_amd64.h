@@ -59,7 +59,6 @@ final:
 // A LOAD_A reads one word of depth for a whole panel, from AX.
 #define LOAD_PACKED VMOVUPS (AX), Y12; VMOVUPS 32(AX), Y13
 #define LOAD_STORED(DECODE, half) DECODE((AX), X12, Y12); DECODE(half(AX), X13, Y13)
-#define SPREAD_BF16(from, x, y) VBROADCASTI128 from, y; VPSHUFB Y15, y, y // one shuffle, where DECODE_BF16 has two
 
 // AX walks A by R11 and BX walks B by R12.
 #define STEP(EACH, LOAD_A, ADD) \

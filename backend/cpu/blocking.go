@@ -30,13 +30,16 @@ type blocking struct {
 	streamWay    int
 	leftInPlace  bool // the kernel itself does so
 	rightInPlace bool
+	// raggedApart says that a task's last, partial panel is multiplied by itself, so that the kernel can write the rest to D.
+	raggedApart bool
 	// resident says that a worker keeps the whole depth of its packed columns for its next task.
 	resident bool
 }
 
 const (
-	residentBytes = 24 << 20 // the most that a worker keeps of the right operand
-	maxBlockCols  = 1024
+	residentBytes  = 24 << 20 // the most that a worker keeps of the right operand
+	maxBlockCols   = 1024
+	leastStripCols = 24
 	// floatChainDepth is the longest chain of rounded sums. Its error grows with its length, so a
 	// deeper product adds up several. It is fixed, or the bits would depend on the blocking.
 	floatChainDepth = 4096
@@ -89,13 +92,9 @@ func (p *plan) cutProduct() {
 	k := p.kernel
 	p.orient()
 	unitOfD := int(max(8, p.OutScale.Depth(), min(p.C.Scale.Depth(), rowUnit))) // rows in a mask's byte, or in a block of scales
-	rowStep, colStep := leastMultiple(k.rows, unitOfD), k.cols
+	rowStep, colStep := leastMultiple(k.rows, unitOfD), 1
 	if p.streamsRight {
 		rowStep, colStep = k.rows, leastMultiple(k.cols, unitOfD)
-	}
-	p.stripCols = backend.RoundUp(24, colStep)
-	if p.packCols = p.stripCols; p.right.down == 1 && !p.streamsRight {
-		p.packCols *= 4 // to read runs of several cache lines
 	}
 	depth, rows := p.cacheBlock()
 	if p.skinny {
@@ -112,6 +111,14 @@ func (p *plan) cutProduct() {
 		p.blockDepth = complexDepth
 	}
 	p.share(rows, rowStep, colStep)
+	cols := leastStripCols
+	if !p.swapped && !p.skinny { // small strips would cost more to set up than to pack and finish
+		cols = min(max(level1/2/k.sum.bytes(max(p.blockRows, p.blockDepth)), cols), 4*cols)
+	}
+	p.stripCols = backend.RoundUp(cols, max(k.cols, colStep))
+	if p.packCols = p.stripCols; p.right.down == 1 && !p.streamsRight {
+		p.packCols *= backend.CeilDiv(4*leastStripCols, cols) // to read runs of several cache lines
+	}
 	p.choosePacking()
 }
 
@@ -197,7 +204,8 @@ func (p *plan) choosePacking() {
 	} else {
 		p.rightInPlace = asPacked(&p.right) && single && !p.skinny && small
 	}
-	p.resident = !p.rightInPlace && p.rows > p.blockRows && p.rightBlockBytes()*p.depthBlocks() <= residentBytes
+	p.raggedApart = p.rows%k.rows != 0 && p.depth <= p.blockDepth && !p.skinny && p.rightBlockBytes() <= level2/2
+	p.resident = !p.rightInPlace && (p.rows > p.blockRows || p.raggedApart) && p.rightBlockBytes()*p.depthBlocks() <= residentBytes
 }
 
 // isPlain reports whether the factor is real, has steps, and has no scale to apply while packing.

@@ -15,6 +15,7 @@ type helper struct {
 	offered, done signal
 	team          *team
 	seat          int
+	helped        bool
 	err           error
 
 	_      [cacheLine]byte // the rest is the helper's alone
@@ -34,20 +35,19 @@ func (h *helper) serve() {
 			h.offered.crowded = !leaveCore()
 		}
 		if h.offered.lower() {
-			h.err = h.help()
+			h.help()
 			h.done.raise()
 		}
 	}
 }
 
-func (h *helper) help() error {
+func (h *helper) help() {
 	if h.worker == nil {
-		h.worker, _ = hireWorker()
+		h.worker, _ = hireWorker() // without scratch memory, it leaves its tasks to the others
 	}
-	if h.worker == nil {
-		return nil // without scratch memory, it leaves its tasks to the others
+	if h.helped, h.err = h.worker != nil, nil; h.helped {
+		h.err = h.team.work(h.worker, h.seat)
 	}
-	return h.team.work(h.worker, h.seat)
 }
 
 func (h *helper) offer(t *team, seat int) {
@@ -56,13 +56,13 @@ func (h *helper) offer(t *team, seat int) {
 }
 
 // collect withdraws the offer, or waits for the helper that took it.
-func (h *helper) collect() error {
+func (h *helper) collect() (helped bool, err error) {
 	if h.offered.lower() {
-		return nil
+		return false, nil
 	}
 	h.done.await()
 	h.done.lower()
-	return h.err
+	return h.helped, h.err
 }
 
 // A signal is a flag for one waiter. While the waiter is awake it costs one cache line, where a
@@ -86,11 +86,18 @@ func (s *signal) raise() {
 }
 
 // lower reports whether the signal was raised.
-func (s *signal) lower() bool { return s.state.CompareAndSwap(signalRaised, signalLow) }
+func (s *signal) lower() bool {
+	return s.state.Load() == signalRaised && s.state.CompareAndSwap(signalRaised, signalLow)
+}
 
 // await lingers, and then sleeps, until the signal has been raised. It does not linger when it was last
 // woken on the raiser's own core, where it would only keep the raiser from running.
 func (s *signal) await() {
+	for range 5000 { // a microsecond or two in which reading the clock would delay the answer
+		if s.state.Load() == signalRaised {
+			return
+		}
+	}
 	for start := time.Now(); s.state.Load() != signalRaised; {
 		if (s.crowded || time.Since(start) > linger) && s.state.CompareAndSwap(signalLow, signalSleptOn) {
 			s.crowded = <-s.bell == currentCore()

@@ -24,6 +24,10 @@ func (w *worker) runTile(i, j int) {
 	rows, cols := span{i, min(p.blockRows, p.rows-i)}, span{j, min(p.blockCols, p.cols-j)}
 	f.begin()
 	if p.kernel != nil && p.depth > 0 && !f.ignoresProduct() {
+		if ragged := rows.size % p.kernel.rows; p.raggedApart && ragged != 0 && ragged != rows.size && f.takesSums() {
+			w.multiply(span{rows.end() - ragged, ragged}, cols)
+			rows.size -= ragged
+		}
 		w.multiply(rows, cols)
 		return
 	}

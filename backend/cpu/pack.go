@@ -80,21 +80,37 @@ func (w *worker) packPanels(f *factor, negate bool, outer, depth span, to backen
 	if whole < outer.size {
 		panel(whole, 0).clear()
 	}
-	for o := 0; words*group != depth.size && o < whole; o += k.rows {
+	for o := 0; words != backend.CeilDiv(depth.size, group) && o < whole; o += k.rows {
 		panel(o, depth.size/group).clear()
 	}
 	quick := span{depth.start, depth.size &^ (group - 1)}
 	for _, rows := range [...]span{{0, whole}, {whole, outer.size - whole}} {
-		done := 0
-		if rows.size > 0 && quick.size > 0 && !negate && f.scales.Mode.Depth() == 0 &&
-			w.movePanels(f, span{outer.start + rows.start, rows.size}, quick, panel(rows.start, 0).at) {
+		done, these := 0, span{outer.start + rows.start, rows.size}
+		if rows.size > 0 && quick.size > 0 && !negate && f.scales.Mode.Depth() == 0 && w.movePanels(&f.view, these, quick, panel(rows.start, 0).at) {
 			done = quick.size
+			if rest := (span{quick.end(), depth.size - done}); rest.size > 0 && w.movePartWord(&f.view, these, rest, panel(rows.start, done/group).at) {
+				done = depth.size
+			}
 		}
 		for o := rows.start; done < depth.size && o < rows.end(); o += k.rows {
 			rest := span{depth.start + done, depth.size - done}
 			w.loadPanel(f, negate, span{outer.start + o, min(k.rows, outer.size-o)}, rest, panel(o, done/group))
 		}
 	}
+}
+
+// movePartWord is movePanels for less than a word of depth, which it pads with zeros first.
+func (w *worker) movePartWord(v *view, outer, depth span, to backend.Addr) bool {
+	staged := newBlock(w.staging, v.format, outer.size, w.plan.kernel.packed.group())
+	if staged.ld*staged.cols > stagingBytes {
+		return false
+	}
+	clear(backend.Slice[byte](staged.at, staged.ld*staged.cols))
+	for i := 0; i < outer.size; i += stagingSide {
+		exchange(v, outer.start+i, depth.start, staged.slice(i, 0, min(stagingSide, outer.size-i), depth.size), false)
+	}
+	padded := staged.view()
+	return w.movePanels(&padded, span{0, outer.size}, span{0, staged.cols}, to)
 }
 
 // loadPanel packs one panel of any operand.
@@ -129,7 +145,7 @@ func (w *worker) weavePanel(f *factor, negate bool, outer, depth span, panel blo
 }
 
 // movePanels packs whole panels, or one that is partial, if there is a mover for that.
-func (w *worker) movePanels(f *factor, outer, depth span, to backend.Addr) bool {
+func (w *worker) movePanels(f *view, outer, depth span, to backend.Addr) bool {
 	k, m := w.plan.kernel, &w.move
 	rows := min(k.rows, outer.size)
 	panels, step, group := outer.size/rows, k.packed.word().bytes(k.rows), k.packed.group()

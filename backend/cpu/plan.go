@@ -118,13 +118,20 @@ func (p *plan) Run(args *backend.Args) error {
 type call struct {
 	plan           *plan
 	args           *backend.Args
+	keptArgs backend.Args // the caller's are written anew for every call
 	amaxD, amaxAux sharedMax
 }
 
 // run computes a problem that is not grouped, and leaves its amax values in w.call.
 func (w *worker) run(p *plan, args *backend.Args) error {
 	c := &w.call
-	if c.plan != p || c.args != args { // see team.divide
+	if p.threads > 1 { // see team.divide
+		if c.keptArgs != *args {
+			c.keptArgs = *args
+		}
+		args = &c.keptArgs
+	}
+	if c.plan != p || c.args != args {
 		c.plan, c.args = p, args
 	}
 	if p.AmaxD || p.AmaxAux {

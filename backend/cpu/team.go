@@ -21,8 +21,8 @@ type effort struct {
 }
 
 const (
-	// shareTime is the least work that is worth handing to a helper that is awake.
-	shareTime = 5 * time.Microsecond
+	// shareTime is the work that a job needs for each helper, when they are awake.
+	shareTime = 4 * time.Microsecond
 	// wakeTime is the least work for which a lone call wakes helpers, which takes them about 50 µs.
 	wakeTime = 150 * time.Microsecond
 	// linger is how long a thread looks for what it awaits before it sleeps. It bridges the gap
@@ -34,7 +34,7 @@ const (
 
 func effortOf(nanoseconds float64, threads int) effort {
 	e := effort{time: time.Duration(min(nanoseconds, 1e18))}
-	e.threads = max(min(threads, int(e.time/shareTime)), 1)
+	e.threads = min(threads, 1+int(e.time/shareTime))
 	return e
 }
 
@@ -43,7 +43,7 @@ func effortOf(nanoseconds float64, threads int) effort {
 // comes late, or never, holds nobody up.
 type team struct {
 	job     job
-	ranges  []taskRange
+	ranges  []taskRange // none if a short job has one task a seat, where counters would only cost time
 	grain   int
 	failed  atomic.Bool
 	_       [cacheLine]byte // the rest is the leader's alone
@@ -73,8 +73,11 @@ func (w *worker) lead(j job, tasks int, e effort) error {
 		h.offer(t, i+1)
 	}
 	err := t.work(w, 0)
-	for _, h := range t.helpers {
-		err = cmp.Or(err, h.collect())
+	for i, h := range t.helpers {
+		helped, failure := h.collect()
+		if err = cmp.Or(err, failure); err == nil && !helped && len(t.ranges) == 0 {
+			err = t.work(w, i+1)
+		}
 	}
 	t.disband()
 	return err
@@ -82,6 +85,9 @@ func (w *worker) lead(j job, tasks int, e effort) error {
 
 func (t *team) divide(j job, tasks int, total time.Duration) {
 	seats := len(t.helpers) + 1
+	if tasks == seats && total < wakeTime {
+		seats = 0
+	}
 	if cap(t.ranges) < seats {
 		t.ranges = make([]taskRange, seats)
 	}
@@ -100,6 +106,9 @@ func (t *team) divide(j job, tasks int, total time.Duration) {
 func (t *team) work(w *worker, seat int) error {
 	err := guarded(func() error {
 		t.job.join(w)
+		if len(t.ranges) == 0 {
+			return t.job.do(w, seat, seat+1)
+		}
 		for turn := range t.ranges {
 			r := &t.ranges[(seat+turn)%len(t.ranges)]
 			for int(r.next.Load()) < r.end && !t.failed.Load() {

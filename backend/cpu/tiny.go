@@ -9,8 +9,9 @@ import (
 // plan, and a batch goes through each of pack, multiply and finish a bunch at a time, with one move
 // for the whole bunch.
 
-// bunchBytes is the most that a bunch keeps of one operand. Three times this fits in the first-level cache.
-const bunchBytes = 8 << 10
+// bunchBytes is the most that one product keeps of an operand. A bunch of several keeps half of that,
+// so that all three operands fit in the first-level cache.
+const bunchBytes = 16 << 10
 
 // bunching is how a plan runs tiny products.
 type bunching struct {
@@ -39,7 +40,7 @@ func (p *plan) planBunches() {
 	if size > bunchBytes || !p.bunchFactor(&p.left, p.rows, rows, &p.operands[0]) || !p.bunchFactor(&p.right, p.cols, p.cols, &p.operands[1]) {
 		return
 	}
-	p.bunch, p.keptSumsLD = bunchBytes/size, k.sum.bytes(padRows(rows))
+	p.bunch, p.keptSumsLD = max(bunchBytes/2/size, 1), k.sum.bytes(padRows(rows))
 	if d := &p.d; d.down == 1 && d.format != e2m1 && p.D.Batch == abi.BatchStrided && !p.coefficientsVary {
 		p.bareSums = bunched{ld: d.format.bytes(d.across), next: d.format.bytes(int(p.D.Stride))}
 		if d.format != k.sum || rows != p.rows {
