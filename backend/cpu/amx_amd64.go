@@ -20,29 +20,39 @@ func init() {
 	})
 }
 
-// A task's sums and its block of A take a quarter of the second-level cache each. The tile unit is
-// too quick for sums that live any further away.
-const tileBlockRows, tileBlockCols = 256, 512
+// A task's sums, its block of A and the next must stay in the second-level cache, beside those of the
+// core's other thread. The tile unit is too quick for anything further away.
+const tileBlockRows, tileBlockCols = 128, 256
 
 func installAMX(set *instructionSet) {
-	set.addKernels(
-		&kernel{
-			packed: bf16, sum: f32, rows: 32, cols: 32, depthUnit: 32, speed: 500,
-			blockDepth: 1024, blockRows: tileBlockRows, blockCols: tileBlockCols,
-			multiply: multiplyBF16, inspect: leastExponent,
-			suits: func(p *backend.Problem) bool { return fitsBF16(&p.A) && fitsBF16(&p.B) },
-		},
-		&kernel{
-			packed: i8, sum: i32, rows: 32, cols: 32, depthUnit: 64, speed: 1000,
-			blockDepth: 2048, blockRows: tileBlockRows, blockCols: tileBlockCols,
-			multiply: func(p *product) { amxMultiplyI8(p, &tileConfigs[p.cols], aheadStep(p)) },
-			suits:    func(p *backend.Problem) bool { return fillsTile(32)(p) && mayUseTiles() },
-		},
-	)
+	floats := &kernel{
+		packed: bf16, sum: f32, depthUnit: 32, speed: 500, blockDepth: 1024, multiply: multiplyBF16, inspect: leastExponent,
+		suits: func(p *backend.Problem) bool { return fitsBF16(&p.A) && fitsBF16(&p.B) },
+	}
+	integers := &kernel{
+		packed: i8, sum: i32, depthUnit: 64, speed: 1000, blockDepth: 2048,
+		multiply: func(p *product) { amxMultiplyI8(p, &tileConfigs[p.cols], aheadStep(p)) },
+		suits:    func(p *backend.Problem) bool { return fillsTile(32)(p) && mayUseTiles() },
+	}
+	for _, k := range []*kernel{floats, integers} {
+		k.rows, k.cols, k.blockRows, k.blockCols, k.shelves = 32, 32, tileBlockRows, tileBlockCols, true
+	}
+	set.addKernels(floats, integers)
+	floats.streams[alongDepth][bf16] = tileOrderStream(amxStreamBF16)
 	for _, f := range []format{e4m3, e5m2} {
 		table := bf16Bytes(dataTypes[f])
 		set.addMover(turned, f, bf16, mover{run: func(m *move) { avx512TurnFP8(m, m.length/2, table) }, minLength: 32, minCount: 16})
+		floats.streams[alongDepth][f] = tileOrderStream(func(p *product) { amxStreamFP8(p, table) })
 	}
+}
+
+// tileOrderStream makes a stream of a routine that adds to product.to.
+func tileOrderStream(add func(*product)) *stream {
+	return &stream{rows: 32, depthUnit: 32, cols: 4, multiply: func(p *product) {
+		startSums(p, 4)
+		add(p)
+		p.leastA = 0 // nothing has inspected A, so the tile unit may not continue these sums
+	}}
 }
 
 // fitsBF16 reports whether every element of the operand, with its block scale, is exactly a bf16.
@@ -127,6 +137,8 @@ var mayUseTiles = sync.OnceValue(func() bool {
 func amxMultiplyBF16(p *product, tiles *tileConfig, aheadStep int)
 func amxMultiplyI8(p *product, tiles *tileConfig, aheadStep int)
 func imitateTiles(p *product)
+func amxStreamBF16(p *product)
+func amxStreamFP8(p *product, table *[2][128]byte)
 
 // leastBF16 is the least of twice the magnitude's code, less one, so that zero counts as the greatest.
 // It reads count runs of a multiple of 64 bytes.

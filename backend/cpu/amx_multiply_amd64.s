@@ -19,10 +19,30 @@
 #define ALL(code) code
 #define NONE(code)
 
-// PANELS runs down the rows. SI is the panel of A, and R13 and DX are the bytes of a column of sums
-// that are done and that there are. In each step AX walks A, BX and R15 walk B, R14 prefetches the
-// next panel of B, and R9 a column of the next sums.
-#define PANELS(DOT, WIDE, panel, resume, begun, step) \
+// A tile load that misses the first-level cache holds up the tile unit. So each step prefetches all
+// the lines of the step after next, a quarter after each multiplication. R10 walks B's columns.
+#define FETCH_A(at) \
+	PREFETCHT0 (4096+at)(AX);     PREFETCHT0 (4096+at+64)(AX);  \
+	PREFETCHT0 (4096+at+128)(AX); PREFETCHT0 (4096+at+192)(AX); \
+	PREFETCHT0 (4096+at+256)(AX); PREFETCHT0 (4096+at+320)(AX); \
+	PREFETCHT0 (4096+at+384)(AX); PREFETCHT0 (4096+at+448)(AX)
+#define FETCH_TWO_B PREFETCHT0 (R10); PREFETCHT0 (R10)(R8*1); LEAQ (R10)(R8*2), R10
+#define FETCH_B FETCH_TWO_B; FETCH_TWO_B; FETCH_TWO_B; FETCH_TWO_B
+
+// These go to the second-level cache: R14 walks the next panel of B, R12 walks product.later, and R9
+// goes along a tile of product.final by DX.
+#define FETCH_FAR \
+	PREFETCHT1 (R14); PREFETCHT1 64(R14); PREFETCHT1 128(R14); PREFETCHT1 192(R14); \
+	ADDQ aheadStep+16(FP), R14;           \
+	PREFETCHT1 (R12); PREFETCHT1 64(R12); \
+	MOVQ product_laterStep(DI), R10;      \
+	LEAQ (R12)(R10*8), R12;               \
+	PREFETCHT1 (R9);                      \
+	ADDQ DX, R9
+
+// PANELS runs down the rows. SI is the panel of A, and R13 the bytes of a column of sums that are done.
+// In each step AX walks A, and BX and R15 walk B.
+#define PANELS(DOT, WIDE, panel, resume, begun, final, step) \
 panel:                            \
 	MOVQ  product_from(DI), AX;   \
 	TESTQ AX, AX;                 \
@@ -34,9 +54,16 @@ resume:                           \
 	MOVQ  product_fromLD(DI), CX; \
 	OVER_SUMS(TILELOADD, WIDE);   \
 begun:                            \
-	MOVQ product_to(DI), R9;      \
-	LEAQ 128(R9)(R13*1), R9;      \
-	MOVQ product_toLD(DI), R10;   \
+	MOVQ  SI, R9;                 \
+	XORQ  DX, DX;                 \
+	CMPQ  product_final(DI), $0;  \
+	JEQ   final;                  \
+	MOVQ  R13, R9;                \
+	IMULQ product_finalPanel(DI), R9; \
+	SHRQ  $7, R9;                 \
+	ADDQ  product_final(DI), R9;  \
+	MOVQ  product_finalLD(DI), DX; \
+final:                            \
 	MOVQ SI, AX;                  \
 	MOVQ product_b(DI), BX;       \
 	MOVQ BX, R15;                 \
@@ -44,20 +71,15 @@ begun:                            \
 	MOVQ product_depth(DI), CX;   \
 	PCALIGN $32;                  \
 step:                             \
+	LEAQ 128(BX), R10;            \
 	TILELOADD(0, rBX, rR8, 4);    \
-	TILELOADDT1(0, rAX, rR11, 6); \
-	DOT(6, 4, 0);                 \
-	TILELOADDT1(64, rAX, rR11, 7); \
-	DOT(7, 4, 1);                 \
-	WIDE(TILELOADD(0, rR15, rR8, 5); DOT(6, 5, 2); DOT(7, 5, 3)); \
-	PREFETCHT1 (R14);             \
-	PREFETCHT1 64(R14);           \
-	PREFETCHT1 128(R14);          \
-	PREFETCHT1 192(R14);          \
-	ADDQ R12, R14;                \
-	PREFETCHT1 (R9);              \
-	PREFETCHT1 64(R9);            \
-	ADDQ R10, R9;                 \
+	TILELOADD(0, rAX, rR11, 6);   \
+	DOT(6, 4, 0); FETCH_A(0); FETCH_B;   \
+	TILELOADD(64, rAX, rR11, 7);  \
+	DOT(7, 4, 1); FETCH_A(512); FETCH_B; \
+	WIDE(TILELOADD(0, rR15, rR8, 5); DOT(6, 5, 2); FETCH_B); FETCH_A(1024); \
+	WIDE(DOT(7, 5, 3); FETCH_B); FETCH_A(1536); \
+	FETCH_FAR;                    \
 	ADDQ $2048, AX;               \
 	ADDQ $64, BX;                 \
 	ADDQ $64, R15;                \
@@ -68,35 +90,32 @@ step:                             \
 	OVER_SUMS(TILESTORED, WIDE);  \
 	ADDQ product_aPanel(DI), SI;  \
 	ADDQ $128, R13;               \
-	CMPQ R13, DX;                 \
+	MOVQ product_rows(DI), AX;    \
+	SHLQ $2, AX;                  \
+	CMPQ R13, AX;                 \
 	JLT  panel;                   \
 	TILERELEASE;                  \
 	RET
 
 #define KERNEL(DOT) \
-	LDTILECFG(rAX);             \
-	MOVQ product_a(DI), SI;     \
-	MOVQ $128, R11;             \
-	MOVQ product_bCol(DI), R8;  \
+	MOVQ p+0(FP), DI;            \
+	MOVQ tiles+8(FP), AX;        \
+	LDTILECFG(rAX);              \
+	MOVQ product_a(DI), SI;      \
+	MOVQ $128, R11;              \
+	MOVQ product_bCol(DI), R8;   \
 	MOVQ product_ahead(DI), R14; \
-	MOVQ product_rows(DI), DX;  \
-	SHLQ $2, DX;                \
-	XORQ R13, R13;              \
-	CMPQ product_cols(DI), $16; \
-	JGT  widePanel;             \
-	PANELS(DOT, NONE, panel, resume, begun, step); \
-	PANELS(DOT, ALL, widePanel, wideResume, wideBegun, wideStep)
+	MOVQ product_later(DI), R12; \
+	XORQ R13, R13;               \
+	CMPQ product_cols(DI), $16;  \
+	JGT  widePanel;              \
+	PANELS(DOT, NONE, panel, resume, begun, final, step); \
+	PANELS(DOT, ALL, widePanel, wideResume, wideBegun, wideFinal, wideStep)
 
 // func amxMultiplyBF16(p *product, tiles *tileConfig, aheadStep int)
 TEXT ·amxMultiplyBF16(SB), NOSPLIT, $0-24
-	MOVQ p+0(FP), DI
-	MOVQ tiles+8(FP), AX
-	MOVQ aheadStep+16(FP), R12
 	KERNEL(TDPBF16PS)
 
 // func amxMultiplyI8(p *product, tiles *tileConfig, aheadStep int)
 TEXT ·amxMultiplyI8(SB), NOSPLIT, $0-24
-	MOVQ p+0(FP), DI
-	MOVQ tiles+8(FP), AX
-	MOVQ aheadStep+16(FP), R12
 	KERNEL(TDPBSSD)

@@ -9,6 +9,7 @@
 	VPAND  CONSTANT(vectorConstants_carriedE4M3), t, t; \
 	VPXOR  t, v, v
 
+#define READ_E4M3(from, v, t) VPMOVSXBW from, v; VPSLLW $7, v, v; E4M3_TO_F16(v, CONSTANT(vectorConstants_words128), t)
 #define UNSCALE_E4M3(y) VMULPS CONSTANT(vectorConstants_unscaleE4M3), y, y
 #define RESCALE_E4M3(y) VMULPS CONSTANT(vectorConstants_rescaleE4M3), y, y
 
@@ -19,4 +20,4 @@
 #define DECODE_F16(from, x, y) VCVTPH2PS from, y
 #define DECODE_BF16(from, x, y) VBROADCASTI128 from, y; VPSHUFB Y15, y, y
 #define DECODE_E5M2(from, x, y) VPMOVZXBW from, x; VPSLLW $8, x, x; VCVTPH2PS x, y
-#define DECODE_E4M3(from, x, y) VPMOVSXBW from, x; VPSLLW $7, x, x; E4M3_TO_F16(x, CONSTANT(vectorConstants_words128), X15); VCVTPH2PS x, y; RESCALE_E4M3(y)
+#define DECODE_E4M3(from, x, y) READ_E4M3(from, x, X15); VCVTPH2PS x, y; RESCALE_E4M3(y)

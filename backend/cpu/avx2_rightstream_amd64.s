@@ -13,13 +13,13 @@
 
 // AX walks A.
 #define SUM(w) \
-	VMOVUPS ((w)*64)(AX), Y12;          \
-	VMOVUPS ((w)*64+32)(AX), Y13;       \
-	ADD((PLACE(w))(SI), Y0, Y1);        \
-	ADD((PLACE(w)+128)(SI), Y2, Y3);    \
-	ADD((PLACE(w)+256)(SI), Y4, Y5);    \
-	ADD((PLACE(w)+384)(SI), Y6, Y7);    \
-	ADD((PLACE(w)+512)(SI), Y8, Y9);    \
+	VMOVUPS ((w)*64)(AX), Y12;       \
+	VMOVUPS ((w)*64+32)(AX), Y13;    \
+	ADD((PLACE(w))(SI), Y0, Y1);     \
+	ADD((PLACE(w)+128)(SI), Y2, Y3); \
+	ADD((PLACE(w)+256)(SI), Y4, Y5); \
+	ADD((PLACE(w)+384)(SI), Y6, Y7); \
+	ADD((PLACE(w)+512)(SI), Y8, Y9); \
 	ADD((PLACE(w)+640)(SI), Y10, Y11)
 #define NO_SUM(w)
 
@@ -29,7 +29,7 @@
 // first column, R8 leads to the next, and R9 to the same place in the next call.
 #define NOTHING(j, h)
 #define COLUMN(DECODE, WIDEN, WIDEN_LAST, SUM, j) \
-	PREFETCHT1 (R11)(R9*1);            \
+	PREFETCHT1 (R11)(R9*1);           \
 	DECODE(j, 0);         SUM(5*j);   \
 	WIDEN_LAST((j-1), 1); SUM(5*j+1); \
 	SUM(5*j+2);                       \
@@ -37,7 +37,7 @@
 	WIDEN(j, 0);          SUM(5*j+4); \
 	ADDQ R8, R11
 #define COLUMNS(DECODE, WIDEN, SUM) \
-	MOVQ BX, R11;                            \
+	MOVQ BX, R11;                           \
 	COLUMN(DECODE, WIDEN, NOTHING, SUM, 0); \
 	COLUMN(DECODE, WIDEN, WIDEN, SUM, 1);   \
 	COLUMN(DECODE, WIDEN, WIDEN, SUM, 2);   \
@@ -49,35 +49,35 @@
 // A turn of the ring takes `bytes` of each column. The last decodes its own words again, in vain. R14
 // walks the factors, whose columns are R10 apart.
 #define STREAM(DECODE, WIDEN, bytes) \
-	MOVQ   p+0(FP), DI;               \
-	LEAQ   63(SP), R12;               \
-	ANDQ   $-64, R12;                 \
-	LEAQ   64(R12), DX;               \
-	LEAQ   HALF(DX), SI;              \
-	MOVQ   product_b(DI), BX;         \
-	MOVQ   product_bCol(DI), R8;      \
-	IMUL3Q $6, R8, R9;                \
-	MOVQ   product_factors(DI), R14;  \
+	MOVQ   p+0(FP), DI;                \
+	LEAQ   63(SP), R12;                \
+	ANDQ   $-64, R12;                  \
+	LEAQ   64(R12), DX;                \
+	LEAQ   HALF(DX), SI;               \
+	MOVQ   product_b(DI), BX;          \
+	MOVQ   product_bCol(DI), R8;       \
+	IMUL3Q $6, R8, R9;                 \
+	MOVQ   product_factors(DI), R14;   \
 	MOVQ   product_factorsLD(DI), R10; \
-	COLUMNS(DECODE, WIDEN, NO_SUM);  \
-	XORQ   R13, R13;                  \
-	BEGIN_TILE(EACH6, resume, begun); \
-	MOVQ   product_a(DI), AX;         \
-	MOVQ   product_depth(DI), CX;     \
-	PCALIGN $32;                      \
-turn:                                 \
-	XCHGQ  SI, DX;                    \
-	SUBQ   $32, CX;                   \
-	JEQ    last;                      \
-	ADDQ   $bytes, BX;                \
-	LEAQ   (R14)(R10*2), R14;         \
-last:                                 \
-	COLUMNS(DECODE, WIDEN, SUM);     \
-	ADDQ   $2048, AX;                 \
-	TESTQ  CX, CX;                    \
-	JNZ    turn;                      \
-	OVER_RESULT(EACH6, STORE_SUMS);   \
-	VZEROUPPER;                       \
+	COLUMNS(DECODE, WIDEN, NO_SUM);    \
+	XORQ   R13, R13;                   \
+	BEGIN_TILE(EACH6, resume, begun);  \
+	MOVQ   product_a(DI), AX;          \
+	MOVQ   product_depth(DI), CX;      \
+	PCALIGN $32;                       \
+turn:                                  \
+	XCHGQ  SI, DX;                     \
+	SUBQ   $32, CX;                    \
+	JEQ    last;                       \
+	ADDQ   $bytes, BX;                 \
+	LEAQ   (R14)(R10*2), R14;          \
+last:                                  \
+	COLUMNS(DECODE, WIDEN, SUM);       \
+	ADDQ   $2048, AX;                  \
+	TESTQ  CX, CX;                     \
+	JNZ    turn;                       \
+	OVER_RESULT(EACH6, STORE_SUMS);    \
+	VZEROUPPER;                        \
 	RET
 
 #define PUT(y, j, h, at) VMOVUPS y, (j*128+h*64+at)(DX)
@@ -95,11 +95,7 @@ last:                                 \
 #define FROM_E5M2(j, h) VPMOVZXBW (16*h)(R11), Y12; VPSLLW $8, Y12, Y12; KEEP(h)
 
 // E4M3 is staged at 1/256 of its value.
-#define FROM_E4M3(j, h) \
-	VPMOVSXBW (16*h)(R11), Y12; \
-	VPSLLW    $7, Y12, Y12;     \
-	E4M3_TO_F16(Y12, CONSTANT(vectorConstants_words128), Y13); \
-	KEEP(h)
+#define FROM_E4M3(j, h) READ_E4M3((16*h)(R11), Y12, Y13); KEEP(h)
 
 // The next two leave the even words of each 16 before the odd ones. FP4 is looked up as E5M2.
 #define EVEN_FIRST(w) (w)/16*64+(w)%2*32+(w)%16/2*4
@@ -114,8 +110,8 @@ last:                                 \
 #define FROM_E2M1(j, h) \
 	VPBROADCASTQ (8*h)(R11), Y12; \
 	VPSRLVD      CONSTANT(vectorConstants_nibbleOfLane), Y12, Y12; \
-	VPAND        CONSTANT(vectorConstants_lowNibbles), Y12, Y12;   \
-	VMOVDQU      CONSTANT(vectorConstants_e2m1AsE5M2), Y13;        \
+	VPAND        CONSTANT(vectorConstants_lowNibbles), Y12, Y12; \
+	VMOVDQU      CONSTANT(vectorConstants_e2m1AsE5M2), Y13; \
 	VPSHUFB      Y12, Y13, Y12;   \
 	VPXOR        Y13, Y13, Y13;   \
 	VPUNPCKLBW   Y12, Y13, Y12;   \

@@ -3,31 +3,8 @@
 #include "go_asm.h"
 #include "textflag.h"
 #include "avx2_decode_amd64.h"
+#include "stages_amd64.h"
 
-// COLUMNS calls STEP for every 64 bytes of a pass, and NEXT after each column. A step is AX bytes down
-// x in SI, y in DX, the scales in R8 and the shifts in R9; BX counts the columns from 1.
-#define COLUMNS(STEP, NEXT, size) \
-	MOVQ   pass_x(DI), SI;           \
-	MOVQ   pass_y(DI), DX;           \
-	MOVQ   pass_scale(DI), R8;       \
-	MOVQ   pass_shift(DI), R9;       \
-	IMUL3Q $size, pass_rows(DI), CX; \
-	XORQ   BX, BX;                   \
-column:                              \
-	XORQ   AX, AX;                   \
-	INCQ   BX;                       \
-step:                                \
-	STEP;                            \
-	ADDQ   $64, AX;                  \
-	CMPQ   AX, CX;                   \
-	JLT    step;                     \
-	NEXT;                            \
-	ADDQ   pass_xLD(DI), SI;         \
-	ADDQ   pass_yLD(DI), DX;         \
-	CMPQ   BX, pass_cols(DI);        \
-	JLT    column
-
-#define NOTHING
 #define TWICE(VECTOR) VECTOR(0); VECTOR(32)
 #define STAGE(VECTOR, size) COLUMNS(TWICE(VECTOR), NOTHING, size); VZEROUPPER; RET
 
@@ -64,26 +41,10 @@ TEXT ·avx2ReLU(SB), NOSPLIT, $0-8
 	VXORPS Y15, Y15, Y15
 	STAGE(RELU, 4)
 
-#define TERM(n) VFMADD213PS CONSTANT(vectorConstants_exp2+32*n), Y2, Y3
+#define LOAD_SPLAT VMOVUPS
+#define SPLAT(OP, offset, a, b) OP CONSTANT(offset), a, b
 
-// INVERSE_GATE takes x in Y0, and leaves x² in Y1 and 1 + exp(−2u) in Y3. The exponential is 2 to
-// a whole power, made in Y4, times a series in the rest. It overflows to infinity as it should.
-#define INVERSE_GATE \
-	VMULPS      Y0, Y0, Y1;                               \
-	VMOVUPS     CONSTANT(vectorConstants_geluLinear), Y2;      \
-	VFMADD231PS CONSTANT(vectorConstants_geluCubic), Y1, Y2;   \
-	VMULPS      Y0, Y2, Y2;                               \
-	VMAXPS      CONSTANT(vectorConstants_lowestPower), Y2, Y2; \
-	VMINPS      CONSTANT(vectorConstants_highestPower), Y2, Y2; \
-	VADDPS      CONSTANT(vectorConstants_roundPower), Y2, Y4;  \
-	VSUBPS      CONSTANT(vectorConstants_roundPower), Y4, Y3;  \
-	VSUBPS      Y3, Y2, Y2;                               \
-	VPSLLD      $23, Y4, Y4;                              \
-	VMOVUPS     CONSTANT(vectorConstants_exp2+32*6), Y3;     \
-	TERM(5); TERM(4); TERM(3); TERM(2); TERM(1); TERM(0); \
-	VFMADD213PS CONSTANT(vectorConstants_one), Y4, Y3
-
-#define GELU(at) VMOVUPS at(SI)(AX*1), Y0; INVERSE_GATE; VDIVPS Y3, Y0, Y0; VMOVUPS Y0, at(SI)(AX*1)
+#define GELU(at) VMOVUPS at(SI)(AX*1), Y0; INVERSE_GATE(Y0, Y1, Y2, Y3, Y4); VDIVPS Y3, Y0, Y0; VMOVUPS Y0, at(SI)(AX*1)
 TEXT ·avx2GELU(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI
 	STAGE(GELU, 4)
@@ -91,7 +52,7 @@ TEXT ·avx2GELU(SB), NOSPLIT, $0-8
 // DGELU's slope is gate + gate·(1 − gate)·x·(2u)′.
 #define DGELU(at) \
 	VMOVUPS      at(DX)(AX*1), Y0;                        \
-	INVERSE_GATE;                                         \
+	INVERSE_GATE(Y0, Y1, Y2, Y3, Y4);                                         \
 	VMOVUPS      CONSTANT(vectorConstants_one), Y2;            \
 	VDIVPS       Y3, Y2, Y3;                              \
 	VSUBPS       Y3, Y2, Y2;                              \

@@ -29,19 +29,17 @@
 	VMOVDQU Y1, (run*128+32)(R11); \
 	ADDQ    R8, SI
 
-// Memory serves a few long walks a sixth faster than many short ones. So the next block is prefetched by
-// four walks, each over a quarter of its runs, one after another. R14 is the first walk, and R15 leads to the next.
+// Busy memory serves a few long walks better than many short ones. So the next block is prefetched by
+// four walks, each over a quarter of its runs, one run after another. R14 is the first walk and R15 leads
+// to the next. Each is a little further along its run than the last, to cross pages at another time.
 #define LAST_LINE (-RING-8)(STAGE)
 #define RUN_END (-RING-16)(STAGE)
 #define RUN_GAP (-RING-24)(STAGE)
 #define WALK_ON(bytes) \
 	LEAQ (R14)(R15*2), BX; \
 	PREFETCHT1 (R14); PREFETCHT1 (R14)(R15*1); PREFETCHT1 (BX); PREFETCHT1 (BX)(R15*1); \
-	ADDQ $bytes, R14;  \
-	CMPQ R14, RUN_END; \
-	JCS  3(PC);        \
-	ADDQ RUN_GAP, R14; \
-	ADDQ R8, RUN_END
+	ADDQ $bytes, R14
+#define CROSS_GAP CMPQ R14, RUN_END; JCS 3(PC); ADDQ RUN_GAP, R14; ADDQ R8, RUN_END
 
 // COPYn is a step's share for a panel whose halves have n runs.
 #define COPY4 COPY_LINE(0); COPY_LINE(1); ADDQ $256, R11; WALK_ON(32)
@@ -57,7 +55,7 @@
 	CMPQ    R9, LAST_LINE;            \
 	CMOVQHI LAST_LINE, R9;            \
 	MOVQ    R9, SI
-#define NEXT_A(within) ADDQ $16, AX; TESTQ $48, AX; JNZ within; NEXT_LINES; within:
+#define NEXT_A(within) ADDQ $16, AX; TESTQ $48, AX; JNZ within; CROSS_GAP; NEXT_LINES; within:
 
 // DX walks B, whose columns are R12 apart, and R13 is three times that. A column has two sums.
 #define LOW1(w, y) ADD((w*B_WORD)(DX), y, Y15)
@@ -100,9 +98,11 @@
 	MOVQ  product_later(DI), R14; \
 	LEAQ  (R14)(BX*1), SI;        \
 	MOVQ  SI, RUN_END;            \
+	IMUL3Q $(half/2), R8, R15;    \
 	MOVQ  R8, RUN_GAP;            \
 	SUBQ  BX, RUN_GAP;            \
-	IMUL3Q $(half/2), R8, R15;    \
+	SHRQ  $4, BX;                 \
+	ADDQ  BX, R15;                \
 	MOVQ  R9, SI;                 \
 	LEAQ  -RING(STAGE), R11;      \
 	COPY; COPY; COPY; COPY;       \
@@ -146,11 +146,9 @@ step:                        \
 	PANEL(SUMS4, IN_HALVES(HALF, COPY, LOW4, HIGH4, half, words, step4, within4), panel4, begun4)
 
 // The scales are R13 from B, because both advance by 64 bytes in 16 elements of depth.
-#define UNSTAGE(LOW, HIGH, w) \
-	VCVTPH2PS STAGED(w, 0), Y3; SCALE((w/16*64)(DX)(R13*1), Y3); LOW(w, Y3); \
-	VCVTPH2PS STAGED(w, 1), Y3; SCALE((w/16*64+32)(DX)(R13*1), Y3); HIGH(w, Y3)
-#define UNSTAGE1(w) UNSTAGE(LOW1, HIGH1, w)
-#define UNSTAGE2(w) UNSTAGE(LOW2, HIGH2, w)
+#define WIDEN(w, half) VCVTPH2PS STAGED(w, half), Y3; SCALE((w/16*64+32*half)(DX)(R13*1), Y3)
+#define UNSTAGE1(w) VBROADCASTSS (w*B_WORD)(DX), Y9; WIDEN(w, 0); VFMADD231PS Y3, Y9, Y15; WIDEN(w, 1); VFMADD231PS Y3, Y9, Y14
+#define UNSTAGE2(w) WIDEN(w, 0); LOW2(w, Y3); WIDEN(w, 1); HIGH2(w, Y3)
 
 #define READ_RUN(run, x, y) PAIR((run*128)(AX), (run*128+1024)(AX), x, y)
 #define READ_RUNS(within) \

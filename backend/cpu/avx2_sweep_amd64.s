@@ -29,18 +29,18 @@ begun:                        \
 // SI is the panel of A, and R13 the bytes of a column of sums that are done. DX is the tile's first
 // column of B, and CX counts those that are left.
 #define SWEEP(WORDS, LOAD_A, ADD, shift) \
-	MOVQ p+0(FP), DI;            \
-	MOVQ product_a(DI), SI;      \
-	MOVQ product_aStep(DI), R11; \
-	MOVQ product_bStep(DI), R12; \
-	COLUMN_DISTANCES;            \
-	XORQ R13, R13;               \
-panel:                           \
-	MOVQ product_b(DI), DX;      \
-	MOVQ product_from(DI), R14;  \
-	MOVQ product_to(DI), R15;    \
-	MOVQ product_cols(DI), CX;   \
-tile:                            \
+	MOVQ p+0(FP), DI;                \
+	MOVQ product_a(DI), SI;          \
+	MOVQ product_aStep(DI), R11;     \
+	MOVQ product_bStep(DI), R12;     \
+	COLUMN_DISTANCES;                \
+	XORQ R13, R13;                   \
+panel:                               \
+	MOVQ product_b(DI), DX;          \
+	MOVQ product_from(DI), R14;      \
+	MOVQ product_to(DI), R15;        \
+	MOVQ product_cols(DI), CX;       \
+tile:                                \
 	CMPQ CX, $6; JGT four; JEQ six;  \
 	CMPQ CX, $4; JGT five; JEQ four; \
 	CMPQ CX, $2; JGT three; JEQ two; \
@@ -50,10 +50,10 @@ three: TILE(WORDS, EACH3, LOAD_A, ADD, resume3, begun3); JMP swept; \
 five:  TILE(WORDS, EACH5, LOAD_A, ADD, resume5, begun5); JMP swept; \
 six:   TILE(WORDS, EACH6, LOAD_A, ADD, resume6, begun6); JMP swept; \
 four:  TILE(WORDS, EACH4, LOAD_A, ADD, resume4, begun4); \
-	LEAQ (DX)(R8*4), DX;         \
-	SUBQ $4, CX;                 \
-	JNZ  tile;                   \
-swept:                           \
+	LEAQ (DX)(R8*4), DX;             \
+	SUBQ $4, CX;                     \
+	JNZ  tile;                       \
+swept:                               \
 	NEXT_PANEL(shift, panel)
 
 TEXT ·avx2SweepF64(SB), NOSPLIT, $0-8
@@ -69,8 +69,15 @@ TEXT ·avx2SweepBF16(SB), NOSPLIT, $0-8
 	BF16_SPREADER
 	SWEEP(EIGHT_WORDS, LOAD_STORED(DECODE_BF16, 16), ADD_F32, 2)
 
+#define LOAD_E4M3 \
+	READ_E4M3((AX), Y12, Y13); \
+	VEXTRACTI128 $1, Y12, X13; \
+	VCVTPH2PS    X12, Y12;     \
+	VCVTPH2PS    X13, Y13;     \
+	RESCALE_E4M3(Y12);         \
+	RESCALE_E4M3(Y13)
 TEXT ·avx2SweepE4M3(SB), NOSPLIT, $0-8
-	SWEEP(EIGHT_WORDS, LOAD_STORED(DECODE_E4M3, 8), ADD_F32, 2)
+	SWEEP(EIGHT_WORDS, LOAD_E4M3, ADD_F32, 2)
 
 TEXT ·avx2SweepE5M2(SB), NOSPLIT, $0-8
 	SWEEP(EIGHT_WORDS, LOAD_STORED(DECODE_E5M2, 8), ADD_F32, 2)

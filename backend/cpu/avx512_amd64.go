@@ -21,6 +21,7 @@ func hasAVX512() bool {
 func installAVX512(set *instructionSet) {
 	addAVX512Kernels(set)
 	addAVX512Movers(set)
+	set.stages[f32].affine, set.stages[f32].gelu = avx512AffineF32, avx512GELU
 }
 
 func addAVX512Kernels(set *instructionSet) {
@@ -65,6 +66,9 @@ func fillsTile(rows int64) func(*backend.Problem) bool {
 func avx512MultiplyF32(p *product)
 func avx512MultiplyF64(p *product)
 func avx512MultiplyI8(p *product)
+
+func avx512AffineF32(p *pass)
+func avx512GELU(p *pass)
 
 func avx512Copy(m *move, bytes int)
 func avx512EncodeBF16(m *move)

@@ -30,7 +30,8 @@ type blocking struct {
 	streamWay    int
 	leftInPlace  bool // the kernel itself does so
 	rightInPlace bool
-	// raggedApart says that a task's last, partial panel is multiplied by itself, so that the kernel can write the rest to D.
+	// raggedApart says that a task's last, partial panel is multiplied by itself, so that the kernel can
+	// write the rest to D. The shelf has no place for such a piece.
 	raggedApart bool
 	// resident says that a worker keeps the whole depth of its packed columns for its next task.
 	resident bool
@@ -132,9 +133,14 @@ func (p *plan) depthBlock(start int) span {
 	return span{start, size}
 }
 
+// blocksBefore counts the blocks that start short of this depth, apart from what a stream leaves over.
+func (p *plan) blocksBefore(depth int) int {
+	return depth/p.chainDepth*backend.CeilDiv(p.chainDepth, p.blockDepth) + backend.CeilDiv(depth%p.chainDepth, p.blockDepth)
+}
+
 // depthBlocks is at least the number of blocks of depth.
 func (p *plan) depthBlocks() int {
-	blocks := p.depth/p.chainDepth*backend.CeilDiv(p.chainDepth, p.blockDepth) + backend.CeilDiv(p.depth%p.chainDepth, p.blockDepth)
+	blocks := p.blocksBefore(p.depth)
 	if p.stream != nil {
 		blocks++
 	}
@@ -204,7 +210,7 @@ func (p *plan) choosePacking() {
 	} else {
 		p.rightInPlace = asPacked(&p.right) && single && !p.skinny && small
 	}
-	p.raggedApart = p.rows%k.rows != 0 && p.depth <= p.blockDepth && !p.skinny && p.rightBlockBytes() <= level2/2
+	p.raggedApart = !k.shelves && p.rows%k.rows != 0 && p.depth <= p.blockDepth && !p.skinny && p.rightBlockBytes() <= level2/2
 	p.resident = !p.rightInPlace && (p.rows > p.blockRows || p.raggedApart) && p.rightBlockBytes()*p.depthBlocks() <= residentBytes
 }
 

@@ -10,16 +10,17 @@ import (
 )
 
 // A helper is a goroutine that works for one team at a time, and sleeps in between.
+// Its size puts it at the start of a cache line, which holds all that a call exchanges.
 type helper struct {
 	// Whoever lowers offered, the helper or the leader, decides whether the helper takes part.
 	offered, done signal
 	team          *team
-	seat          int
+	seat          int32
 	helped        bool
 	err           error
 
-	_      [cacheLine]byte // the rest is the helper's alone
 	worker *worker
+	_      [cacheLine - 8]byte
 }
 
 func startHelper() *helper {
@@ -30,11 +31,12 @@ func startHelper() *helper {
 }
 
 func (h *helper) serve() {
-	for {
-		if h.offered.await(); h.offered.crowded {
+	for patience := linger; ; {
+		if h.offered.await(patience); h.offered.crowded {
 			h.offered.crowded = !leaveCore()
 		}
 		if h.offered.lower() {
+			patience = h.team.patience
 			h.help()
 			h.done.raise()
 		}
@@ -46,12 +48,12 @@ func (h *helper) help() {
 		h.worker, _ = hireWorker() // without scratch memory, it leaves its tasks to the others
 	}
 	if h.helped, h.err = h.worker != nil, nil; h.helped {
-		h.err = h.team.work(h.worker, h.seat)
+		h.err = h.team.work(h.worker, int(h.seat))
 	}
 }
 
 func (h *helper) offer(t *team, seat int) {
-	h.team, h.seat = t, seat
+	h.team, h.seat = t, int32(seat)
 	h.offered.raise()
 }
 
@@ -60,7 +62,7 @@ func (h *helper) collect() (helped bool, err error) {
 	if h.offered.lower() {
 		return false, nil
 	}
-	h.done.await()
+	h.done.await(h.team.patience)
 	h.done.lower()
 	return h.helped, h.err
 }
@@ -85,6 +87,8 @@ func (s *signal) raise() {
 	}
 }
 
+func (s *signal) isSleptOn() bool { return s.state.Load() == signalSleptOn }
+
 // lower reports whether the signal was raised.
 func (s *signal) lower() bool {
 	return s.state.Load() == signalRaised && s.state.CompareAndSwap(signalRaised, signalLow)
@@ -92,14 +96,14 @@ func (s *signal) lower() bool {
 
 // await lingers, and then sleeps, until the signal has been raised. It does not linger when it was last
 // woken on the raiser's own core, where it would only keep the raiser from running.
-func (s *signal) await() {
+func (s *signal) await(patience time.Duration) {
 	for range 5000 { // a microsecond or two in which reading the clock would delay the answer
 		if s.state.Load() == signalRaised {
 			return
 		}
 	}
 	for start := time.Now(); s.state.Load() != signalRaised; {
-		if (s.crowded || time.Since(start) > linger) && s.state.CompareAndSwap(signalLow, signalSleptOn) {
+		if (s.crowded || time.Since(start) > patience) && s.state.CompareAndSwap(signalLow, signalSleptOn) {
 			s.crowded = <-s.bell == currentCore()
 			return
 		}

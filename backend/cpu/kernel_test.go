@@ -32,8 +32,12 @@ func TestStreamsAtEveryWidth(t *testing.T) {
 		"bf16 epilogue=relu_aux_bias", "e2m1 d=e4m3 c=bf16 out.scale=vec32 a.scale=vec16 b.scale=vec16",
 	}
 	onEveryISA(t, func(t *testing.T, isa string) {
+		step := 1
+		if isa == "portable" || isa == "neon" { // which have none
+			step = 15
+		}
 		for _, text := range types {
-			for n := 1; n <= skinnyCols; n++ {
+			for n := 1; n <= skinnyCols; n += step {
 				element, settings, _ := strings.Cut(text, " ")
 				for _, shape := range []string{fmt.Sprintf("TN %dx%dx%d", 200+n, n, 352+n%2*16), fmt.Sprintf("NN %dx%dx%d", 1100+n%2*4, n, 61+n)} {
 					p := backend.MustParse(element + " " + shape + " " + settings)
@@ -46,7 +50,14 @@ func TestStreamsAtEveryWidth(t *testing.T) {
 
 // AMX flushes subnormals, in its operands and in its sums, and the path must make up for that.
 func TestBF16KeepsSubnormals(t *testing.T) {
-	const m, n, k = 70, 40, 2100 // several blocks of depth
+	for _, size := range [][2]int64{{70, 40}, {96, 3}, {40, 1100}} { // packed, streamed, and from the shelf
+		checkSubnormals(t, size[0], size[1])
+	}
+}
+
+func checkSubnormals(t *testing.T, m, n int64) {
+	t.Helper()
+	const k = 2100 // several blocks of depth
 	p := backend.MustParse(fmt.Sprintf("bf16 TN %dx%dx%d d=f32", m, n, k))
 	type term struct {
 		depth int64
@@ -74,7 +85,7 @@ func TestBF16KeepsSubnormals(t *testing.T) {
 				err = plan.Run(&args)
 			}
 			if got := float64(d[m*n-1]); err != nil || got != want {
-				t.Errorf("a subnormal %s: got %x, want %x (%v)", name, got, want, err)
+				t.Errorf("%v, a subnormal %s: got %x, want %x (%v)", p, name, got, want, err)
 			}
 		}
 	})

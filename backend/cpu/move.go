@@ -44,22 +44,26 @@ func (v *view) runs(i, j, rows, cols int) block {
 	return block{v.address(i, j), rows, cols, v.format.bytes(v.across), v.format}
 }
 
+// rowRuns describes the transpose of a part for which hasRowRuns holds.
+func (v *view) rowRuns(i, j, rows, cols int) block {
+	return block{v.address(i, j), cols, rows, v.format.bytes(v.down), v.format}
+}
+
 // load fills a block of f32 or f64 with the elements of v from (i, j) on.
 func (w *worker) load(v *view, i, j int, to block) {
 	if v.hasRuns(i, j, to.rows) {
 		w.convert(straight, v.runs(i, j, to.rows, to.cols), to)
 		return
 	}
-	t := v.transposed()
-	if t.hasRuns(j, i, to.cols) && w.convert(turned, t.runs(j, i, to.cols, to.rows), to) {
+	if v.hasRowRuns(i, j, to.cols) && w.convert(turned, v.rowRuns(i, j, to.rows, to.cols), to) {
 		return
 	}
 	for r := 0; r < to.rows; r += stagingSide {
 		for c := 0; c < to.cols; c += stagingSide {
 			piece := to.slice(r, c, min(stagingSide, to.rows-r), min(stagingSide, to.cols-c))
-			if t.hasRuns(j+c, i+r, piece.cols) {
+			if v.hasRowRuns(i+r, j+c, piece.cols) {
 				staged := newBlock(w.staging, to.format, piece.cols, piece.rows)
-				w.convert(straight, t.runs(j+c, i+r, piece.cols, piece.rows), staged)
+				w.convert(straight, v.rowRuns(i+r, j+c, piece.rows, piece.cols), staged)
 				w.convert(turned, staged, piece)
 			} else {
 				staged := newBlock(w.staging, v.format, piece.rows, piece.cols)
@@ -76,14 +80,13 @@ func (w *worker) store(v *view, i, j int, from block) {
 		w.convert(straight, from, v.runs(i, j, from.rows, from.cols))
 		return
 	}
-	t := v.transposed()
 	for c := 0; c < from.cols; c += stagingSide {
 		for r := 0; r < from.rows; r += stagingSide {
 			piece := from.slice(r, c, min(stagingSide, from.rows-r), min(stagingSide, from.cols-c))
-			if t.hasRuns(j+c, i+r, piece.cols) {
+			if v.hasRowRuns(i+r, j+c, piece.cols) {
 				staged := newBlock(w.staging, from.format, piece.cols, piece.rows)
 				w.turnWords(piece, staged)
-				w.convert(straight, staged, t.runs(j+c, i+r, piece.cols, piece.rows))
+				w.convert(straight, staged, v.rowRuns(i+r, j+c, piece.rows, piece.cols))
 			} else {
 				staged := newBlock(w.staging, v.format, piece.rows, piece.cols)
 				w.convert(straight, piece, staged)

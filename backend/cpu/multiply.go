@@ -46,7 +46,7 @@ func (w *worker) multiply(rows, cols span) {
 	w.locate(&w.right)
 	wanted := w.part(&w.right, cols.start)
 	packed, right := p.resident && w.heldRight == wanted, w.at(p.rightAt)
-	if !packed {
+	if job.leastA = math.MaxUint8; !packed {
 		job.leastB = math.MaxUint8
 	}
 	direct := w.finisher.takesSums() && rows.size%k.rows == 0 && p.depth <= p.chainDepth
@@ -132,17 +132,29 @@ func (w *worker) aimLeft(rows, cols, depth span) (run func(*product), width int)
 	if w.aimStream(rows, cols, depth) {
 		return p.stream.multiply, p.stream.cols
 	}
+	w.fetchLater(rows, cols, depth)
 	if p.leftInPlace && rows.size%k.rows == 0 {
 		job.a, job.aStep, job.aPanel = left.address(rows.start, depth.start), left.format.bytes(left.across), left.format.bytes(k.rows)
 	} else {
-		job.a, job.aStep, job.aPanel = w.at(p.leftAt), k.packed.word().bytes(k.rows), p.panelBytes
-		if wanted := w.part(left, rows.start); depth.size < p.depth || w.heldLeft != wanted {
-			w.packLeft(rows, depth)
-			w.heldLeft = wanted
+		var least uint8
+		job.a, least = w.packedLeft(rows, cols, depth)
+		job.aStep, job.aPanel, job.leastA = k.packed.word().bytes(k.rows), p.panelBytes, min(job.leastA, least)
+	}
+	return k.multiply, k.cols
+}
+
+// packedLeft finds a packed block of the left operand or packs it, and says what kernel.inspect found in it.
+func (w *worker) packedLeft(rows, cols, depth span) (at backend.Addr, least uint8) {
+	p := w.plan
+	if p.shelfBlocks > 0 {
+		if at, least = w.fromShelf(rows, cols, depth); at != 0 {
+			return at, least
 		}
 	}
-	w.fetchLater(rows, cols, depth)
-	return k.multiply, k.cols
+	if wanted := w.part(&w.left, rows.start); depth.size < p.depth || w.heldLeft != wanted {
+		w.heldLeft, w.heldLeast = wanted, w.packLeft(rows, depth, w.at(p.leftAt))
+	}
+	return w.at(p.leftAt), w.heldLeast
 }
 
 // aimRight sets the product's steps for a strip of the right operand, and returns its address.

@@ -15,22 +15,20 @@ func (w *worker) locate(f *factor) {
 	}
 }
 
-// packLeft packs rows of the left operand into panels. A complex block is [re im], along the depth.
-func (w *worker) packLeft(outer, depth span) {
+// packLeft packs rows of the left operand into panels, and returns what kernel.inspect finds in them.
+// A complex block is [re im], along the depth.
+func (w *worker) packLeft(outer, depth span, to backend.Addr) (least uint8) {
 	p, k := w.plan, w.plan.kernel
-	padded, to := k.padDepth(depth.size), w.at(p.leftAt)
+	padded := k.padDepth(depth.size)
 	w.packPanels(&w.left, false, outer, depth, to)
 	if p.parts == 2 {
 		imaginary := w.left.imaginary()
 		w.packPanels(&imaginary, w.left.matrix.Op.Conjugates(), outer, depth, plus(to, k.packed.bytes(k.rows*padded)))
 	}
-	if k.inspect != nil {
-		least := k.inspect(block{to, k.rows * p.parts * padded, backend.CeilDiv(outer.size, k.rows), p.panelBytes, k.packed})
-		if depth.start > 0 {
-			least = min(least, w.product.leastA)
-		}
-		w.product.leastA = least
+	if k.inspect == nil {
+		return 0
 	}
+	return k.inspect(block{to, k.rows * p.parts * padded, backend.CeilDiv(outer.size, k.rows), p.panelBytes, k.packed})
 }
 
 // packRight packs columns of the right operand. A complex block is [re; −im] for the real part of
@@ -149,9 +147,9 @@ func (w *worker) movePanels(f *view, outer, depth span, to backend.Addr) bool {
 	k, m := w.plan.kernel, &w.move
 	rows := min(k.rows, outer.size)
 	panels, step, group := outer.size/rows, k.packed.word().bytes(k.rows), k.packed.group()
-	t, how := f.transposed(), straight
+	how := straight
 	switch {
-	case t.hasRuns(depth.start, outer.start, depth.size):
+	case f.hasRowRuns(outer.start, depth.start, depth.size):
 		how = turned
 		*m = move{length: depth.size, count: rows, layers: panels, fromRun: f.format.bytes(f.down), toRun: step}
 		m.fromLayer, m.toLayer, m.ahead = k.rows*m.fromRun, w.plan.panelBytes, 16*m.fromRun
@@ -194,6 +192,9 @@ func (w *worker) packColumns(f *factor, negate bool, outer, depth span, at backe
 	if !negate && f.scales.Mode.Depth() == 0 {
 		done = w.moveColumns(f, outer, depth, to)
 	}
+	if done == depth.size {
+		return
+	}
 	w.narrowPieces(f, negate, outer, span{depth.start + done, depth.size - done}, func(o, d int, piece block) {
 		w.convert(straight, piece, to.slice(done+d, o, 0, 0))
 	})
@@ -202,8 +203,7 @@ func (w *worker) packColumns(f *factor, negate bool, outer, depth span, at backe
 // moveColumns packs columns into a narrow format without widening them, as deep as there are movers for
 // that. It returns that depth.
 func (w *worker) moveColumns(f *factor, outer, depth span, to block) int {
-	t := f.transposed()
-	if t.hasRuns(depth.start, outer.start, depth.size) && w.convert(straight, t.runs(depth.start, outer.start, depth.size, outer.size), to) {
+	if f.hasRowRuns(outer.start, depth.start, depth.size) && w.convert(straight, f.rowRuns(outer.start, depth.start, outer.size, depth.size), to) {
 		return depth.size
 	}
 	group := to.format.group()

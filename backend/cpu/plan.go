@@ -118,7 +118,8 @@ func (p *plan) Run(args *backend.Args) error {
 type call struct {
 	plan           *plan
 	args           *backend.Args
-	keptArgs backend.Args // the caller's are written anew for every call
+	scratch        backend.Addr // the leader's
+	keptArgs       backend.Args // the caller's are written anew for every call
 	amaxD, amaxAux sharedMax
 }
 
@@ -134,6 +135,7 @@ func (w *worker) run(p *plan, args *backend.Args) error {
 	if c.plan != p || c.args != args {
 		c.plan, c.args = p, args
 	}
+	clear(c.shelfStates())
 	if p.AmaxD || p.AmaxAux {
 		c.amaxD.Store(0)
 		c.amaxAux.Store(0)
@@ -168,7 +170,8 @@ func (c *call) do(w *worker, first, end int) error {
 		case task < p.rowTasks:
 			w.runTile(task*p.blockRows, 0)
 		default:
-			w.runTile(task%p.rowTasks*p.blockRows, task/p.rowTasks*p.blockCols)
+			col := task / p.rowTasks
+			w.runTile(p.staggered(task%p.rowTasks, col)*p.blockRows, col*p.blockCols)
 		}
 		task++
 	}

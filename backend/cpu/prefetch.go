@@ -10,25 +10,31 @@ import (
 
 // fetchLater picks a range for the kernel to prefetch while it multiplies this block.
 func (w *worker) fetchLater(rows, cols, depth span) {
-	p, k, job, left, right := w.plan, w.plan.kernel, &w.product, &w.left, &w.right
-	next, bytes := depth.end(), 0
-	switch job.later = job.a; {
+	p, left, right := w.plan, &w.left, &w.right
+	next, at, bytes := depth.end(), w.at(p.leftAt), 0
+	switch {
 	case p.skinny:
 		// The next rows, each from end to end, in as many pieces as there are blocks of depth.
 		if left.across == 1 && rows.start+2*rows.size <= p.rows && left.format.bytes(p.depth) <= level2/4 {
 			done := depth.start * rows.size
-			job.later, bytes = left.address(rows.end()+done/p.depth, done%p.depth), left.format.bytes(rows.size*depth.size)
+			at, bytes = left.address(rows.end()+done/p.depth, done%p.depth), left.format.bytes(rows.size*depth.size)
 		}
 	case next < p.depth && !p.resident && right.isDense(cols):
-		job.later, bytes = right.address(cols.start, next), right.format.bytes(depth.size*right.across)
+		at, bytes = right.address(cols.start, next), right.format.bytes(depth.size*right.across)
 	case next < p.depth && left.isDense(rows):
-		job.later, bytes = left.address(rows.start, next), left.format.bytes(depth.size*left.across)
+		at, bytes = left.address(rows.start, next), left.format.bytes(depth.size*left.across)
 	case depth.size == p.depth && !p.resident && !p.rightInPlace && cols.size > 4*p.stripCols && right.across == 1 && right.down <= 2*p.depth:
-		job.later, bytes = right.address(cols.start+2*p.stripCols, 0), right.format.bytes(cols.size*right.down)
+		at, bytes = right.address(cols.start+2*p.stripCols, 0), right.format.bytes(cols.size*right.down)
 	case p.tasks == 1 && depth.size == p.depth && left.matrix.Batch == abi.BatchStrided && p.Batch > 1:
-		job.later, bytes = plus(left.address(0, 0), left.format.bytes(int(left.matrix.Stride))), left.format.bytes(rows.size*depth.size)
+		at, bytes = plus(left.address(0, 0), left.format.bytes(int(left.matrix.Stride))), left.format.bytes(rows.size*depth.size)
 	}
-	job.laterStep, job.laterCall = 0, 0
+	w.fetchRange(at, bytes, rows, cols)
+}
+
+// fetchRange spreads a range over the steps of this block.
+func (w *worker) fetchRange(at backend.Addr, bytes int, rows, cols span) {
+	k, job := w.plan.kernel, &w.product
+	job.later, job.laterStep, job.laterCall = at, 0, 0
 	if bytes > 0 {
 		steps := backend.CeilDiv(rows.size, k.rows) * (job.depth/2 + 1)
 		job.laterStep = min(bytes/(steps*backend.CeilDiv(cols.size, k.cols))+1, cacheLine)

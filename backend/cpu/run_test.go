@@ -58,12 +58,37 @@ func TestBlockingEdges(t *testing.T) {
 			"bf16 TT 2x5000x300 d.amax=1", "e2m1 TN 272x1x4128 a.scale=vec16 b.scale=vec16", "e2m1 TN 100x2x8448 a.scale=vec16 b.scale=vec16",
 			"e4m3 TN 5x900x256 d=e2m1 c=bf16 out.scale=vec16", "f32 NN 100x2200x30 epilogue=dgelu_bgrad", "c32 CN 260x60x300",
 			"f32 NN 8x8x8 batch=3000", "f64 TN 5x7x3 batch=2000", "bf16 NN 32x32x32 batch=100", "e4m3 NN 601x301x20 d=e2m1 c=bf16",
-			"e4m3 TN 700x16x8300 batch=2 b.stride=0", "e2m1 TN 14x650x4224 a.scale=vec16 b.scale=vec16", "i8 TN 610x15x9001", "f32 TN 200x9x4100 fill=lower",
+			"e4m3 TN 100x16x8300 batch=2 b.stride=0", "e2m1 TN 14x550x4224 a.scale=vec16 b.scale=vec16", "i8 TN 110x15x9001", "f32 TN 200x9x4100 fill=lower",
 			"transform f32 TN 1000x700 d=bf16", "transform i8 NN 513x300 d.order=col32_2r_4r4",
 		} {
-			p := backend.MustParse(text)
-			backendtest.Check(t, newBackend(t, isa, 1+seed%4), backendtest.Host, p, backendtest.Seed(uint64(seed)))
-			backendtest.Check(t, newBackend(t, isa, 4-seed%4), backendtest.Host, p, backendtest.Plain)
+			t.Run(text, func(t *testing.T) {
+				t.Parallel()
+				p := backend.MustParse(text)
+				backendtest.Check(t, newBackend(t, isa, 1+seed%4), backendtest.Host, p, backendtest.Seed(uint64(seed)))
+				backendtest.Check(t, newBackend(t, isa, 4-seed%4), backendtest.Host, p, backendtest.Plain)
+			})
+		}
+	})
+}
+
+// Only AMX's kernels use the shelf, so this lends it to the others. The last problem overflows it.
+func TestShelf(t *testing.T) {
+	onEveryISA(t, func(t *testing.T, isa string) {
+		b := newBackend(t, isa, 5)
+		shelving := *b.isa
+		shelving.kernels, b.isa = nil, &shelving
+		for _, k := range newBackend(t, isa, 1).isa.kernels {
+			changed := *k
+			changed.shelves, changed.blockRows, changed.blockCols = true, 64, 32
+			shelving.kernels = append(shelving.kernels, &changed)
+		}
+		for _, text := range []string{"bf16 NN 200x130x4500", "i8 TN 150x100x2100", "c32 NT 130x100x300", "f32 TN 333x97x50 fill=lower", "f64 NN 9000x70x700 a.ld=0"} {
+			call := plainCall(t, text)
+			p := planFor(t, b, call.Problem)
+			if overflows := p.shelfBlocks < p.rowTasks*p.depthBlocks(); p.shelfBlocks == 0 || overflows != (p.rows == 9000) {
+				t.Errorf("%s: the shelf has %d blocks", text, p.shelfBlocks)
+			}
+			runAndVerify(t, b, call)
 		}
 	})
 }

@@ -36,60 +36,66 @@ type layout struct {
 	sumsAt              [2]int // for each part
 	leftAt, rightAt     int
 	bunchAt             int
+	shelfAt, statesAt   int
+	shelfBlocks         int
 	scratchUsed         int
 
 	sumsLD     int
 	totalsGap  int // from the sums of the current chains to the totals of those before
 	panelBytes int // of the packed left operand
+	leftBytes  int // of a block of it
 	rightLD    int
 	rightBytes int // of one part of one block of depth
 }
 
 func (p *plan) layOut() {
 	p.scratchUsed = stagingBytes
-	take := func(bytes int) int {
-		at := p.scratchUsed
-		p.scratchUsed += backend.RoundUp(bytes, cacheLine) + cacheLine
-		return at
-	}
-	p.unpackedAt = take(stagingBytes)
+	p.unpackedAt = p.take(stagingBytes)
 	if p.hasScales {
-		p.factorsAt, p.codesAt = take(stagingBytes), take(stagingBytes/2)
+		p.factorsAt, p.codesAt = p.take(stagingBytes), p.take(stagingBytes/2)
 	}
 	p.vectorLD = 8 * max(padRows(p.blockRows), padRows(p.stripCols), sumRowsPerTask)
-	p.vectorsAt = take(vectors * p.vectorLD)
+	p.vectorsAt = p.take(vectors * p.vectorLD)
 	for i := range p.stripsAt {
-		p.stripsAt[i] = take(p.wide.bytes(padRows(p.blockRows) * padRows(min(p.stripCols, p.cols))))
+		p.stripsAt[i] = p.take(p.wide.bytes(padRows(p.blockRows) * padRows(min(p.stripCols, p.cols))))
 	}
 	k := p.kernel
 	if k == nil {
 		return
 	}
 	if p.bunch > 0 {
-		p.bunchAt = take(3 * bunchBytes)
+		p.bunchAt = p.take(3 * bunchBytes)
 		return
 	}
 	p.sumsLD = oddLines(k.sum.bytes(padRows(p.blockRows)))
 	for part := range p.parts {
 		if p.depth > p.blockDepth {
-			p.sumsAt[part] = take(p.sumsLD * p.blockCols)
+			p.sumsAt[part] = p.take(p.sumsLD * p.blockCols)
 		} else {
-			p.sumsAt[part] = take(p.sumsLD * p.stripCols)
+			p.sumsAt[part] = p.take(p.sumsLD * p.stripCols)
 		}
 	}
 	if p.depth > p.chainDepth {
-		p.totalsGap = take(p.scratchUsed-p.sumsAt[0]) - p.sumsAt[0]
+		p.totalsGap = p.take(p.scratchUsed-p.sumsAt[0]) - p.sumsAt[0]
 	}
 	p.panelBytes = oddLines(k.packed.bytes(k.rows * p.parts * p.blockDepth))
-	p.leftAt = take(p.blockRows / k.rows * p.panelBytes)
+	p.leftBytes = p.blockRows / k.rows * p.panelBytes
+	p.leftAt = p.take(p.leftBytes)
 	p.rightLD = p.packedColumnBytes()
 	if p.resident {
 		p.rightBytes = p.rightLD * p.blockCols
-		p.rightAt = take(p.rightBlockBytes() * p.depthBlocks())
+		p.rightAt = p.take(p.rightBlockBytes() * p.depthBlocks())
 	} else {
 		p.rightBytes = p.rightLD * p.packCols
-		p.rightAt = take(p.parts * p.rightBytes)
+		p.rightAt = p.take(p.parts * p.rightBytes)
 	}
+	p.layOutShelf()
+}
+
+func (p *plan) take(bytes int) int {
+	at := p.scratchUsed
+	p.scratchUsed += backend.RoundUp(bytes, cacheLine) + cacheLine
+	return at
 }
 
 func (p *plan) packedColumnBytes() int {

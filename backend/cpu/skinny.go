@@ -7,6 +7,8 @@ const (
 	// outerStreamDepth is how many columns of the left operand are read at once. With more of them than a
 	// set of the cache has ways, they could evict each other.
 	outerStreamDepth = 8
+	// longestRun is in bytes. A stream's block, and the next, must stay in the second-level cache.
+	longestRun = 16 << 10
 )
 
 // orient finds out whether the product is bound by reading one operand, as in decoding. That operand
@@ -65,7 +67,7 @@ func (p *plan) skinnyBlock() (depth, rows int) {
 		s = s.wider
 	}
 	if p.suitsStream(s) {
-		if p.stream, p.streamWay, depth = s, left.depthWay(), floatChainDepth; s.narrow != nil {
+		if p.stream, p.streamWay, depth = s, left.depthWay(), min(floatChainDepth, 8*longestRun/formatBits[left.format]); s.narrow != nil {
 			depth = level1 / f16.bytes(k.rows)
 		}
 		return min(p.depth, depth) &^ (s.depthUnit - 1), s.rows

@@ -28,6 +28,9 @@ const (
 	// linger is how long a thread looks for what it awaits before it sleeps. It bridges the gap
 	// between the calls of a burst.
 	linger = 100 * time.Microsecond
+	// longestLinger bounds the longer wait after a long job, whose threads end further apart. Those that
+	// slept would be woken one after another, which takes 15 of them most of a millisecond.
+	longestLinger = time.Millisecond
 	// claimTime is the least work that is claimed at once, to keep tiny tasks off the counters.
 	claimTime = 2 * time.Microsecond
 )
@@ -42,12 +45,13 @@ func effortOf(nanoseconds float64, threads int) effort {
 // whose neighbours share packed operands, and then takes from the others' ranges. So a helper that
 // comes late, or never, holds nobody up.
 type team struct {
-	job     job
-	ranges  []taskRange // none if a short job has one task a seat, where counters would only cost time
-	grain   int
-	failed  atomic.Bool
-	_       [cacheLine]byte // the rest is the leader's alone
-	helpers []*helper
+	job      job
+	ranges   []taskRange // none if a short job has one task a seat, where counters would only cost time
+	grain    int
+	patience time.Duration // how long a thread waits for another, or for the next job, before it sleeps
+	failed   atomic.Bool
+	_        [cacheLine]byte // the rest is the leader's alone
+	helpers  []*helper
 }
 
 type taskRange struct {
@@ -85,15 +89,17 @@ func (w *worker) lead(j job, tasks int, e effort) error {
 
 func (t *team) divide(j job, tasks int, total time.Duration) {
 	seats := len(t.helpers) + 1
+	patience := min(max(total/time.Duration(2*seats), linger), longestLinger)
 	if tasks == seats && total < wakeTime {
 		seats = 0
 	}
 	if cap(t.ranges) < seats {
 		t.ranges = make([]taskRange, seats)
 	}
+	grain := max(tasks/int(max(total/claimTime, 1)), 1)
 	// Calls in a burst are often alike, and what is not written again stays in the helpers' caches.
-	if grain := max(tasks/int(max(total/claimTime, 1)), 1); t.job != j || len(t.ranges) != seats || t.grain != grain || t.failed.Load() {
-		t.job, t.ranges, t.grain = j, t.ranges[:seats], grain
+	if t.job != j || len(t.ranges) != seats || t.grain != grain || t.patience != patience || t.failed.Load() {
+		t.job, t.ranges, t.grain, t.patience = j, t.ranges[:seats], grain, patience
 		t.failed.Store(false)
 	}
 	start := func(seat int) int { return seat*(tasks/seats) + min(seat, tasks%seats) }
@@ -130,15 +136,16 @@ func (t *team) work(w *worker, seat int) error {
 // pool holds the helpers that no team has. Callers share them, so that many callers at once add no threads.
 var pool struct {
 	sync.Mutex
-	free     []*helper
-	started  int
-	lastUsed time.Time
+	free      []*helper
+	started   int
+	lastAlone time.Time // when a team last ended with no helpers
 }
 
+// recruit leaves sleeping helpers out of a short job, unless it comes hard on the heels of another.
 func (t *team) recruit(wanted int, work time.Duration) {
 	pool.Lock()
 	defer pool.Unlock()
-	if work < wakeTime && time.Since(pool.lastUsed) > linger {
+	if last := len(pool.free) - 1; work < wakeTime && (last < 0 || pool.free[last].offered.isSleptOn()) && time.Since(pool.lastAlone) > linger {
 		return
 	}
 	for ; pool.started < wanted; pool.started++ {
@@ -151,5 +158,8 @@ func (t *team) recruit(wanted int, work time.Duration) {
 func (t *team) disband() {
 	pool.Lock()
 	defer pool.Unlock()
-	pool.free, t.helpers, pool.lastUsed = append(pool.free, t.helpers...), t.helpers[:0], time.Now()
+	if len(t.helpers) == 0 {
+		pool.lastAlone = time.Now()
+	}
+	pool.free, t.helpers = append(pool.free, t.helpers...), t.helpers[:0]
 }

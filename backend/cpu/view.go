@@ -70,6 +70,11 @@ func (v *view) hasRuns(i, j, length int) bool {
 	return v.down == 1 && (v.format != e2m1 || (v.index(i, j)|v.across|length)&1 == 0)
 }
 
+// hasRowRuns is hasRuns for the rows. It spares the copy that transposing the view would make.
+func (v *view) hasRowRuns(i, j, length int) bool {
+	return v.across == 1 && (v.format != e2m1 || (v.index(i, j)|v.down|length)&1 == 0)
+}
+
 func plus(a backend.Addr, bytes int) backend.Addr { return a + backend.Addr(bytes) }
 
 // A block is a column-major matrix in scratch memory.

@@ -21,6 +21,7 @@ type worker struct {
 
 	left, right         factor // located
 	heldLeft, heldRight held
+	heldLeast           uint8 // what kernel.inspect found in heldLeft
 	finisher            finisher
 
 	product product
@@ -55,7 +56,7 @@ func hireWorker() (*worker, error) {
 		return nil, err
 	}
 	w := &worker{scratch: scratch, staging: scratch}
-	w.finisher.worker = w
+	w.finisher.worker, w.call.scratch = w, scratch
 	return w, nil
 }
 

@@ -1,0 +1,63 @@
+package cpu
+
+import (
+	"sync/atomic"
+
+	"github.com/blaslt/blaslt/backend"
+)
+
+// The shelf is the part of the leader's scratch memory where the whole team keeps packed blocks of the
+// left operand, so that each is packed once and not once for each column of tasks. Nobody waits for
+// it: a worker that finds a block half packed, or no room for it, packs a copy of its own.
+
+// The states of a block on the shelf. What kernel.inspect found in it is added to blockReady.
+const (
+	blockAbsent = iota
+	blockBeingPacked
+	blockReady
+)
+
+// layOutShelf gives the shelf the scratch memory that is left.
+func (p *plan) layOutShelf() {
+	if !p.kernel.shelves || p.colTasks < 3 || p.skinny || p.Batch > 1 || p.depth == 0 {
+		return
+	}
+	p.shelfBlocks = min(p.rowTasks*p.depthBlocks(), (scratchBytes-p.scratchUsed-2*cacheLine)/(p.leftBytes+4))
+	p.statesAt, p.shelfAt = p.take(4*p.shelfBlocks), p.scratchUsed
+	p.scratchUsed += p.shelfBlocks * p.leftBytes
+}
+
+// shelfStates is the state of each block, by rows and then by depth.
+func (c *call) shelfStates() []atomic.Uint32 {
+	return backend.Slice[atomic.Uint32](plus(c.scratch, c.plan.statesAt), c.plan.shelfBlocks)
+}
+
+// staggered starts each column of tasks at rows of its own, so that workers seldom need a block at the same time.
+func (p *plan) staggered(row, col int) int {
+	if p.shelfBlocks == 0 {
+		return row
+	}
+	return (row + col*p.rowTasks/p.threads) % p.rowTasks
+}
+
+// fromShelf returns a packed block and what kernel.inspect found in it, or 0. It has the kernel
+// prefetch the next block, if that is ready.
+func (w *worker) fromShelf(rows, cols, depth span) (at backend.Addr, least uint8) {
+	p, states := w.plan, w.shared.shelfStates()
+	index := rows.start/p.blockRows*p.depthBlocks() + p.blocksBefore(depth.start)
+	if index >= len(states) {
+		return 0, 0
+	}
+	at = plus(w.shared.scratch, p.shelfAt+index*p.leftBytes)
+	if states[index].CompareAndSwap(blockAbsent, blockBeingPacked) {
+		states[index].Store(blockReady + uint32(w.packLeft(rows, depth, at)))
+	}
+	state := states[index].Load()
+	if state < blockReady {
+		return 0, 0
+	}
+	if index+1 < len(states) && states[index+1].Load() >= blockReady {
+		w.fetchRange(plus(at, p.leftBytes), p.leftBytes, rows, cols)
+	}
+	return at, uint8(state - blockReady)
+}
