@@ -13,6 +13,7 @@ import (
 	"github.com/blaslt/blaslt/abi"
 	"github.com/blaslt/blaslt/backend"
 	"github.com/blaslt/blaslt/backend/cpu"
+	"github.com/blaslt/blaslt/backend/gpu"
 )
 
 // DefaultCacheCapacity is how many problems a Library keeps plans for.
@@ -137,11 +138,16 @@ func (l *Library) Run(p *backend.Problem, args *backend.Args) error {
 
 // Execute runs a call from Prepare.
 func (l *Library) Execute(call Call) error {
-	err := observed(call, l.observers)
-	if err == nil && call.Args.MantissaBits != 0 && !call.OnDevice {
-		*backend.At[int32](call.Args.MantissaBits) = -1 // nothing was emulated
+	const notEmulated = -1 // NVIDIA's kernels overwrite it if they do emulate
+	if count := call.Args.MantissaBits; count != 0 && !call.OnDevice {
+		*backend.At[int32](count) = notEmulated
+	} else if count != 0 {
+		driver, _ := gpu.Open() // it found the operands
+		if err := driver.Store(count, notEmulated, call.Args.Stream); err != nil {
+			return err
+		}
 	}
-	return err
+	return observed(call, l.observers)
 }
 
 func observed(call Call, observers []Observer) error {

@@ -36,6 +36,20 @@ func (c *Context) Clear(address backend.Addr, bytes int64, stream backend.Addr) 
 	return c.call("cuMemsetD8Async", uintptr(address), 0, uintptr(bytes), uintptr(stream))
 }
 
+// Store queues the writing of one int32, or does it now in plain host memory.
+func (d *Driver) Store(address backend.Addr, value int32, stream backend.Addr) error {
+	if place, _, _ := d.placeOf(address); place == Pageable && !d.Capturing(stream) {
+		*backend.At[int32](address) = value
+		return nil
+	}
+	c, err := d.Enter(address)
+	if err != nil {
+		return err
+	}
+	defer c.Leave()
+	return c.call("cuMemsetD32Async", uintptr(address), uintptr(uint32(value)), 1, uintptr(stream))
+}
+
 // Wait returns when the stream's work is done.
 func (c *Context) Wait(stream backend.Addr) error {
 	return c.call("cuStreamSynchronize", uintptr(stream))

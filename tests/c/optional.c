@@ -27,14 +27,14 @@ TEST_OURS(a_transform_needs_no_a_when_alpha_is_zero, UNCONFIRMED) {
 
 #if RELEASE >= 13
 TEST_OURS(the_mantissa_bit_count_says_that_nothing_was_emulated, UNCONFIRMED) {
-  if (on_device()) skip("on a GPU, the count is NVIDIA's to write");
   product p = new_product((recipe){.m = 8, .n = 8, .k = 8});
-  int32_t bits = 0;
+  int32_t bits = 0, *count = uploaded(&bits, sizeof bits);
   cublasLtEmulationDesc_t emulation;
   OK(cublasLtEmulationDescCreate(&emulation));
-  SET(EmulationDesc, emulation, CUBLASLT_EMULATION_DESC_FIXEDPOINT_MANTISSA_BIT_COUNT_POINTER, int32_t*, &bits);
+  SET(EmulationDesc, emulation, CUBLASLT_EMULATION_DESC_FIXEDPOINT_MANTISSA_BIT_COUNT_POINTER, int32_t*, count);
   SET(MatmulDesc, p.desc, CUBLASLT_MATMUL_DESC_EMULATION_DESCRIPTOR, cublasLtEmulationDesc_t, emulation);
   RUN_AND_CHECK(&p);
+  download(&bits, count, sizeof bits);
   CHECK_EQUAL(bits, -1);
 }
 #endif

@@ -94,6 +94,7 @@ int cuMemAllocFromPoolAsync(size_t* address, size_t bytes) {
 }
 
 int cuMemFreeAsync(size_t address) { return cuMemFree_v2(address); }
+int cuMemsetD32Async(void* to, unsigned word, size_t) { return !memcpy(to, &word, 4); }
 int cuMemsetD8Async(void* to, int byte, size_t bytes) { return !memset(to, byte, bytes); }
 int cuMemcpyAsync(void* to, const void* from, size_t bytes) { return bytes && !memmove(to, from, bytes); }
 
