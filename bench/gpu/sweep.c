@@ -10,7 +10,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { BUFFER = 1 << 30, WORKSPACE = 32 << 20, SAMPLE = 1 << 12, ROUNDS = 15, TO_DEVICE = 1, TO_HOST = 2 };
+enum { BUFFER = 1 << 30, WORKSPACE = 32 << 20, SAMPLE = 1 << 12, MOST_ROUNDS = 501, TO_DEVICE = 1, TO_HOST = 2 };
 
 #define MUST(call) ((call) ? (fprintf(stderr, "failed: %s\n", #call), exit(1)) : (void)0)
 #define LT(library, name) ((__typeof__(cublasLt##name)*)dlsym(library, "cublasLt" #name))
@@ -25,7 +25,7 @@ struct entrant {
   cublasLtMatmulDesc_t desc;
   cublasLtMatrixLayout_t a, b, d;
   cublasLtMatmulAlgo_t algo;
-  double best, sample[SAMPLE];
+  double seconds[MOST_ROUNDS], sample[SAMPLE];
 };
 
 static void prepare(struct entrant* e, const char* line, cudaDataType_t type, const char* ops, long m, long n, long k) {
@@ -46,7 +46,6 @@ static void prepare(struct entrant* e, const char* line, cudaDataType_t type, co
   MUST(LT(e->library, MatmulPreferenceSetAttribute)(preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &(size_t){WORKSPACE}, sizeof(size_t)));
   MUST(LT(e->library, MatmulAlgoGetHeuristic)(e->handle, e->desc, e->a, e->b, e->d, e->d, preference, 1, &result, &found));
   e->algo = result.algo;
-  e->best = INFINITY;
 }
 
 static double seconds_each(const struct entrant* e, int calls) {
@@ -59,6 +58,13 @@ static double seconds_each(const struct entrant* e, int calls) {
   MUST(device_wait());
   clock_gettime(CLOCK_MONOTONIC, &end);
   return (end.tv_sec - start.tv_sec + 1e-9 * (end.tv_nsec - start.tv_nsec)) / calls;
+}
+
+static int ascending(const void* x, const void* y) { return (*(const double*)x > *(const double*)y) - (*(const double*)x < *(const double*)y); }
+
+static double median(double* values, int count) {
+  qsort(values, count, sizeof *values, ascending);
+  return values[count / 2];
 }
 
 static double decode(cudaDataType_t type, const uint16_t* halves, long i) {
@@ -111,13 +117,15 @@ int main(int argc, char** argv) {
     cudaDataType_t type = !strcmp(name, "bf16") ? CUDA_R_16BF : !strcmp(name, "f16") ? CUDA_R_16F : CUDA_R_32F;
     for (int i = 0; i < 2; i++) prepare(&entrants[i], line, type, ops, m, n, k);
     compare(entrants, type, m * n < SAMPLE ? m * n : SAMPLE);
-    int calls = 4 + 1.5e-3 / seconds_each(&entrants[1], 4);
-    for (int turn = 0; turn < 2 * ROUNDS; turn++) {
-      struct entrant* e = &entrants[(turn + turn / 2) % 2];
-      e->best = fmin(e->best, seconds_each(e, calls));
+    // The host's speed drifts by a third. So neighbouring turns are compared, and products that it bounds get more.
+    double estimate = seconds_each(&entrants[1], 16), ratios[MOST_ROUNDS];
+    int calls = 4 + 3e-4 / estimate, rounds = estimate < 20e-6 ? MOST_ROUNDS : 31;
+    for (int round = 0; round < rounds; round++) {
+      for (int i = round; i < round + 2; i++) entrants[i % 2].seconds[round] = seconds_each(&entrants[i % 2], calls);
+      ratios[round] = entrants[1].seconds[round] / entrants[0].seconds[round];
     }
-    double ratio = entrants[1].best / entrants[0].best;
-    printf("%5.2f %9.1f us %9.1f us  %s", ratio, 1e6 * entrants[0].best, 1e6 * entrants[1].best, line);
+    double ratio = median(ratios, rounds);
+    printf("%6.3f %9.1f us %9.1f us  %s", ratio, 1e6 * median(entrants[0].seconds, rounds), 1e6 * median(entrants[1].seconds, rounds), line);
     logs += log(ratio), least = fmin(least, ratio), problems++, slower += ratio < 0.97;
   }
   printf("%d problems: geometric mean %.3f, least %.3f, %d under 0.97\n", problems, exp(logs / problems), least, slower);

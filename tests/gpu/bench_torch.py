@@ -7,7 +7,7 @@ import subprocess
 from launch import start
 
 # A workload's name, its repeats in a turn, and its turns. A size is a bf16 linear with a bias.
-WORKLOADS = [("64x64x64", 500, 60), ("4096x4096x4096", 100, 16), ("8192x8192x8192", 12, 16), ("gpt2", 4, 10)]
+WORKLOADS = [("64x64x64", 300, 100), ("4096x4096x4096", 100, 16), ("8192x8192x8192", 12, 16), ("gpt2", 4, 10)]
 PROCESSES_EACH = 3  # a process's memory layout moves a small call's time by a few percent
 
 
@@ -37,7 +37,9 @@ def main() -> None:
                 ask(process, name, repeats)
                 times[ours].append(answer(process)[0])
         without, with_us = statistics.median(times[False]), statistics.median(times[True])
-        print(f"{name}: {without * 1e6:.2f} us without, {with_us * 1e6:.2f} us with; time ratio {with_us / without:.3f}", flush=True)
+        # Neighbouring turns are compared, since the host's speed drifts by a third.
+        ratio = statistics.median(ours / theirs for ours, theirs in zip(times[True], times[False], strict=True))
+        print(f"{name}: {without * 1e6:.2f} us without, {with_us * 1e6:.2f} us with; time ratio {ratio:.3f}", flush=True)
     for _, process in contestants:
         process.communicate()
 
