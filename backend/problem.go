@@ -64,6 +64,12 @@ func (p *Problem) K() int64 {
 	return rows
 }
 
+// DepthMajor reports whether the steps of the sums are neighbours in the memory of A, or of B.
+func (p *Problem) DepthMajor(role Role) bool {
+	m := p.Matrix(role)
+	return (m.Order == abi.OrderRow) != m.Op.Transposes() == (role == RoleA)
+}
+
 // Grouped reports whether each batch has its own sizes. They are then in Args, and 0 in the Problem.
 func (p *Problem) Grouped() bool { return p.D.Batch == abi.BatchGrouped }
 

@@ -15,8 +15,12 @@ import (
 // docs/gpu.md says how it was fitted and checked.
 
 const (
-	// A staged route must be predicted to win by this much, which covers the model's error.
-	margin = 1.5
+	// Another route must be predicted to beat NVIDIA's first choice by this much, which covers the model's error.
+	margin, raggedMargin = 1.5, 1.2
+	// A later choice of NVIDIA's is slower than its first, so another route needs less of a lead.
+	laterChoiceHandicap = 1.3
+	// The ragged GEMM's launch takes the host half the time of NVIDIA's, which decides among the smallest products.
+	raggedHeadStart = 0.5e-6
 
 	kernelSeconds, reductionSeconds = 3e-6, 2.5e-6 // on the device
 	launchSeconds, callSeconds      = 6e-6, 4e-6   // on the host
@@ -24,30 +28,34 @@ const (
 	slowElementCycles               = 5            // of one SM, in the general pack or the finish
 )
 
-// cheapest returns the planner whose route is worth taking, or nil.
-func cheapest(p *plan, s *staged.Situation, direct choice) (best *staged.Planner) {
-	toBeat := math.Inf(1)
+// cheapest adds to the direct route the one that is worth trying first, if there is one.
+func cheapest(p *plan, s *staged.Situation, direct choice) choice {
+	best, toBeat := direct, math.Inf(1)
 	switch {
 	case direct.direct && !isSlowForNVIDIA(&p.problem, s):
-		return nil
+		return best
+	case direct.laterChoice:
+		toBeat = laterChoiceHandicap * p.direct.kernel(&direct.algo).seconds(s.Context, &p.problem)
 	case direct.direct:
 		toBeat = p.direct.kernel(&direct.algo).seconds(s.Context, &p.problem)
-	case fusedWins(&p.problem):
-		return nil
 	}
-	if toBeat < launchSeconds+callSeconds {
-		return nil
+	hasFastKernel := direct.direct && !direct.laterChoice && p.direct.kernelAlignment(&direct.algo) >= staged.Aligned
+	if ragged, seconds := bestRagged(&p.problem, s); !hasFastKernel && raggedMargin*seconds < toBeat+raggedHeadStart {
+		best.ragged, toBeat = &ragged, raggedMargin*seconds
+	}
+	if toBeat < launchSeconds+callSeconds || !direct.direct && fusedWins(&p.problem) {
+		return best
 	}
 	consider := func(planner *staged.Planner) {
 		if route := planner.Route(*s); route != nil {
 			if seconds := margin * routeSeconds(s.Context, route); seconds < toBeat {
-				best, toBeat = planner, seconds
+				best.ragged, best.staged, toBeat = nil, planner, seconds
 			}
 		}
 	}
 	consider(p.aroundNVIDIA())
 	// Our own GEMM writes a ragged D with no copy. Its speed is known only on Hopper.
-	if s.Context.Capability == 90 || best == nil && !direct.direct {
+	if s.Context.Capability == 90 || best.staged == nil && !direct.direct {
 		consider(p.aroundOurs())
 	}
 	return best
@@ -69,12 +77,7 @@ func isSlowForNVIDIA(p *backend.Problem, s *staged.Situation) bool {
 	return s.Align[backend.RoleBias] < staged.Aligned || p.A.Type == abi.I8 && p.D.Type == abi.I32 && !isTN(p)
 }
 
-// isTN reports whether both factors have their depth along memory.
-func isTN(p *backend.Problem) bool {
-	_, acrossA, _ := p.A.Steps()
-	downB, _, _ := p.B.Steps()
-	return acrossA == 1 && downB == 1
-}
+func isTN(p *backend.Problem) bool { return p.DepthMajor(backend.RoleA) && p.DepthMajor(backend.RoleB) }
 
 func usesTensorCores(p *backend.Problem) bool {
 	switch p.Compute {

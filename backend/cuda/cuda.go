@@ -18,8 +18,8 @@ import (
 type Backend struct {
 	Vendor *Vendor
 	driver *gpu.Driver
-	// weigh returns the planner whose route beats the direct one, or the fused kernel if there is none.
-	weigh func(p *plan, s *staged.Situation, direct choice) *staged.Planner
+	// weigh adds the route that beats the direct one, or that beats the fused kernel if there is none.
+	weigh func(p *plan, s *staged.Situation, direct choice) choice
 }
 
 // New returns the backend.
@@ -54,9 +54,12 @@ type proposal struct {
 
 // A choice lists the routes to try, in this order. If they fail, our own kernels take over.
 type choice struct {
+	ragged *kernels.Ragged
 	staged *staged.Planner
 	direct bool
 	algo   abi.Algo
+	// laterChoice says that the algo stands in for one that would round part-way.
+	laterChoice bool
 }
 
 func (p *plan) choose(s staged.Situation, proposed abi.Algo) choice {
@@ -69,9 +72,9 @@ func (p *plan) choose(s staged.Situation, proposed abi.Algo) choice {
 			c.algo, c.direct = proposed, true
 		default:
 			c.algo, c.direct = p.direct.bestAlgo(&s, reduceAnyhow)
+			c.laterChoice = c.direct && c.algo != p.direct.offers(&s, reduceAnyhow)[0].Algo
 		}
-		c.staged = p.backend.weigh(p, &s, c)
-		return c
+		return p.backend.weigh(p, &s, c)
 	})
 }
 
@@ -83,6 +86,9 @@ func (p *plan) Run(args *backend.Args) error {
 	defer context.Leave()
 	s := staged.Situate(context, &p.problem, args)
 	c := p.choose(s, args.Algo)
+	if c.ragged != nil && c.ragged.Launch(context, &p.problem, args) == nil { // a slice of a card may have no room for its clusters
+		return nil
+	}
 	if c.staged != nil {
 		if err = c.staged.Run(s, *args); !mayRetry(err, &s, args) {
 			return err
@@ -93,7 +99,7 @@ func (p *plan) Run(args *backend.Args) error {
 			return err
 		}
 	}
-	if c.direct || c.staged != nil {
+	if c.direct || c.staged != nil || c.ragged != nil {
 		if err = p.aroundOurs().Run(s, *args); !mayRetry(err, &s, args) {
 			return err
 		}
@@ -122,6 +128,8 @@ func (p *plan) Route(args *backend.Args) string {
 	defer context.Leave()
 	s := staged.Situate(context, &p.problem, args)
 	switch c := p.choose(s, args.Algo); {
+	case c.ragged != nil:
+		return "ragged: " + c.ragged.String()
 	case c.staged != nil:
 		return "staged: " + c.staged.Route(s).String()
 	case c.direct:

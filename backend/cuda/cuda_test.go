@@ -22,11 +22,11 @@ func open(t testing.TB) (*Backend, gputest.Device) {
 
 func openStaging(t testing.TB) (*Backend, gputest.Device) {
 	b, device := open(t)
-	b.weigh = func(p *plan, s *staged.Situation, _ choice) *staged.Planner {
-		if p.aroundNVIDIA().Route(*s) == nil {
-			return nil
+	b.weigh = func(p *plan, s *staged.Situation, c choice) choice {
+		if p.aroundNVIDIA().Route(*s) != nil {
+			c.staged = p.aroundNVIDIA()
 		}
-		return p.aroundNVIDIA()
+		return c
 	}
 	return b, device
 }

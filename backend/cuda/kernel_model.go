@@ -15,7 +15,7 @@ type speeds struct {
 	depthBytes                             float64 // how far a lone block gets along its sums
 }
 
-// A kernel is a GEMM as the cost model sees it. With no tile, only memory limits it.
+// A kernel is a GEMM as the cost model sees it. One with no tile is for a vector, and is judged by memory alone.
 type kernel struct {
 	speeds
 	rows, cols, splits float64
@@ -74,13 +74,18 @@ func peakMultiplyAdds(c *gpu.Context, t abi.DataType) float64 {
 	}
 }
 
+func operandBytes(p *backend.Problem) float64 {
+	m, n, depth := float64(p.M()), float64(p.N()), float64(p.K())
+	return float64(p.Batch) * ((m+n)*depth*float64(p.A.Type.Bits()) + m*n*float64(p.D.Type.Bits())) / 8
+}
+
 // seconds is the longest of three limits: the busiest SM's work, one block's sums, and memory.
 func (k kernel) seconds(c *gpu.Context, p *backend.Problem) float64 {
 	m, n, depth, batch, sms := float64(p.M()), float64(p.N()), float64(p.K()), float64(p.Batch), float64(c.SMs)
 	in, out := float64(p.A.Type.Bits())/8, float64(p.D.Type.Bits())/8
-	memory := batch * ((m+n)*depth*in + m*n*out) / (gemmBandwidth * c.Bandwidth)
+	memory := operandBytes(p) / (gemmBandwidth * c.Bandwidth)
 	if k.rows == 0 {
-		return memory + kernelSeconds
+		return 1.5 * (memory + kernelSeconds)
 	}
 	if p.D.Order == abi.OrderRow {
 		m, n = n, m

@@ -53,8 +53,9 @@ func TestAlignedCallsGoDirectAndRaggedOnesDoNot(t *testing.T) {
 	buffer := device.Alloc(256)
 	args := gputest.PlainArgs(buffer, buffer, buffer)
 	for text, direct := range map[string]bool{
-		"bf16 TN 4096x4096x4096": true, "f16 NT 50304x8x768": true, "f32 TN 4095x4095x4095": true, "bf16 TN 63x63x63": true,
+		"bf16 TN 4096x4096x4096": true, "f16 NT 50304x8x768": true, "f32 TN 4095x4095x4095": true, "bf16 TN 64x63x64": true,
 		"bf16 TN 50257x512x768": false, "f32 TN 4095x4095x4095 compute=fast_tf32": false, "i8 NN 4096x4096x4096": false,
+		"bf16 TN 63x63x63": false, "bf16 NN 1306x6x3441 epilogue=bias": false, "f16 TN 14929x15x2496": false,
 	} {
 		plan, _ := b.Plan(backend.MustParse(text))
 		if route := plan.Route(&args); (route == "direct") != direct {

@@ -23,10 +23,11 @@ type Context struct {
 	// Bandwidth is the memory's peak, in bytes a second, and Clock that of the SMs, in hertz.
 	Bandwidth, Clock float64
 
-	id      uint64
-	ordinal int32
-	kept    sync.Map
-	setup   sync.Mutex
+	id            uint64
+	ordinal       int32
+	driverVersion int
+	kept          sync.Map
+	setup         sync.Mutex
 }
 
 var idResults = sync.Pool{New: func() any { return new(uint64) }}
@@ -112,6 +113,9 @@ func (c *Context) describe() error {
 	c.Capability, c.SMs, c.Clock = 10*attribute(major)+attribute(minor), attribute(multiprocessors), 1e3*float64(attribute(clockKHz))
 	c.Bandwidth = 2e3 * float64(attribute(memoryClockKHz)) * float64(attribute(busBits)) / 8
 	c.SharedMemory = attribute(sharedBytes)
+	if err == nil {
+		c.driverVersion, err = c.Version()
+	}
 	var name [256]byte
 	err = cmp.Or(err,
 		c.call("cuDeviceGetName", uintptr(unsafe.Pointer(&name)), uintptr(len(name)), uintptr(c.ordinal)),

@@ -18,7 +18,7 @@ type Driver struct {
 	library dl.Library
 
 	// What every product calls is looked up once.
-	pointerAttributes, currentContext, contextID, launchKernel, allocateAsync, freeAsync dl.Function
+	pointerAttributes, currentContext, contextID, launchKernel, launchKernelEx, allocateAsync, freeAsync dl.Function
 
 	functions sync.Map // the others, by name
 
@@ -39,6 +39,7 @@ var Open = sync.OnceValues(func() (*Driver, error) {
 		currentContext:    library.Function("cuCtxGetCurrent"),
 		contextID:         library.Function("cuCtxGetId"),
 		launchKernel:      library.Function("cuLaunchKernel"),
+		launchKernelEx:    library.Function("cuLaunchKernelEx"),
 		allocateAsync:     library.Function("cuMemAllocFromPoolAsync"),
 		freeAsync:         library.Function("cuMemFreeAsync"),
 	}, nil

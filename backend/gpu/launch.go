@@ -20,6 +20,8 @@ type Kernel struct {
 	Name         string
 	Threads      int
 	SharedMemory int // dynamic, in bytes
+	// LargeClusters allows more than the 8 blocks in a cluster that every card promises.
+	LargeClusters bool
 }
 
 func (m *Module) load(c *Context) (handle uintptr, err error) {
@@ -38,11 +40,14 @@ func (k *Kernel) find(c *Context) (uintptr, error) {
 		return 0, fmt.Errorf("kernel %s: %w", k.Name, err)
 	}
 	return Keep(c, k, func() (function uintptr, err error) {
-		const maxDynamicSharedBytes = 8
+		const maxDynamicSharedBytes, nonPortableClusterSize = 8, 14
 		name := append([]byte(k.Name), 0)
 		err = c.call("cuModuleGetFunction", uintptr(unsafe.Pointer(&function)), module, uintptr(unsafe.Pointer(&name[0])))
 		if err == nil && k.SharedMemory > 0 {
 			err = c.call("cuFuncSetAttribute", function, maxDynamicSharedBytes, uintptr(k.SharedMemory))
+		}
+		if err == nil && k.LargeClusters {
+			err = c.call("cuFuncSetAttribute", function, nonPortableClusterSize, 1)
 		}
 		return function, err
 	})

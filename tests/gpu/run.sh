@@ -44,7 +44,7 @@ for backend in cuda ptx; do
   start "sanitizer-$backend" "$vendor" BLASLT_BACKEND=$backend \
     compute-sanitizer --error-exitcode 1 "$BUILD/tests/corpus" "$ours" --cudart "$cudart"
   start "sanitizer-suite-$backend" "$vendor" compute-sanitizer --error-exitcode 1 \
-    "$BUILD/tests/gpu-$backend" -gpu -cases 150 -test.run '^Test(Suite|OnlyThe.*)$'
+    "$BUILD/tests/gpu-$backend" -gpu -cases 150 -test.run '^Test(Suite|OnlyThe.*|RaggedGEMM)$'
 done
 start harness-ours "$vendor" HARNESS_CUDART="$cudart" "$BUILD/tests/harness13"
 start harness-nvidia LD_LIBRARY_PATH="$NVIDIA_LIBRARIES" HARNESS_CUDART="$cudart" "$BUILD/tests/harness13"

@@ -10,7 +10,7 @@ from launch import LIBRARY, start
 
 ALWAYS_THROUGH_US = {"graph", "linear", "linear_deep", "linear_f32", "addmm_activation", "scaled_mm", "int_mm", "training"}
 THROUGH_US_IF_PREFERRED = {"mm", "bmm", "compiled"}
-STAGED = {"ragged_graph", "ragged_streams"}
+OWN_ROUTES = {"ragged_graph": "staged", "ragged_streams": "staged", "ragged_chain": "ragged", "ragged_chain_graph": "ragged"}
 
 
 class Clients(unittest.TestCase):
@@ -43,20 +43,26 @@ class Clients(unittest.TestCase):
                     self.assertFalse([route for route in routes if not route.startswith("cuda ")])
                     if name in ALWAYS_THROUGH_US or (prefer == "1" and name in THROUGH_US_IF_PREFERRED):
                         self.assertEqual(routes, ["cuda direct"])
-                    if name in STAGED:
-                        self.assertTrue(any(route.startswith("cuda staged") for route in routes))
+                    if name in OWN_ROUTES:
+                        self.assertTrue(any(route.startswith("cuda " + OWN_ROUTES[name]) for route in routes))
         untraced = [json.loads(line)["digest"] for line in self.output(self.untraced).splitlines()]
         self.assertEqual(untraced, [result["digest"] for result in theirs])
 
     def test_jax(self):
         self.assertRegex(self.output(self.jax), r"epilogue=gelu_bias.* -> cuda direct")
 
-    def test_cupy(self):
-        """CuPy calls NVIDIA's libcublas, whose own calls our front must forward."""
+    def assert_forwarded(self, library, *client):
+        """The library's calls are not traced, since our front forwards them. The loader shows that they come to it."""
         with tempfile.TemporaryDirectory() as folder:
-            self.output(start("other_clients.py", "cupy", ours=True, LD_DEBUG="bindings", LD_DEBUG_OUTPUT=folder + "/log"))
+            self.output(start(*client, ours=True, LD_DEBUG="bindings", LD_DEBUG_OUTPUT=folder + "/log"))
             bindings = "".join(log.read_text() for log in Path(folder).iterdir())
-        self.assertTrue(re.search(r"libcublas\.so\.13 \S+ to " + re.escape(str(LIBRARY)), bindings))
+        self.assertTrue(re.search(library + r"\.so\.\d+ \S+ to " + re.escape(str(LIBRARY)), bindings))
+
+    def test_cupy(self):
+        self.assert_forwarded("libcublas", "other_clients.py", "cupy")
+
+    def test_solve(self):
+        self.assert_forwarded("libcusolver", "torch_client.py", "solve")
 
 
 if __name__ == "__main__":

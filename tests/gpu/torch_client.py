@@ -1,4 +1,4 @@
-"""Runs PyTorch operations, and prints a digest of each result and the routes that its calls took."""
+"""Runs the PyTorch operations named, or all, and prints a digest of each result and the routes that its calls took."""
 
 import ctypes
 import hashlib
@@ -65,6 +65,23 @@ def ragged_streams() -> Tensor:
     return sum((close_to_exact(r, *operands) for r, operands in zip(results, inputs * 3, strict=True)), torch.zeros(1))
 
 
+def ragged_chain(run: Callable[[Callable[[], Tensor]], Tensor]) -> Tensor:
+    """Each launch of the ragged GEMM may overlap the last, whose result it reads."""
+    x, weight, bias = rand(5, 1001), rand(1001, 1001) / 32, rand(1001)
+
+    def chain() -> Tensor:
+        steps = [x]
+        for _ in range(200):
+            steps.append(functional.linear(steps[-1], weight, bias))
+        return torch.stack(steps)
+
+    steps = run(chain)
+    scale = steps.abs().amax((1, 2), keepdim=True)[1:].double()
+    exact = steps[:-1].double() @ weight.double().t() + bias.double()
+    torch.testing.assert_close(steps[1:] / scale, exact / scale, rtol=0, atol=2**-5)
+    return torch.ones(1)
+
+
 def training() -> Tensor:
     model = nn.Sequential(nn.Linear(64, 256), nn.GELU(), nn.Linear(256, 8)).cuda()
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
@@ -92,6 +109,8 @@ OPERATIONS: dict[str, Callable[[], Tensor]] = {
     "graph": graph,
     "ragged_graph": ragged_graph,
     "ragged_streams": ragged_streams,
+    "ragged_chain": lambda: ragged_chain(lambda chain: chain()),
+    "ragged_chain_graph": lambda: ragged_chain(captured),
     "linear": lambda: functional.linear(rand(512, 768), rand(3072, 768), rand(3072)),
     "linear_deep": lambda: functional.linear(rand(16, 16384), rand(256, 16384), rand(256)),
     "linear_f32": lambda: functional.linear(rand(128, 256, dtype=F32), rand(64, 256, dtype=F32), rand(64, dtype=F32)),
@@ -121,10 +140,10 @@ def main() -> None:
         process.cublasLtLoggerSetFile(None)
         process.cublasLtLoggerSetCallback(record)
         process.cublasLtLoggerSetMask(3)
-    for name, operation in OPERATIONS.items():
+    for name in [name for name in sys.argv if name in OPERATIONS] or OPERATIONS:
         torch.manual_seed(0)
         routes.clear()
-        result = operation().detach().cpu().contiguous()
+        result = OPERATIONS[name]().detach().cpu().contiguous()
         digest = hashlib.sha256(result.view(torch.uint8).numpy().tobytes()).hexdigest()
         print(json.dumps({"name": name, "digest": digest, "routes": sorted(set(routes))}), flush=True)
 

@@ -51,15 +51,10 @@ func convertedType(p *backend.Problem) abi.DataType {
 	return abi.F32
 }
 
-// depthMajor reports whether the steps of a factor's sums are neighbours in memory.
-func depthMajor(m *backend.Matrix, role backend.Role) bool {
-	return (m.Order == abi.OrderRow) != m.Op.Transposes() == (role == backend.RoleA)
-}
-
 // planFactor chooses the cheapest method. It fails where only a conversion would do.
 func (r *Route) planFactor(role backend.Role, coreType abi.DataType) (factor, bool) {
 	m := r.problem.Matrix(role)
-	stored := depthMajor(m, role)
+	stored := r.problem.DepthMajor(role)
 	f := factor{role: role, coreType: coreType, depthMajor: stored || r.needs.DepthMajor}
 	simple := !m.Order.IsTiled() && !m.Type.IsComplex()
 	aligned := r.situation.Alignment(r.problem, role) == Aligned && m.LD != 0 && m.Stride >= 0

@@ -1,29 +1,12 @@
 // The tensor-core GEMM for compute capability 8.0 and later. A block takes 128 × 128 in stages of
 // 128 bytes of depth, and each of its 8 warps takes 64 rows by 32 columns.
 #include "fragment.cuh"
+#include "mma.cuh"
 
 constexpr int side = 128, stage_bytes = 128, stages = 3, panel_bytes = side * stage_bytes, threads = 256;
 
-#define MMA(shape_and_types, constraint)                                                                           \
-  asm("mma.sync.aligned." shape_and_types " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"       \
-      : constraint(d[0]), constraint(d[1]), constraint(d[2]), constraint(d[3])                                     \
-      : "r"(cols[0]), "r"(cols[1]), "r"(cols[2]), "r"(cols[3]), "r"(rows[0]), "r"(rows[1]))
-
-// Each instruction takes 32 bytes of depth, laid out alike for all three types.
-template <Type In, class Sum>
-__device__ inline void mma(Sum* d, const u32* cols, const u32* rows) {
-  if constexpr (In == BF16) MMA("m16n8k16.row.col.f32.bf16.bf16.f32", "+f");
-  else if constexpr (In == F16) MMA("m16n8k16.row.col.f32.f16.f16.f32", "+f");
-  else MMA("m16n8k32.row.col.s32.s8.s8.s32", "+r");
-}
-
 // The exclusive-or spreads eight rows' pieces of 16 bytes over all banks.
 __device__ inline u32 piece_address(u32 panel, int row, int piece) { return panel + row * stage_bytes + (piece ^ row % 8) * 16; }
-
-__device__ inline void load_matrices(u32* to, u32 address) {
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3]) : "r"(address) : "memory");
-}
 
 // fetch_panel starts the copy of one stage, with zeros past the depth.
 __device__ inline void fetch_panel(u32 panel, const Rows& from, i64 batch, i64 first, i64 at, i64 length) {
