@@ -49,6 +49,7 @@ func (k *Kind[T]) Init(handle backend.Addr, size uint64, value *T) error {
 		if err != nil {
 			return err
 		}
+		noteEdit(handle)
 		handle, size = body, uint64(unsafe.Sizeof(*value))
 	}
 	size = min(size, uint64(unsafe.Sizeof(*value)))
@@ -87,6 +88,7 @@ func (k *Kind[T]) SetAttribute(release abi.Release, handle backend.Addr, number 
 	if err != nil {
 		return err
 	}
+	noteEdit(handle)
 	return k.set(release, backend.Slice[byte](body, int(room)), number, value, size)
 }
 

@@ -35,7 +35,7 @@ type table struct {
 type slot struct {
 	handle     atomic.Uintptr // 0 while the slot is free
 	nextFree   atomic.Uint64
-	generation uintptr
+	generation uintptr // grows with each edit too, which tells the front that a body may have changed
 	body       [bodyBytes / 8]uint64
 }
 
@@ -112,6 +112,12 @@ func liveSlot(handle backend.Addr) *slot {
 		}
 	}
 	return nil
+}
+
+func noteEdit(handle backend.Addr) {
+	if s := liveSlot(handle); s != nil {
+		s.generation++
+	}
 }
 
 // releaseHandle reports false if the handle is not live.

@@ -16,8 +16,11 @@ func (f Function) Shortcut() string {
 	if arguments, ok := shortcutCreates[f.GoFunction]; ok {
 		return "shortcut_create(" + arguments + ")"
 	}
-	if f.GoFunction == "heuristic" || f.GoFunction == "matmul" {
-		return "replay_" + f.GoFunction + "(" + f.Arguments() + ")"
+	switch f.GoFunction {
+	case "heuristic":
+		return "replay_heuristic(" + f.Arguments() + ")"
+	case "matmul":
+		return "replay_matmul(" + f.Arguments() + ", &status)"
 	}
 	family, verb, _ := strings.Cut(f.GoFunction, ".")
 	if kind, ok := shortcutKinds[family]; ok && verb != "get" {

@@ -1,26 +1,39 @@
 package cuda
 
 import (
+	"unsafe"
+
 	"github.com/blaslt/blaslt/abi"
 	"github.com/blaslt/blaslt/backend"
 	"github.com/blaslt/blaslt/backend/dl"
+	"github.com/blaslt/blaslt/backend/gpu"
+	"github.com/blaslt/blaslt/backend/gpu/kernels"
 	"github.com/blaslt/blaslt/backend/gpu/staged"
 )
 
-// A Recipe is a call to NVIDIA's cublasLtMatmul, for the C front to repeat while the caller repeats
-// its own call exactly. Its layout is that of struct recipe in cmd/libcublaslt/front/replay.c.
+// A Recipe is one launch of ours or one call to NVIDIA's cublasLtMatmul, for the C front to repeat
+// with other addresses of the same alignments. Its layout is that of struct recipe in
+// cmd/libcublaslt/front/recipe.h.
 type Recipe struct {
-	contextID, pointerAttributes, matmul dl.Function
-	handle                               uintptr
-	scalarBytes                          int64
-	workspace                            backend.Addr
-	workspaceSize                        uint64
-	algo                                 abi.Algo
-	descriptors                          descriptors
+	contextID, pointerAttributes dl.Function
+	alphaBytes, betaBytes        int64 // on the host
+
+	direct directRecipe
+	ragged kernels.RaggedCall
 }
 
-// WriteRecipe fills in the recipe if a plan of this backend would run args directly, and could still
-// take another route after a failure.
+var _ = [1]int{}[unsafe.Sizeof(Recipe{})-1584] // as the C struct asserts too
+
+type directRecipe struct {
+	matmul          dl.Function
+	handle          uintptr
+	workspaceSize   uint64 // less what was skipped to align it
+	overwritesInput int64
+	algo            abi.Algo
+	descriptors     descriptors
+}
+
+// WriteRecipe fills in a zeroed recipe if a plan of this backend would run args in one of those ways.
 func WriteRecipe(of backend.Plan, args *backend.Args, recipe *Recipe) {
 	p := of.(*plan)
 	context, err := p.backend.driver.Enter(args.D.Data)
@@ -28,16 +41,29 @@ func WriteRecipe(of backend.Plan, args *backend.Args, recipe *Recipe) {
 		return
 	}
 	defer context.Leave()
-	problem, vendor, s := &p.problem, p.backend.Vendor, staged.Situate(context, &p.problem, args)
-	c := p.choose(s, args.Algo)
-	if !c.direct || c.staged != nil || problem.PointerMode != abi.PointerHost || problem.Hints.Emulated != 0 || overwritesInput(&s, args) {
-		return
+	problem, s := &p.problem, staged.Situate(context, &p.problem, args)
+	recipe.contextID, recipe.pointerAttributes = context.Queries()
+	if problem.PointerMode == abi.PointerHost {
+		recipe.alphaBytes = problem.ScaleType.Bytes(1)
 	}
-	bound := new(boundCall)
-	if handle, err := vendor.handle(context); err == nil && bound.bind(vendor, p.direct.descriptors, problem, args) == nil {
-		contextID, pointerAttributes := context.Queries()
-		*recipe = Recipe{
-			contextID, pointerAttributes, vendor.matmul, handle, problem.ScaleType.Bytes(1), args.Workspace, args.WorkspaceSize, c.algo, bound.descriptors,
+	if problem.PointerMode.BetaOnHost() {
+		recipe.betaBytes = problem.ScaleType.Bytes(1)
+	}
+	switch c := p.choose(s, args.Algo); {
+	case c.ragged != nil:
+		if call, err := c.ragged.Call(context, problem, args); err == nil {
+			recipe.ragged = call
 		}
+	case c.direct && c.staged == nil:
+		recipe.direct = p.direct.recipe(context, &s, args, c.algo)
 	}
+}
+
+func (d *direct) recipe(c *gpu.Context, s *staged.Situation, args *backend.Args, algo abi.Algo) directRecipe {
+	bound := new(boundCall)
+	handle, err := d.vendor.handle(c)
+	if err != nil || bound.bind(d.vendor, d.descriptors, d.problem, args) != nil {
+		return directRecipe{}
+	}
+	return directRecipe{d.vendor.matmul, handle, args.WorkspaceSize, oneIf(overwritesInput(s, args)), algo, bound.descriptors}
 }

@@ -37,11 +37,11 @@ func panicError(cause any) error {
 	return abi.InternalError.Errorf("a bug in blaslt: %v\n%s", cause, debug.Stack())
 }
 
-// blaslt_refuse logs why the front could not forward a call to NVIDIA's library.
+// blaslt_refuse logs why a call failed that the front took to NVIDIA's library.
 //
 //export blaslt_refuse
-func blaslt_refuse(function, reason *C.char) { //nolint:revive // a C name
+func blaslt_refuse(function *C.char, status int32, what, why *C.char) { //nolint:revive // a C name
 	name := C.GoString(function)
 	defer guard(name, nil)
-	report(name, abi.NotSupported.Errorf("only NVIDIA's library can serve this call: %s", C.GoString(reason)))
+	report(name, abi.Status(status).Errorf("%s: %s", C.GoString(what), C.GoString(why)))
 }

@@ -22,11 +22,11 @@ static void* find_function(const char* name, char** reason) {
   return address;
 }
 
-static void log_refusal(const char* function, const char* reason) {
+void log_refusal(const char* function, cublasStatus_t status, const char* what, const char* why) {
   if (!core_ready()) return;
-  void (*refuse)(const char*, const char*) = core_functions[REFUSE].core;
+  void (*refuse)(const char*, int, const char*, const char*) = core_functions[REFUSE].core;
   float_state caller = enter_default_float_state();
-  refuse(function, reason ? reason : "out of memory");
+  refuse(function, status, what, why);
   restore_float_state(caller);
 }
 
@@ -38,7 +38,7 @@ static void* resolve(struct function* function) {
   if (address) {
     __atomic_store_n(&function->vendor, address, __ATOMIC_RELEASE);
   } else {
-    log_refusal(function->name, reason);
+    log_refusal(function->name, CUBLAS_STATUS_NOT_SUPPORTED, "only NVIDIA's library can serve this call", reason ? reason : "out of memory");
   }
   free(reason);
   return address;

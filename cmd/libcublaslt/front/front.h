@@ -16,6 +16,7 @@ enum { REFUSE, RECIPE, FIRST_PUBLIC }; // places in core_functions
 
 void* vendor_function(struct function* function); // NULL, after logging why, if there is none
 void* private_target(struct function* function);
+void log_refusal(const char* function, cublasStatus_t status, const char* what, const char* why);
 
 // callers.c
 

@@ -216,7 +216,8 @@ cublasStatus_t cublasLtMatmul(
     __typeof__(cublasLtMatmul)* vendor = vendor_function(function);
     return vendor ? vendor(handle, desc, alpha, a, layoutA, b, layoutB, beta, c, layoutC, d, layoutD, algo, workspace, workspaceSize, stream) : CUBLAS_STATUS_NOT_SUPPORTED;
   }
-  if (replay_matmul(handle, desc, alpha, a, layoutA, b, layoutB, beta, c, layoutC, d, layoutD, algo, workspace, workspaceSize, stream)) return CUBLAS_STATUS_SUCCESS;
+  cublasStatus_t status;
+  if (replay_matmul(handle, desc, alpha, a, layoutA, b, layoutB, beta, c, layoutC, d, layoutD, algo, workspace, workspaceSize, stream, &status)) return status;
   if (!core_ready()) return CUBLAS_STATUS_NOT_INITIALIZED;
   cublasStatus_t (*core)(int, cublasLtHandle_t, cublasLtMatmulDesc_t, const void*, const void*, cublasLtMatrixLayout_t, const void*, cublasLtMatrixLayout_t, const void*, const void*, cublasLtMatrixLayout_t, void*, cublasLtMatrixLayout_t, const cublasLtMatmulAlgo_t*, void*, size_t, cudaStream_t) = function->core;
   float_state caller = enter_default_float_state();

@@ -61,6 +61,7 @@ bool shortcut_set(enum kind kind, const void* descriptor, unsigned attribute, co
   struct slot* slot = live_slot(table, kind, (uintptr_t)descriptor);
   if (!slot || !size || size != place_of(table, kind, attribute).size || !in_a_callers_frame(value, size)) return false;
   put(slot, place_of(table, kind, attribute), value);
+  slot->generation++;
   return true;
 }
 

@@ -27,7 +27,7 @@ bool replay_heuristic(cublasLtHandle_t, cublasLtMatmulDesc_t, cublasLtMatrixLayo
                       cublasLtMatrixLayout_t, cublasLtMatmulPreference_t, int, cublasLtMatmulHeuristicResult_t*, int*);
 bool replay_matmul(cublasLtHandle_t, cublasLtMatmulDesc_t, const void*, const void*, cublasLtMatrixLayout_t, const void*, cublasLtMatrixLayout_t,
                    const void*, const void*, cublasLtMatrixLayout_t, void*, cublasLtMatrixLayout_t, const cublasLtMatmulAlgo_t*, void*, size_t,
-                   cudaStream_t);
+                   cudaStream_t, cublasStatus_t* status);
 
 // A wild pointer must get a status, which only Go can give. One into a caller's frame is never wild.
 bool in_a_callers_frame(const void* pointer, size_t size);
