@@ -13,6 +13,9 @@
 #define UNSCALE_E4M3(y) VMULPS CONSTANT(vectorConstants_unscaleE4M3), y, y
 #define RESCALE_E4M3(y) VMULPS CONSTANT(vectorConstants_rescaleE4M3), y, y
 
+// SPLIT_BF16 widens the first element of each word into `first`, and the second in place.
+#define SPLIT_BF16(y, first) VPSLLD $16, y, first; VPAND CONSTANT(vectorConstants_highHalf), y, y
+
 // Each DECODE reads eight elements into y, whose low half is x. It may use X15, and
 // DECODE_BF16 needs BF16_SPREADER there.
 #define BF16_SPREADER VMOVDQU CONSTANT(vectorConstants_spreadBF16), Y15

@@ -100,12 +100,7 @@ last:                                  \
 // The next two leave the even words of each 16 before the odd ones. FP4 is looked up as E5M2.
 #define EVEN_FIRST(w) (w)/16*64+(w)%2*32+(w)%16/2*4
 
-#define FROM_BF16(j, h) \
-	VMOVDQU (32*h)(R11), Y12; \
-	VPSLLD  $16, Y12, Y13;    \
-	VPAND   CONSTANT(vectorConstants_highHalf), Y12, Y12; \
-	PUT(Y13, j, h, 0);        \
-	PUT(Y12, j, h, 32)
+#define FROM_BF16(j, h) VMOVDQU (32*h)(R11), Y12; SPLIT_BF16(Y12, Y13); PUT(Y13, j, h, 0); PUT(Y12, j, h, 32)
 
 #define FROM_E2M1(j, h) \
 	VPBROADCASTQ (8*h)(R11), Y12; \

@@ -134,13 +134,14 @@ step:                        \
 	SUBQ $words, CX;         \
 	JGT  step
 
+#define ONE_COLUMN(HALF, COPY, half, words) IN_HALVES(HALF, COPY, LOW1, HIGH1, half, words, step1, within1)
 #define FOUR_WIDTHS(HALF, COPY, half, words) \
 	BEGIN(COPY, half, words);  \
 	LEAQ (R12)(R12*2), R13;    \
 	MOVQ product_cols(DI), BX; \
 	CMPQ BX, $3; JGT panel4; JEQ panel3; \
 	CMPQ BX, $1; JGT panel2;   \
-	PANEL(SUMS1, IN_HALVES(HALF, COPY, LOW1, HIGH1, half, words, step1, within1), panel1, begun1); \
+	PANEL(SUMS1, ONE_COLUMN(HALF, COPY, half, words), panel1, begun1); \
 	PANEL(SUMS2, IN_HALVES(HALF, COPY, LOW2, HIGH2, half, words, step2, within2), panel2, begun2); \
 	PANEL(SUMS3, IN_HALVES(HALF, COPY, LOW3, HIGH3, half, words, step3, within3), panel3, begun3); \
 	PANEL(SUMS4, IN_HALVES(HALF, COPY, LOW4, HIGH4, half, words, step4, within4), panel4, begun4)
@@ -179,7 +180,7 @@ step:                   \
 	PANEL(SUMS1, IN_STAGES(STAGE_ALL, TIMES, UNSTAGE1, words, first1, step1, within1), panel1, begun1); \
 	PANEL(SUMS2, IN_STAGES(STAGE_ALL, TIMES, UNSTAGE2, words, first2, step2, within2), panel2, begun2)
 
-// The macros above use B_WORD, ADD, SCALE, ENTER and LEAVE as they stand where a stream expands them.
+// The macros above use B_WORD, ADD, ONE_COLUMN, SCALE, ENTER and LEAVE as they stand where a stream expands them.
 
 #define B_WORD 8
 #define ADD(b, y, sum) VBROADCASTSD b, Y7; VFMADD231PD y, Y7, sum
@@ -200,10 +201,6 @@ TEXT ·avx2StreamI8(SB), $2136-8
 #undef ADD
 #define ADD(b, y, sum) VBROADCASTSS b, Y7; VFMADD231PS y, Y7, sum
 
-TEXT ·avx2StreamBF16(SB), $2136-8
-	MOVQ p+0(FP), DI
-	FOUR_WIDTHS(HALF_BF16, COPY8, 8, 8)
-
 // f32 has only the low half. Its one chain keeps up with memory, which serves eight runs better than sixteen.
 #undef IF_HIGH
 #undef IF_HALF
@@ -215,7 +212,22 @@ TEXT ·avx2StreamF32(SB), $2136-8
 	FOUR_WIDTHS(HALF_F32, COPY4, 4, 4)
 
 #undef IF_HIGH
+#undef IF_HALF
 #define IF_HIGH(a, b) a, b
+#define IF_HALF(code) code
+
+// One column of bf16 is bound by loads, so its high half uses the broadcasts of its low one again.
+#define LOW_PAIR(w, y, b0, b1) VBROADCASTSS (w*B_WORD)(DX), b0; VBROADCASTSS (w*B_WORD+B_WORD)(DX), b1; ADD_PAIR(y, b0, b1, Y15)
+#define HIGH_PAIR(w, y, b0, b1) ADD_PAIR(y, b0, b1, Y14)
+#define ADD_PAIR(y, b0, b1, sum) SPLIT_BF16(y, Y1); VFMADD231PS Y1, b0, sum; VFMADD231PS y, b1, sum
+#define HALF_IN_PAIRS(P, OP) TURN4(P, ZIP32, ZIP64); OP(0, Y0, Y6, Y7); OP(2, Y2, Y8, Y9); OP(4, Y4, Y10, Y11); OP(6, Y3, Y12, Y13)
+#undef ONE_COLUMN
+#define ONE_COLUMN(HALF, COPY, half, words) IN_HALVES(HALF_IN_PAIRS, COPY, LOW_PAIR, HIGH_PAIR, half, words, step1, within1)
+
+TEXT ·avx2StreamBF16(SB), $2136-8
+	MOVQ p+0(FP), DI
+	FOUR_WIDTHS(HALF_BF16, COPY8, 8, 8)
+
 #undef ADD
 #define ADD(b, y, sum) VBROADCASTSS b, Y9; VFMADD231PS y, Y9, sum
 #define SCALE(factors, y) VMULPS factors, y, y

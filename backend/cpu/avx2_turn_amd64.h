@@ -31,11 +31,7 @@
 #define WORDS_F32(SINK, w, y) SINK(w, y)
 #define HALF_F32(P, SINK) TURN4(P, ZIP32, ZIP64); EACH_TURNED(WORDS_F32, SINK, 1)
 
-#define WORDS_BF16(SINK, w, y) \
-	VPSLLD $16, y, Y1;                          \
-	SINK(w, Y1);                                \
-	VPAND  CONSTANT(vectorConstants_highHalf), y, y; \
-	SINK((w+1), y)
+#define WORDS_BF16(SINK, w, y) SPLIT_BF16(y, Y1); SINK(w, Y1); SINK((w+1), y)
 #define HALF_BF16(P, SINK) TURN4(P, ZIP32, ZIP64); EACH_TURNED(WORDS_BF16, SINK, 2)
 
 #define WORDS_I8(SINK, w, y) \
