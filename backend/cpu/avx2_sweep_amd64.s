@@ -26,6 +26,16 @@ begun:                        \
 	WORDS(EACH, LOAD_A, ADD); \
 	EACH(WRITE_SUMS, BX)
 
+// The hardware prefetches along each column once it is under way. PRIME starts it on the next eight.
+#define PRIME \
+	LEAQ (SI)(R11*8), AX; \
+	MOVQ $8, CX;          \
+prime:                    \
+	PREFETCHT1 (AX); PREFETCHT1 64(AX); PREFETCHT1 128(AX); PREFETCHT1 192(AX); \
+	ADDQ R11, AX;         \
+	DECQ CX;              \
+	JNZ  prime
+
 // SI is the panel of A, and R13 the bytes of a column of sums that are done. DX is the tile's first
 // column of B, and CX counts those that are left.
 #define SWEEP(WORDS, LOAD_A, ADD, shift) \
@@ -33,6 +43,7 @@ begun:                        \
 	MOVQ product_a(DI), SI;          \
 	MOVQ product_aStep(DI), R11;     \
 	MOVQ product_bStep(DI), R12;     \
+	PRIME;                       \
 	COLUMN_DISTANCES;                \
 	XORQ R13, R13;                   \
 panel:                               \
