@@ -36,11 +36,12 @@ func cheapest(p *plan, s *staged.Situation, direct choice) choice {
 		return best
 	case direct.laterChoice:
 		toBeat = laterChoiceHandicap * p.direct.kernel(&direct.algo).seconds(s.Context, &p.problem)
+	case direct.direct && p.problem.A.Type.Bits() == 16 && p.direct.kernelAlignment(&direct.algo) >= staged.Aligned:
+		return best // NVIDIA has a fast kernel all the same, as it does for some vectors
 	case direct.direct:
 		toBeat = p.direct.kernel(&direct.algo).seconds(s.Context, &p.problem)
 	}
-	hasFastKernel := direct.direct && !direct.laterChoice && p.direct.kernelAlignment(&direct.algo) >= staged.Aligned
-	if ragged, seconds := bestRagged(&p.problem, s); !hasFastKernel && raggedMargin*seconds < toBeat+raggedHeadStart {
+	if ragged, seconds := bestRagged(&p.problem, s); raggedMargin*seconds < toBeat+raggedHeadStart {
 		best.ragged, toBeat = &ragged, raggedMargin*seconds
 	}
 	if toBeat < launchSeconds+callSeconds || !direct.direct && fusedWins(&p.problem) {

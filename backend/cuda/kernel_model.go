@@ -15,7 +15,7 @@ type speeds struct {
 	depthBytes                             float64 // how far a lone block gets along its sums
 }
 
-// A kernel is a GEMM as the cost model sees it. One with no tile is for a vector, and is judged by memory alone.
+// A kernel is a GEMM as the cost model sees it. One with no tile is for a few vectors.
 type kernel struct {
 	speeds
 	rows, cols, splits float64
@@ -79,13 +79,22 @@ func operandBytes(p *backend.Problem) float64 {
 	return float64(p.Batch) * ((m+n)*depth*float64(p.A.Type.Bits()) + m*n*float64(p.D.Type.Bits())) / 8
 }
 
+// vectorSeconds judges a kernel with no tile by memory. Past one vector it reads more slowly, and each sum is one long chain.
+func (k kernel) vectorSeconds(p *backend.Problem, memory float64) float64 {
+	const slowness, slownessPastOne, secondsPerStep = 1.5, 1.6, 3e-9
+	if min(p.M(), p.N()) > 1 {
+		memory = max(slownessPastOne*memory, secondsPerStep*float64(p.K())/max(k.splits, 1))
+	}
+	return slowness * (memory + kernelSeconds)
+}
+
 // seconds is the longest of three limits: the busiest SM's work, one block's sums, and memory.
 func (k kernel) seconds(c *gpu.Context, p *backend.Problem) float64 {
 	m, n, depth, batch, sms := float64(p.M()), float64(p.N()), float64(p.K()), float64(p.Batch), float64(c.SMs)
 	in, out := float64(p.A.Type.Bits())/8, float64(p.D.Type.Bits())/8
 	memory := operandBytes(p) / (gemmBandwidth * c.Bandwidth)
 	if k.rows == 0 {
-		return 1.5 * (memory + kernelSeconds)
+		return k.vectorSeconds(p, memory)
 	}
 	if p.D.Order == abi.OrderRow {
 		m, n = n, m
