@@ -22,7 +22,7 @@ func init() {
 
 // A task's sums, its block of A and the next must stay in the second-level cache, beside those of the
 // core's other thread. The tile unit is too quick for anything further away.
-const tileBlockRows, tileBlockCols = 128, 256
+const tileBlockRows, tileBlockCols = 256, 512
 
 func installAMX(set *instructionSet) {
 	floats := &kernel{

@@ -33,6 +33,7 @@ type blocking struct {
 	// raggedApart says that a task's last, partial panel is multiplied by itself, so that the kernel can
 	// write the rest to D. The shelf has no place for such a piece.
 	raggedApart bool
+	shelved     bool // see shelf.go
 	// resident says that a worker keeps the whole depth of its packed columns for its next task.
 	resident bool
 }
@@ -111,7 +112,8 @@ func (p *plan) cutProduct() {
 	if p.parts == 2 {
 		p.blockDepth = complexDepth
 	}
-	p.share(rows, rowStep, colStep)
+	rows, mostCols := p.planShelf(rows, cmp.Or(k.blockCols, maxBlockCols))
+	p.share(rows, mostCols, rowStep, colStep)
 	cols := leastStripCols
 	if !p.swapped && !p.skinny { // small strips would cost more to set up than to pack and finish
 		cols = min(max(level1/2/k.sum.bytes(max(p.blockRows, p.blockDepth)), cols), 4*cols)
@@ -164,10 +166,10 @@ func (p *plan) cacheBlock() (depth, rows int) {
 
 // share cuts D into tasks. Threads take neighbouring tasks, so each packs the columns of its own
 // share once, and the rows once for each column of tasks.
-func (p *plan) share(maxRows, rowStep, colStep int) {
+func (p *plan) share(maxRows, maxCols, rowStep, colStep int) {
 	k := p.kernel
 	threads := backend.CeilDiv(p.threads, int(max(p.Batch, 1)))
-	maxCols := min(max(residentBytes/(p.parts*p.packedColumnBytes()*max(p.depthBlocks(), 1))-k.cols, 256), cmp.Or(k.blockCols, maxBlockCols))
+	maxCols = min(max(residentBytes/(p.parts*p.packedColumnBytes()*max(p.depthBlocks(), 1))-k.cols, 256), maxCols)
 	if p.streamsRight { // tasks can be small while a worker holds its left operand from one to the next
 		if maxCols = 512; p.depth <= p.blockDepth {
 			maxCols = 48
@@ -210,7 +212,7 @@ func (p *plan) choosePacking() {
 	} else {
 		p.rightInPlace = asPacked(&p.right) && single && !p.skinny && small
 	}
-	p.raggedApart = !k.shelves && p.rows%k.rows != 0 && p.depth <= p.blockDepth && !p.skinny && p.rightBlockBytes() <= level2/2
+	p.raggedApart = !p.shelved && p.rows%k.rows != 0 && p.depth <= p.blockDepth && !p.skinny && p.rightBlockBytes() <= level2/2
 	p.resident = !p.rightInPlace && (p.rows > p.blockRows || p.raggedApart) && p.rightBlockBytes()*p.depthBlocks() <= residentBytes
 }
 

@@ -68,7 +68,7 @@ type kernel struct {
 	// strided says that multiply honours any aStep, aPanel and bStep at any alignment, so that
 	// operands which already have the packed format can be read where they lie.
 	strided bool
-	// shelves says that the kernel is quick enough for a team to gain by packing the left operand only once.
+	// shelves says that the kernel gains by having the left operand packed only once (shelf.go).
 	shelves bool
 	// speed is a rough count of multiply-adds in a nanosecond, which decides when threads pay.
 	speed int

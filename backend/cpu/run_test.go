@@ -71,7 +71,7 @@ func TestBlockingEdges(t *testing.T) {
 	})
 }
 
-// Only AMX's kernels use the shelf, so this lends it to the others. The last problem overflows it.
+// Only the AVX-512 and AMX kernels use the shelf, so this lends it to the others. The last problem overflows it.
 func TestShelf(t *testing.T) {
 	onEveryISA(t, func(t *testing.T, isa string) {
 		b := newBackend(t, isa, 5)
@@ -79,17 +79,18 @@ func TestShelf(t *testing.T) {
 		shelving.kernels, b.isa = nil, &shelving
 		for _, k := range newBackend(t, isa, 1).isa.kernels {
 			changed := *k
-			changed.shelves, changed.blockRows, changed.blockCols = true, 64, 32
+			changed.shelves, changed.blockRows, changed.blockCols = true, 128, 64
 			shelving.kernels = append(shelving.kernels, &changed)
 		}
-		for _, text := range []string{"bf16 NN 200x130x4500", "i8 TN 150x100x2100", "c32 NT 130x100x300", "f32 TN 333x97x50 fill=lower", "f64 NN 9000x70x700 a.ld=0"} {
+		for _, text := range []string{"bf16 NN 200x130x4500", "i8 TN 150x100x2100", "c32 NT 130x100x300", "f32 TN 333x97x50 fill=lower", "f64 NN 3000x70x2100 a.ld=0"} {
 			call := plainCall(t, text)
 			p := planFor(t, b, call.Problem)
-			if overflows := p.shelfBlocks < p.rowTasks*p.depthBlocks(); p.shelfBlocks == 0 || overflows != (p.rows == 9000) {
+			if overflows := p.shelfBlocks < p.rowTasks*p.depthBlocks(); p.shelfBlocks == 0 || overflows != (p.rows == 3000) {
 				t.Errorf("%s: the shelf has %d blocks", text, p.shelfBlocks)
 			}
 			runAndVerify(t, b, call)
 		}
+		runAndVerify(t, newBackend(t, isa, 1), plainCall(t, "bf16 NN 300x1100x1100"))
 	})
 }
 

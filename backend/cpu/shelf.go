@@ -17,9 +17,22 @@ const (
 	blockReady
 )
 
+// planShelf decides on the shelf, and returns the most rows and columns that a task may have. A team
+// with few tasks each would wait long for the last, and with the shelf smaller ones need no more packing.
+func (p *plan) planShelf(rows, cols int) (int, int) {
+	if !p.kernel.shelves || p.Batch != 1 || p.skinny || p.depth == 0 || p.Epilogue.SumsD() {
+		return rows, cols
+	}
+	if p.threads > 1 && p.cols > cols && backend.CeilDiv(p.rows, rows)*backend.CeilDiv(p.cols, cols) < 16*p.threads {
+		rows, cols = rows/2, cols/2
+	}
+	p.shelved = p.cols > 2*cols
+	return rows, cols
+}
+
 // layOutShelf gives the shelf the scratch memory that is left.
 func (p *plan) layOutShelf() {
-	if !p.kernel.shelves || p.colTasks < 3 || p.skinny || p.Batch > 1 || p.depth == 0 {
+	if !p.shelved {
 		return
 	}
 	p.shelfBlocks = min(p.rowTasks*p.depthBlocks(), (scratchBytes-p.scratchUsed-2*cacheLine)/(p.leftBytes+4))
