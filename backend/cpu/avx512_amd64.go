@@ -37,7 +37,7 @@ func addAVX512Kernels(set *instructionSet) {
 		kernels = append(kernels, &kernel{packed: i8, sum: i32, rows: 32, depthUnit: 4, speed: 250, multiply: avx512MultiplyI8})
 	}
 	for _, k := range kernels { // on many cores, a task's sums must stay in the second-level cache
-		k.cols, k.blockRows, k.blockCols, k.shelves, k.suits = 12, 256, 512, true, fillsTile(int64(k.rows))
+		k.cols, k.blockRows, k.blockCols, k.shelves, k.suits = 12, 256, 512, shelvesForSmallTasks, fillsTile(int64(k.rows))
 	}
 	set.addKernels(kernels...)
 }

@@ -68,8 +68,8 @@ type kernel struct {
 	// strided says that multiply honours any aStep, aPanel and bStep at any alignment, so that
 	// operands which already have the packed format can be read where they lie.
 	strided bool
-	// shelves says that the kernel gains by having the left operand packed only once (shelf.go).
-	shelves bool
+	// shelves says when the kernel gains by having the left operand packed only once.
+	shelves shelving
 	// speed is a rough count of multiply-adds in a nanosecond, which decides when threads pay.
 	speed int
 	// blockDepth, blockRows and blockCols, if set, replace the block sizes that follow from the caches.

@@ -79,7 +79,7 @@ func TestShelf(t *testing.T) {
 		shelving.kernels, b.isa = nil, &shelving
 		for _, k := range newBackend(t, isa, 1).isa.kernels {
 			changed := *k
-			changed.shelves, changed.blockRows, changed.blockCols = true, 128, 64
+			changed.shelves, changed.blockRows, changed.blockCols = shelvesAlways, 128, 64
 			shelving.kernels = append(shelving.kernels, &changed)
 		}
 		for _, text := range []string{"bf16 NN 200x130x4500", "i8 TN 150x100x2100", "c32 NT 130x100x300", "f32 TN 333x97x50 fill=lower", "f64 NN 3000x70x2100 a.ld=0"} {

@@ -10,6 +10,14 @@ import (
 // left operand, so that each is packed once and not once for each column of tasks. Nobody waits for
 // it: a worker that finds a block half packed, or no room for it, packs a copy of its own.
 
+type shelving int
+
+const (
+	shelvesNever shelving = iota
+	shelvesForSmallTasks
+	shelvesAlways // which needs a kernel that prefetches product.later
+)
+
 // The states of a block on the shelf. What kernel.inspect found in it is added to blockReady.
 const (
 	blockAbsent = iota
@@ -20,13 +28,14 @@ const (
 // planShelf decides on the shelf, and returns the most rows and columns that a task may have. A team
 // with few tasks each would wait long for the last, and with the shelf smaller ones need no more packing.
 func (p *plan) planShelf(rows, cols int) (int, int) {
-	if !p.kernel.shelves || p.Batch != 1 || p.skinny || p.depth == 0 || p.Epilogue.SumsD() {
+	if p.kernel.shelves == shelvesNever || p.Batch != 1 || p.skinny || p.depth == 0 || p.Epilogue.SumsD() {
 		return rows, cols
 	}
-	if p.threads > 1 && p.cols > cols && backend.CeilDiv(p.rows, rows)*backend.CeilDiv(p.cols, cols) < 16*p.threads {
+	small := p.threads > 1 && p.cols > cols && backend.CeilDiv(p.rows, rows)*backend.CeilDiv(p.cols, cols) < 16*p.threads
+	if small {
 		rows, cols = rows/2, cols/2
 	}
-	p.shelved = p.cols > 2*cols
+	p.shelved = small || p.kernel.shelves == shelvesAlways && p.cols > 2*cols
 	return rows, cols
 }
 
