@@ -23,8 +23,9 @@ func addAVX2Kernels(set *instructionSet) {
 	single := &kernel{packed: f32, sum: f32, rows: 16, cols: 6, depthUnit: 1, strided: true, speed: 48, multiply: avx2MultiplyF32}
 	double := &kernel{packed: f64, sum: f64, rows: 8, cols: 6, depthUnit: 1, strided: true, speed: 24, multiply: avx2MultiplyF64}
 	integer := &kernel{packed: i16, sum: i32, rows: 16, cols: 6, depthUnit: 2, speed: 80, multiply: avx2MultiplyI16}
+	single.stranded = true
 	sweep := func(k *kernel, multiply func(*product)) *stream {
-		return &stream{rows: k.rows, depthUnit: outerStreamDepth, cols: skinnyCols, multiply: multiply}
+		return &stream{rows: k.rows, depthUnit: sweepDepth, cols: skinnyCols, multiply: multiply}
 	}
 	single.streams[alongOuter] = [formats]*stream{
 		f32: sweep(single, avx2SweepF32), f16: sweep(single, avx2SweepF16), bf16: sweep(single, avx2SweepBF16),
@@ -33,43 +34,19 @@ func addAVX2Kernels(set *instructionSet) {
 	double.streams[alongOuter][f64] = sweep(double, avx2SweepF64)
 	integer.streams[alongOuter][i8] = sweep(integer, avx2SweepI8)
 
+	narrowed := func(narrow func(*move), multiply func(*product)) *stream {
+		return &stream{rows: 16, depthUnit: 32, cols: 6, narrow: narrow, multiply: multiply}
+	}
 	single.streams[alongDepth] = [formats]*stream{
 		f32:  {rows: 16, depthUnit: 16, cols: 4, multiply: streamF32},
-		bf16: {rows: 16, depthUnit: 32, cols: 4, multiply: avx2StreamBF16},
-		f16:  {rows: 16, depthUnit: 32, cols: 2, multiply: avx2StreamF16},
-		e4m3: {rows: 16, depthUnit: 64, cols: 2, multiply: avx2StreamE4M3, narrowOther: true},
-		e5m2: {rows: 16, depthUnit: 64, cols: 2, multiply: avx2StreamE5M2},
-	}
-	wider := func(f format, narrow func(*move), multiply func(*product)) {
-		s := single.streams[alongDepth][f]
-		s.wider = &stream{rows: 16, depthUnit: 32, cols: 6, narrowOther: s.narrowOther, narrow: narrow, multiply: multiply}
-	}
-	wider(f16, avx2NarrowPanelF16, avx2MultiplyF16)
-	wider(bf16, avx2NarrowPanelF16, avx2MultiplyBF16)
-	wider(e4m3, avx2NarrowPanelE4M3, avx2MultiplyPanelE4M3)
-	wider(e5m2, avx2NarrowPanelE5M2, avx2MultiplyF16)
-	single.streams[alongScaledDepth] = [formats]*stream{
-		e4m3: {rows: 16, depthUnit: 64, cols: 2, multiply: avx2StreamScaledE4M3},
-		e2m1: {rows: 16, depthUnit: 128, cols: 2, multiply: avx2StreamScaledE2M1},
-	}
-	for _, f := range []format{e4m3, e2m1} {
-		s := single.streams[alongScaledDepth][f]
-		s.wider = s
+		bf16: {rows: 16, depthUnit: 32, cols: 4, multiply: avx2StreamBF16, wider: narrowed(avx2NarrowPanelF16, avx2MultiplyBF16)},
+		f16:  narrowed(avx2NarrowPanelF16, avx2MultiplyF16),
+		e4m3: narrowed(avx2NarrowPanelE4M3, avx2MultiplyPanelE4M3),
+		e5m2: narrowed(avx2NarrowPanelE5M2, avx2MultiplyF16),
 	}
 	double.streams[alongDepth][f64] = &stream{rows: 8, depthUnit: 8, cols: 4, multiply: avx2StreamF64}
-	integer.streams[alongDepth][i8] = &stream{rows: 16, depthUnit: 64, cols: 4, multiply: avx2StreamI8}
-	right := func(leastRows int, multiply func(*product)) *stream {
-		return &stream{rows: 16, leastRows: leastRows, depthUnit: 32, cols: 6, multiply: multiply}
-	}
-	single.rightStreams[alongDepth] = [formats]*stream{
-		f32: right(9, avx2RightStreamF32), f16: right(13, avx2RightStreamF16), bf16: right(13, avx2RightStreamBF16),
-		e4m3: right(13, avx2RightStreamE4M3), e5m2: right(13, avx2RightStreamE5M2),
-	}
-	single.rightStreams[alongDepth][e4m3].narrowOther = true
-	single.rightStreams[alongScaledDepth] = [formats]*stream{
-		e4m3: right(6, avx2RightStreamScaledE4M3), e2m1: right(7, avx2RightStreamScaledE2M1),
-	}
-	integer.rightStreams[alongDepth][i8] = &stream{rows: 16, leastRows: 13, depthUnit: 64, cols: 6, multiply: avx2RightStreamI8}
+	single.streams[alongDepth][e4m3].narrowOther = true
+	addAVX2Dots(single, integer)
 	set.addKernels(single, double, integer)
 }
 

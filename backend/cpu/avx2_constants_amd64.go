@@ -15,7 +15,8 @@ type vectorConstants struct {
 	magnitude, exponent, highHalf, spreadBF16  lanes
 	lowNibbles, words128, oddBytes             lanes
 	carriedE4M3, rescaleE4M3, unscaleE4M3      lanes
-	e2m1AsE5M2, joinNibbles, nibbleOfLane      lanes
+	e2m1AsE5M2, joinNibbles                    lanes
+	signBytes, evenRows, oddRows               lanes
 	lowestI8, highestI8, lowestI32, highestI32 lanes
 
 	e4m3, e5m2, e2m1 minifloatConstants
@@ -49,7 +50,9 @@ var avx2Constants = vectorConstants{
 
 	e2m1AsE5M2:  lanes{0x3e3c3800, 0x46444240, 0xbebcb880, 0xc6c4c2c0, 0x3e3c3800, 0x46444240, 0xbebcb880, 0xc6c4c2c0},
 	spreadBF16:  lanes{0x01008080, 0x03028080, 0x05048080, 0x07068080, 0x09088080, 0x0b0a8080, 0x0d0c8080, 0x0f0e8080},
-	joinNibbles: splat(0x10011001), nibbleOfLane: lanes{0, 0, 0, 0, 4, 4, 4, 4},
+	joinNibbles: splat(0x10011001),
+	signBytes:   splat(0x80808080),
+	evenRows:    lanes{0, 0, 0, 0, 2, 2, 2, 2}, oddRows: lanes{1, 1, 1, 1, 3, 3, 3, 3},
 
 	lowestI8: splatFloat(math.MinInt8), highestI8: splatFloat(math.MaxInt8),
 	lowestI32: splatDouble(math.MinInt32), highestI32: splatDouble(math.MaxInt32),

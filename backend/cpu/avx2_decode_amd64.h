@@ -9,6 +9,16 @@
 	VPAND  CONSTANT(vectorConstants_carriedE4M3), t, t; \
 	VPXOR  t, v, v
 
+// E4M3_TO_F16S does that for the 32 codes of y, of which each lane's first eight go to low. It adds
+// −128 to those that carry, or are negative, before it multiplies. The last two operands are bytes of −1 and 128.
+#define E4M3_TO_F16S(y, low, t, allOnes, signBytes) \
+	VPSUBB     allOnes, y, t;       \
+	VPAND      signBytes, t, t;     \
+	VPUNPCKLBW t, y, low;           \
+	VPUNPCKHBW t, y, y;             \
+	VPMADDUBSW low, signBytes, low; \
+	VPMADDUBSW y, signBytes, y
+
 #define READ_E4M3(from, v, t) VPMOVSXBW from, v; VPSLLW $7, v, v; E4M3_TO_F16(v, CONSTANT(vectorConstants_words128), t)
 #define UNSCALE_E4M3(y) VMULPS CONSTANT(vectorConstants_unscaleE4M3), y, y
 #define RESCALE_E4M3(y) VMULPS CONSTANT(vectorConstants_rescaleE4M3), y, y

@@ -7,26 +7,75 @@
 
 #define FETCH_LATER PREFETCHT1 (R15); ADDQ DX, R15
 
-// PANELS runs down the rows. SI is the panel of A, and R14 walks the next panel of B.
-#define PANELS(EACH, LOAD_A, ADD, shift, panel, resume, begun, final, four, rest, one, end) \
+// R14 walks the next panel of B.
+#define FOUR_STEPS(FETCH_A, EACH, LOAD_A, ADD) \
+	FETCH_LATER;                      \
+	FETCH_A; STEP(EACH, LOAD_A, ADD); \
+	PREFETCHT1 (R14);                 \
+	ADDQ $16, R14;                    \
+	FETCH_A; STEP(EACH, LOAD_A, ADD); \
+	FETCH_LATER;                      \
+	FETCH_A; STEP(EACH, LOAD_A, ADD); \
+	FETCH_A; STEP(EACH, LOAD_A, ADD)
+
+// The hardware follows a walk in order, but not one along a strand.
+#define NO_FETCH
+#define FETCH_STRAND PREFETCHT0 (AX)(R11*8)
+
+// While the registers hold a strand, the sums wait in the frame. BACK_A and BACK_B lead from the end of
+// one strand to the start of the next.
+#define SET_ASIDE(b, j, lo, hi) VMOVAPS lo, (64*j)(BP); VMOVAPS hi, (64*j+32)(BP); ZERO_SUMS(b, j, lo, hi)
+#define JOIN(b, j, lo, hi) VADDPS (64*j)(BP), lo, lo; VADDPS (64*j+32)(BP), hi, hi
+#define BACK_A 384(BP)
+#define BACK_B 392(BP)
+#define STRANDS_LEFT 400(BP)
+
+// STRANDS adds the stranded words, and leaves AX, BX and CX for those after them.
+#define STRANDS(EACH, strand, along, joined) \
+	CMPQ product_stranded(DI), $0;  \
+	JEQ  joined;                    \
+	SHLQ $2, R11;                   \
+	SHLQ $2, R12;                   \
+	MOVQ $const_strands, STRANDS_LEFT; \
+strand:                             \
+	EACH(SET_ASIDE, (BX));            \
+	MOVQ product_stranded(DI), CX;  \
+	PCALIGN $32;                    \
+along:                              \
+	FOUR_STEPS(FETCH_STRAND, EACH, LOAD_PACKED, ADD_F32); \
+	SUBQ $(4*const_strands), CX;    \
+	JGT  along;                     \
+	EACH(JOIN, (BX));                 \
+	ADDQ BACK_A, AX;                \
+	ADDQ BACK_B, BX;                \
+	DECQ STRANDS_LEFT;              \
+	JNZ  strand;                    \
+	SUBQ BACK_A, AX;                \
+	SUBQ BACK_B, BX;                \
+	SUBQ R11, AX;                   \
+	SUBQ R12, BX;                   \
+	SARQ $2, R11;                   \
+	SARQ $2, R12;                   \
+	ADDQ R11, AX;                   \
+	ADDQ R12, BX;                   \
+	MOVQ product_depth(DI), CX;     \
+	SUBQ product_stranded(DI), CX;  \
+joined:
+
+// PANELS runs down the rows. SI is the panel of A.
+#define PANELS(EACH, LOAD_A, ADD, shift, panel, resume, begun, final, strand, along, joined, four, rest, one, end) \
 panel:                              \
 	BEGIN_TILE(EACH, resume, begun); \
 	FETCH_RESULT(EACH, final);      \
 	MOVQ SI, AX;                    \
 	MOVQ product_b(DI), BX;         \
 	MOVQ product_depth(DI), CX;     \
+	STRANDS(EACH, strand, along, joined); \
 	SUBQ $4, CX;                    \
 	JLT  rest;                      \
 	PCALIGN $32;                    \
 four:                               \
-	FETCH_LATER;                    \
-	STEP(EACH, LOAD_A, ADD);        \
-	PREFETCHT1 (R14);               \
-	ADDQ $16, R14;                  \
-	STEP(EACH, LOAD_A, ADD);        \
-	FETCH_LATER;                    \
-	STEP(EACH, LOAD_A, ADD);        \
-	STEP(EACH, LOAD_A, ADD);        \
+	FOUR_STEPS(NO_FETCH, EACH, LOAD_A, ADD); \
 	SUBQ $4, CX;                    \
 	JGE  four;                      \
 rest:                               \
@@ -53,16 +102,29 @@ end:                                \
 	CMPQ AX, $5; JGT panel6; JEQ panel5; \
 	CMPQ AX, $3; JGT panel4; JEQ panel3; \
 	CMPQ AX, $1; JGT panel2;      \
-	PANELS(EACH1, LOAD_A, ADD, shift, panel1, resume1, begun1, final1, four1, rest1, one1, end1); \
-	PANELS(EACH2, LOAD_A, ADD, shift, panel2, resume2, begun2, final2, four2, rest2, one2, end2); \
-	PANELS(EACH3, LOAD_A, ADD, shift, panel3, resume3, begun3, final3, four3, rest3, one3, end3); \
-	PANELS(EACH4, LOAD_A, ADD, shift, panel4, resume4, begun4, final4, four4, rest4, one4, end4); \
-	PANELS(EACH5, LOAD_A, ADD, shift, panel5, resume5, begun5, final5, four5, rest5, one5, end5); \
-	PANELS(EACH6, LOAD_A, ADD, shift, panel6, resume6, begun6, final6, four6, rest6, one6, end6)
+	PANELS(EACH1, LOAD_A, ADD, shift, panel1, resume1, begun1, final1, strand1, along1, joined1, four1, rest1, one1, end1); \
+	PANELS(EACH2, LOAD_A, ADD, shift, panel2, resume2, begun2, final2, strand2, along2, joined2, four2, rest2, one2, end2); \
+	PANELS(EACH3, LOAD_A, ADD, shift, panel3, resume3, begun3, final3, strand3, along3, joined3, four3, rest3, one3, end3); \
+	PANELS(EACH4, LOAD_A, ADD, shift, panel4, resume4, begun4, final4, strand4, along4, joined4, four4, rest4, one4, end4); \
+	PANELS(EACH5, LOAD_A, ADD, shift, panel5, resume5, begun5, final5, strand5, along5, joined5, four5, rest5, one5, end5); \
+	PANELS(EACH6, LOAD_A, ADD, shift, panel6, resume6, begun6, final6, strand6, along6, joined6, four6, rest6, one6, end6)
 
-TEXT ·avx2MultiplyF32(SB), NOSPLIT, $0-8
-	MOVQ p+0(FP), DI
+TEXT ·avx2MultiplyF32(SB), NOSPLIT, $472-8
+	MOVQ  p+0(FP), DI
+	LEAQ  63(SP), BP
+	ANDQ  $-64, BP
+	MOVQ  $1, AX
+	SUBQ  product_stranded(DI), AX
+	MOVQ  AX, BX
+	IMULQ product_aStep(DI), AX
+	IMULQ product_bStep(DI), BX
+	MOVQ  AX, BACK_A
+	MOVQ  BX, BACK_B
 	KERNEL(LOAD_PACKED, ADD_F32, 2)
+
+// No other kernel has strands.
+#undef STRANDS
+#define STRANDS(EACH, strand, along, joined)
 
 TEXT ·avx2MultiplyF64(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI
@@ -83,7 +145,7 @@ TEXT ·avx2MultiplyF16(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI
 	KERNEL(LOAD_STORED(DECODE_F16, 16), ADD_F32, 2)
 
-// A narrow panel of E4M3 is summed at 1/256 of its size, as in its stream.
+// E4M3 is summed at 1/256 of its size. That is exact, because nothing can underflow with a narrow B.
 #undef ENTER
 #undef LEAVE
 #define ENTER(y) UNSCALE_E4M3(y)

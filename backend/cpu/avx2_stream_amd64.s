@@ -1,5 +1,5 @@
-// The AVX2 streams for an A that lies along the depth. They transpose it in registers, so each
-// lane's sum is the same chain that the packed kernels make.
+// The AVX2 streams for an A that lies along the depth and is summed in order. They transpose it in
+// registers, so each lane's sum is the same chain that the packed kernels make.
 //
 // With the usual ld, a power of two, all the runs of a panel fall in one set of the cache, which
 // cannot hold them. So each is read a whole line at a time, into a ring on the stack: a step copies
@@ -73,12 +73,10 @@
 #define SUMS3(OP) SUMS2(OP); OP(Y11, Y10)
 #define SUMS4(OP) SUMS3(OP); OP(Y9, Y8)
 
-// BX walks the sums in memory. ENTER and LEAVE let a stream keep them in its own units.
+// BX walks the sums in memory.
 #define ZERO(low, high) VXORPS low, low, low; VXORPS high, high, high
-#define LOAD(low, high) VMOVUPS (BX), low; IF_HIGH(VMOVUPS 32(BX), high); ENTER(low); ENTER(high); ADDQ product_fromLD(DI), BX
-#define STORE(low, high) LEAVE(low); LEAVE(high); VMOVUPS low, (BX); IF_HIGH(VMOVUPS high, 32(BX)); ADDQ product_toLD(DI), BX
-#define ENTER(y)
-#define LEAVE(y)
+#define LOAD(low, high) VMOVUPS (BX), low; IF_HIGH(VMOVUPS 32(BX), high); ADDQ product_fromLD(DI), BX
+#define STORE(low, high) VMOVUPS low, (BX); IF_HIGH(VMOVUPS high, 32(BX)); ADDQ product_toLD(DI), BX
 #define IF_HIGH(a, b) a, b
 #define IF_HALF(code) code
 
@@ -146,41 +144,7 @@ step:                        \
 	PANEL(SUMS3, IN_HALVES(HALF, COPY, LOW3, HIGH3, half, words, step3, within3), panel3, begun3); \
 	PANEL(SUMS4, IN_HALVES(HALF, COPY, LOW4, HIGH4, half, words, step4, within4), panel4, begun4)
 
-// The scales are R13 from B, because both advance by 64 bytes in 16 elements of depth.
-#define WIDEN(w, half) VCVTPH2PS STAGED(w, half), Y3; SCALE((w/16*64+32*half)(DX)(R13*1), Y3)
-#define UNSTAGE1(w) VBROADCASTSS (w*B_WORD)(DX), Y9; WIDEN(w, 0); VFMADD231PS Y3, Y9, Y15; WIDEN(w, 1); VFMADD231PS Y3, Y9, Y14
-#define UNSTAGE2(w) WIDEN(w, 0); LOW2(w, Y3); WIDEN(w, 1); HIGH2(w, Y3)
-
-#define READ_RUN(run, x, y) PAIR((run*128)(AX), (run*128+1024)(AX), x, y)
-#define READ_RUNS(within) \
-	COPY8; \
-	READ_RUN(0, X0, Y0); READ_RUN(1, X1, Y1); READ_RUN(2, X2, Y2); READ_RUN(3, X3, Y3); \
-	READ_RUN(4, X4, Y4); READ_RUN(5, X5, Y5); READ_RUN(6, X6, Y6); READ_RUN(7, X7, Y7); \
-	NEXT_A(within)
-
-// IN_STAGES sums one step while it stages the next, since the sums mostly wait on themselves.
-#define IN_STAGES(STAGE_ALL, TIMES, SINK, words, first, step, within) \
-	READ_RUNS(first);   \
-	STAGE_ALL(NOTHING); \
-	SUBQ $words, CX;    \
-step:                   \
-	READ_RUNS(within);  \
-	STAGE_ALL(SINK);    \
-	NEXT_B(words);      \
-	SUBQ $words, CX;    \
-	JGT  step;          \
-	TIMES(SINK)
-
-#define TWO_WIDTHS(STAGE_ALL, TIMES, words) \
-	BEGIN(COPY8, 8, words);        \
-	MOVQ product_factors(DI), R13; \
-	SUBQ DX, R13;                  \
-	CMPQ product_cols(DI), $1;     \
-	JGT  panel2;                   \
-	PANEL(SUMS1, IN_STAGES(STAGE_ALL, TIMES, UNSTAGE1, words, first1, step1, within1), panel1, begun1); \
-	PANEL(SUMS2, IN_STAGES(STAGE_ALL, TIMES, UNSTAGE2, words, first2, step2, within2), panel2, begun2)
-
-// The macros above use B_WORD, ADD, ONE_COLUMN, SCALE, ENTER and LEAVE as they stand where a stream expands them.
+// The macros above use B_WORD, ADD and ONE_COLUMN as they stand where a stream expands them.
 
 #define B_WORD 8
 #define ADD(b, y, sum) VBROADCASTSD b, Y7; VFMADD231PD y, Y7, sum
@@ -192,13 +156,6 @@ TEXT ·avx2StreamF64(SB), $2136-8
 #undef B_WORD
 #undef ADD
 #define B_WORD 4
-#define ADD(b, y, sum) VBROADCASTSS b, Y7; VPMADDWD y, Y7, Y7; VPADDD Y7, sum, sum
-
-TEXT ·avx2StreamI8(SB), $2136-8
-	MOVQ p+0(FP), DI
-	FOUR_WIDTHS(HALF_I8, COPY8, 8, 8)
-
-#undef ADD
 #define ADD(b, y, sum) VBROADCASTSS b, Y7; VFMADD231PS y, Y7, sum
 
 // f32 has only the low half. Its one chain keeps up with memory, which serves eight runs better than sixteen.
@@ -227,39 +184,3 @@ TEXT ·avx2StreamF32(SB), $2136-8
 TEXT ·avx2StreamBF16(SB), $2136-8
 	MOVQ p+0(FP), DI
 	FOUR_WIDTHS(HALF_BF16, COPY8, 8, 8)
-
-#undef ADD
-#define ADD(b, y, sum) VBROADCASTSS b, Y9; VFMADD231PS y, Y9, sum
-#define SCALE(factors, y) VMULPS factors, y, y
-
-TEXT ·avx2StreamScaledE2M1(SB), $3160-8
-	MOVQ p+0(FP), DI
-	TWO_WIDTHS(STAGE_E2M1, TIMES32, 32)
-
-#undef SCALE
-#define SCALE(factors, y) RESCALE_E4M3(y); VMULPS factors, y, y
-
-TEXT ·avx2StreamScaledE4M3(SB), $2648-8
-	MOVQ p+0(FP), DI
-	TWO_WIDTHS(STAGE_E4M3, TIMES16, 16)
-
-#undef SCALE
-#define SCALE(factors, y)
-
-TEXT ·avx2StreamF16(SB), $2392-8
-	MOVQ p+0(FP), DI
-	TWO_WIDTHS(STAGE_F16, TIMES8, 8)
-
-TEXT ·avx2StreamE5M2(SB), $2648-8
-	MOVQ p+0(FP), DI
-	TWO_WIDTHS(STAGE_E5M2, TIMES16, 16)
-
-// This one sums at 1/256 of the size. That is exact, because nothing can underflow with a narrow B.
-#undef ENTER
-#undef LEAVE
-#define ENTER(y) UNSCALE_E4M3(y)
-#define LEAVE(y) RESCALE_E4M3(y)
-
-TEXT ·avx2StreamE4M3(SB), $2648-8
-	MOVQ p+0(FP), DI
-	TWO_WIDTHS(STAGE_E4M3, TIMES16, 16)

@@ -7,8 +7,8 @@
 #include "avx2_tile_amd64.h"
 
 // R14 and R15 walk the columns of the sums that are read and written.
-#define READ_SUMS(b, lo, hi) VMOVUPS (R14)(R13*1), lo; VMOVUPS 32(R14)(R13*1), hi; ADDQ product_fromLD(DI), R14
-#define WRITE_SUMS(b, lo, hi) VMOVUPS lo, (R15)(R13*1); VMOVUPS hi, 32(R15)(R13*1); ADDQ product_toLD(DI), R15
+#define READ_SUMS(b, j, lo, hi) VMOVUPS (R14)(R13*1), lo; VMOVUPS 32(R14)(R13*1), hi; ADDQ product_fromLD(DI), R14
+#define WRITE_SUMS(b, j, lo, hi) VMOVUPS lo, (R15)(R13*1); VMOVUPS hi, 32(R15)(R13*1); ADDQ product_toLD(DI), R15
 
 #define FOUR_WORDS(EACH, LOAD_A, ADD) STEP(EACH, LOAD_A, ADD); STEP(EACH, LOAD_A, ADD); STEP(EACH, LOAD_A, ADD); STEP(EACH, LOAD_A, ADD)
 #define EIGHT_WORDS(EACH, LOAD_A, ADD) FOUR_WORDS(EACH, LOAD_A, ADD); FOUR_WORDS(EACH, LOAD_A, ADD)
@@ -16,15 +16,15 @@
 #define TILE(WORDS, EACH, LOAD_A, ADD, resume, begun) \
 	TESTQ R14, R14;           \
 	JNZ   resume;             \
-	EACH(ZERO_SUMS, BX);      \
+	EACH(ZERO_SUMS, (BX));      \
 	JMP   begun;              \
 resume:                       \
-	EACH(READ_SUMS, BX);      \
+	EACH(READ_SUMS, (BX));      \
 begun:                        \
 	MOVQ  SI, AX;             \
 	MOVQ  DX, BX;             \
 	WORDS(EACH, LOAD_A, ADD); \
-	EACH(WRITE_SUMS, BX)
+	EACH(WRITE_SUMS, (BX))
 
 // The hardware prefetches along each column once it is under way. PRIME starts it on the next eight.
 #define PRIME \

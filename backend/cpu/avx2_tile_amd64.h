@@ -2,13 +2,13 @@
 // B, summed in Y0 to Y11. DI holds the *product throughout.
 
 // EACHn applies OP to the first n columns: the address of each, given the first in P and one, three
-// and five times their distance in R8, R9 and R10, and its two sums.
-#define EACH1(OP, P) OP((P), Y0, Y1)
-#define EACH2(OP, P) EACH1(OP, P); OP((P)(R8*1), Y2, Y3)
-#define EACH3(OP, P) EACH2(OP, P); OP((P)(R8*2), Y4, Y5)
-#define EACH4(OP, P) EACH3(OP, P); OP((P)(R9*1), Y6, Y7)
-#define EACH5(OP, P) EACH4(OP, P); OP((P)(R8*4), Y8, Y9)
-#define EACH6(OP, P) EACH5(OP, P); OP((P)(R10*1), Y10, Y11)
+// and five times their distance in R8, R9 and R10, its number, and its two sums.
+#define EACH1(OP, P) OP(P, 0, Y0, Y1)
+#define EACH2(OP, P) EACH1(OP, P); OP(P(R8*1), 1, Y2, Y3)
+#define EACH3(OP, P) EACH2(OP, P); OP(P(R8*2), 2, Y4, Y5)
+#define EACH4(OP, P) EACH3(OP, P); OP(P(R9*1), 3, Y6, Y7)
+#define EACH5(OP, P) EACH4(OP, P); OP(P(R8*4), 4, Y8, Y9)
+#define EACH6(OP, P) EACH5(OP, P); OP(P(R10*1), 5, Y10, Y11)
 
 #define COLUMN_DISTANCES \
 	MOVQ product_bCol(DI), R8; \
@@ -20,29 +20,29 @@
 #define LEAVE(y)
 
 // These walk AX over the columns of the sums, CX apart.
-#define ZERO_SUMS(b, lo, hi) VXORPS lo, lo, lo; VXORPS hi, hi, hi
-#define LOAD_SUMS(b, lo, hi) VMOVUPS (AX), lo; VMOVUPS 32(AX), hi; ENTER(lo); ENTER(hi); PREFETCHT0 64(AX); ADDQ CX, AX
-#define STORE_SUMS(b, lo, hi) LEAVE(lo); LEAVE(hi); VMOVUPS lo, (AX); VMOVUPS hi, 32(AX); ADDQ CX, AX
-#define FETCH_FINAL(b, lo, hi) PREFETCHT0 31(AX); ADDQ CX, AX
+#define ZERO_SUMS(b, j, lo, hi) VXORPS lo, lo, lo; VXORPS hi, hi, hi
+#define LOAD_SUMS(b, j, lo, hi) VMOVUPS (AX), lo; VMOVUPS 32(AX), hi; ENTER(lo); ENTER(hi); PREFETCHT0 64(AX); ADDQ CX, AX
+#define STORE_SUMS(b, j, lo, hi) LEAVE(lo); LEAVE(hi); VMOVUPS lo, (AX); VMOVUPS hi, 32(AX); ADDQ CX, AX
+#define FETCH_FINAL(b, j, lo, hi) PREFETCHT0 31(AX); ADDQ CX, AX
 
 // BEGIN_TILE starts or resumes the chains of the tile that is R13 bytes down its columns.
 #define BEGIN_TILE(EACH, resume, begun) \
 	MOVQ  product_from(DI), AX;   \
 	TESTQ AX, AX;                 \
 	JNZ   resume;                 \
-	EACH(ZERO_SUMS, BX);          \
+	EACH(ZERO_SUMS, (BX));          \
 	JMP   begun;                  \
 resume:                           \
 	ADDQ  R13, AX;                \
 	MOVQ  product_fromLD(DI), CX; \
-	EACH(LOAD_SUMS, BX);          \
+	EACH(LOAD_SUMS, (BX));          \
 begun:
 
 #define OVER_RESULT(EACH, OP) \
 	MOVQ product_to(DI), AX;   \
 	ADDQ R13, AX;              \
 	MOVQ product_toLD(DI), CX; \
-	EACH(OP, BX)
+	EACH(OP, (BX))
 
 // FETCH_RESULT prefetches this panel's tile of product.final.
 #define FETCH_RESULT(EACH, final) \
@@ -53,7 +53,7 @@ begun:
 	SHRQ  $6, AX;                     \
 	ADDQ  product_final(DI), AX;      \
 	MOVQ  product_finalLD(DI), CX;    \
-	EACH(FETCH_FINAL, BX);            \
+	EACH(FETCH_FINAL, (BX));            \
 final:
 
 // A LOAD_A reads one word of depth for a whole panel, from AX.
@@ -64,7 +64,7 @@ final:
 #define STEP(EACH, LOAD_A, ADD) \
 	LOAD_A;        \
 	ADDQ R11, AX;  \
-	EACH(ADD, BX); \
+	EACH(ADD, (BX)); \
 	ADDQ R12, BX
 
 // NEXT_PANEL takes SI and R13 on to the next panel, or returns. The shift turns a count of sums into bytes.
@@ -79,11 +79,7 @@ final:
 	RET
 
 // These add one word of depth to a column's sums.
-#define ADD_F32(b, lo, hi) VBROADCASTSS b, Y14; VFMADD231PS Y12, Y14, lo; VFMADD231PS Y13, Y14, hi
-#define ADD_F64(b, lo, hi) VBROADCASTSD b, Y14; VFMADD231PD Y12, Y14, lo; VFMADD231PD Y13, Y14, hi
-#define ADD_I16(b, lo, hi) \
-	VBROADCASTSS b, Y14;    \
-	VPMADDWD Y12, Y14, Y15; \
-	VPMADDWD Y13, Y14, Y14; \
-	VPADDD   Y15, lo, lo;   \
-	VPADDD   Y14, hi, hi
+#define ADD_F32(b, j, lo, hi) VBROADCASTSS b, Y14; VFMADD231PS Y12, Y14, lo; VFMADD231PS Y13, Y14, hi
+#define ADD_F64(b, j, lo, hi) VBROADCASTSD b, Y14; VFMADD231PD Y12, Y14, lo; VFMADD231PD Y13, Y14, hi
+#define ADD_I16(b, j, lo, hi) VBROADCASTSS b, Y14; ADD_PAIRS(Y14, lo, hi)
+#define ADD_PAIRS(b, lo, hi) VPMADDWD Y12, b, Y15; VPMADDWD Y13, b, Y14; VPADDD Y15, lo, lo; VPADDD Y14, hi, hi

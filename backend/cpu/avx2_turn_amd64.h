@@ -56,34 +56,30 @@
 #define STAGED(w, lane) ((w)*32+lane*16)(STAGE)
 #define KEEP(w, y) VMOVDQU y, STAGED(w, 0)
 
-// Before a STAGE overwrites vector w, it calls BEFORE(w), which may use Y3 and Y9.
-#define STAGE8(WORDS, BEFORE, n) \
+#define STAGE8(WORDS, n) \
 	ZIP16(Y0, Y1, Y8); ZIP16(Y2, Y3, Y0); ZIP16(Y4, Y5, Y2); ZIP16(Y6, Y7, Y4); \
 	ZIP32(Y8, Y0, Y6); ZIP32(Y2, Y4, Y8); ZIP32(Y1, Y3, Y2); ZIP32(Y5, Y7, Y1); \
 	ZIP64(Y6, Y8, Y5); ZIP64(Y0, Y4, Y6); ZIP64(Y2, Y1, Y0); ZIP64(Y3, Y7, Y2); \
-	WORDS(BEFORE, 0, Y5);     WORDS(BEFORE, n, Y8);     WORDS(BEFORE, (2*n), Y6); WORDS(BEFORE, (3*n), Y4); \
-	WORDS(BEFORE, (4*n), Y0); WORDS(BEFORE, (5*n), Y1); WORDS(BEFORE, (6*n), Y2); WORDS(BEFORE, (7*n), Y7)
-#define NOTHING(w)
+	WORDS(0, Y5);     WORDS(n, Y8);     WORDS((2*n), Y6); WORDS((3*n), Y4); \
+	WORDS((4*n), Y0); WORDS((5*n), Y1); WORDS((6*n), Y2); WORDS((7*n), Y7)
 
-#define WORDS_F16(BEFORE, w, y) BEFORE(w); KEEP(w, y)
-#define STAGE_F16(BEFORE) STAGE8(WORDS_F16, BEFORE, 1)
+#define STAGE_F16 STAGE8(KEEP, 1)
 
 #define SPLIT_E5M2(even, odd, y, t) \
 	VPSLLW  $8, y, t;           \
 	KEEP(even, t); \
 	VPAND   Y10, y, y;          \
 	KEEP(odd, y)
-#define WORDS_E5M2(BEFORE, w, y) BEFORE(w); BEFORE((w+1)); SPLIT_E5M2(w, (w+1), y, Y9)
-#define STAGE_E5M2(BEFORE) VMOVDQU CONSTANT(vectorConstants_oddBytes), Y10; STAGE8(WORDS_E5M2, BEFORE, 2)
+#define WORDS_E5M2(w, y) SPLIT_E5M2(w, (w+1), y, Y9)
+#define STAGE_E5M2 VMOVDQU CONSTANT(vectorConstants_oddBytes), Y10; STAGE8(WORDS_E5M2, 2)
 
 // E4M3 is staged at 1/256 of its value.
-#define BYTES_E4M3(BEFORE, w, which, y) BEFORE(w); VPMADDUBSW y, which, Y9; E4M3_TO_F16(Y9, Y10, Y3); KEEP(w, Y9)
-#define WORDS_E4M3(BEFORE, w, y) BYTES_E4M3(BEFORE, w, Y10, y); BYTES_E4M3(BEFORE, (w+1), Y11, y)
-#define STAGE_E4M3(BEFORE) VMOVDQU CONSTANT(vectorConstants_words128), Y10; VPSLLW $8, Y10, Y11; STAGE8(WORDS_E4M3, BEFORE, 2)
+#define BYTES_E4M3(w, which, y) VPMADDUBSW y, which, Y9; E4M3_TO_F16(Y9, Y10, Y3); KEEP(w, Y9)
+#define WORDS_E4M3(w, y) BYTES_E4M3(w, Y10, y); BYTES_E4M3((w+1), Y11, y)
+#define STAGE_E4M3 VMOVDQU CONSTANT(vectorConstants_words128), Y10; VPSLLW $8, Y10, Y11; STAGE8(WORDS_E4M3, 2)
 
 // FP4 is looked up as E5M2.
-#define WORDS_E2M1(BEFORE, w, y) \
-	BEFORE(w); BEFORE((w+1)); BEFORE((w+2)); BEFORE((w+3)); \
+#define WORDS_E2M1(w, y) \
 	VPAND   CONSTANT(vectorConstants_lowNibbles), y, Y3; \
 	VPSRLW  $4, y, y;                               \
 	VPAND   CONSTANT(vectorConstants_lowNibbles), y, y;  \
@@ -91,10 +87,10 @@
 	VPSHUFB y, Y11, y;                              \
 	SPLIT_E5M2(w, (w+2), Y3, Y9);                   \
 	SPLIT_E5M2((w+1), (w+3), y, Y9)
-#define STAGE_E2M1(BEFORE) \
+#define STAGE_E2M1 \
 	VMOVDQU CONSTANT(vectorConstants_oddBytes), Y10;   \
 	VMOVDQU CONSTANT(vectorConstants_e2m1AsE5M2), Y11; \
-	STAGE8(WORDS_E2M1, BEFORE, 4)
+	STAGE8(WORDS_E2M1, 4)
 
 #define TIMES4(OP, w) OP(w); OP((w+1)); OP((w+2)); OP((w+3))
 #define TIMES8(OP) TIMES4(OP, 0); TIMES4(OP, 4)

@@ -25,7 +25,7 @@ func installAVX512(set *instructionSet) {
 }
 
 func addAVX512Kernels(set *instructionSet) {
-	single := &kernel{packed: f32, sum: f32, rows: 32, depthUnit: 1, strided: true, speed: 70, blockDepth: 512, multiply: avx512MultiplyF32}
+	single := &kernel{packed: f32, sum: f32, rows: 32, depthUnit: 1, strided: true, stranded: true, speed: 70, multiply: avx512MultiplyF32}
 	double := &kernel{packed: f64, sum: f64, rows: 16, depthUnit: 1, strided: true, speed: 35, blockDepth: 256, multiply: avx512MultiplyF64}
 	kernels := []*kernel{single, double}
 	for _, k := range kernels {

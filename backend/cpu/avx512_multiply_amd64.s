@@ -44,9 +44,56 @@
 	ADDQ R12, BX;             \
 	ADDQ R12, R15
 
+#define TWO_STEPS(EACH, LOAD, ADD) STEP(EACH, LOAD, ADD); PREFETCHT1 (R14); ADDQ $16, R14; STEP(EACH, LOAD, ADD)
+
+// While the registers hold a strand, the sums wait in the frame.
+#define SET_ASIDE(b, j, lo, hi) VMOVAPS lo, (128*j)(BP); VMOVAPS hi, (128*j+64)(BP); ZERO_SUMS(b, j, lo, hi)
+#define JOIN(b, j, lo, hi) VADDPS (128*j)(BP), lo, lo; VADDPS (128*j+64)(BP), hi, hi
+#define STRAND 1536(BP)
+
+// SKIP_WORDS aims at the word that CX numbers.
+#define SKIP_WORDS \
+	MOVQ  CX, AX;                \
+	IMULQ product_aStep(DI), AX; \
+	ADDQ  SI, AX;                \
+	IMULQ product_bStep(DI), CX; \
+	FIRST_WORD_OF_B;             \
+	ADDQ  CX, BX;                \
+	ADDQ  CX, R15
+
+// STRANDS adds the stranded words, and leaves AX, BX, R15 and CX for those after them.
+#define STRANDS(EACH, strand, along, joined) \
+	CMPQ product_stranded(DI), $0;          \
+	JEQ  joined;                            \
+	SHLQ $2, R11;                           \
+	SHLQ $2, R12;                           \
+	XORQ CX, CX;                            \
+strand:                                     \
+	MOVQ CX, STRAND;                        \
+	SKIP_WORDS;                             \
+	EACH(SET_ASIDE);                        \
+	MOVQ product_stranded(DI), CX;          \
+	PCALIGN $32;                            \
+along:                                      \
+	TWO_STEPS(EACH, LOAD_FLOATS, ADD_F32);  \
+	SUBQ $(2*const_strands), CX;            \
+	JGT  along;                             \
+	EACH(JOIN);                             \
+	MOVQ STRAND, CX;                        \
+	INCQ CX;                                \
+	CMPQ CX, $const_strands;                \
+	JLT  strand;                            \
+	SARQ $2, R11;                           \
+	SARQ $2, R12;                           \
+	MOVQ product_stranded(DI), CX;          \
+	SKIP_WORDS;                             \
+	MOVQ product_depth(DI), CX;             \
+	SUBQ product_stranded(DI), CX;          \
+joined:
+
 // PANELS runs down the rows. SI is the panel of A, R13 and DX are the bytes of a column of sums that
 // are done and that there are, and R14 is what to prefetch.
-#define PANELS(EACH, LOAD, ADD, STORE, panel, resume, begun, two, rest, end) \
+#define PANELS(EACH, LOAD, ADD, STORE, panel, resume, begun, strand, along, joined, two, rest, end) \
 panel:                            \
 	MOVQ  product_from(DI), AX;   \
 	TESTQ AX, AX;                 \
@@ -62,14 +109,12 @@ begun:                            \
 	MOVQ SI, AX;                  \
 	FIRST_WORD_OF_B;              \
 	MOVQ product_depth(DI), CX;   \
+	STRANDS(EACH, strand, along, joined); \
 	SUBQ $2, CX;                  \
 	JLT  rest;                    \
 	PCALIGN $32;                  \
 two:                              \
-	STEP(EACH, LOAD, ADD);        \
-	PREFETCHT1 (R14);             \
-	ADDQ $16, R14;                \
-	STEP(EACH, LOAD, ADD);        \
+	TWO_STEPS(EACH, LOAD, ADD);   \
 	SUBQ $2, CX;                  \
 	JGE  two;                     \
 rest:                             \
@@ -104,27 +149,33 @@ end:                              \
 	CMPQ AX, $5; JGT panel6; JEQ panel5;    \
 	CMPQ AX, $3; JGT panel4; JEQ panel3;    \
 	CMPQ AX, $1; JGT panel2;                \
-	PANELS(EACH1, LOAD, ADD, STORE, panel1, resume1, begun1, two1, rest1, end1); \
-	PANELS(EACH2, LOAD, ADD, STORE, panel2, resume2, begun2, two2, rest2, end2); \
-	PANELS(EACH3, LOAD, ADD, STORE, panel3, resume3, begun3, two3, rest3, end3); \
-	PANELS(EACH4, LOAD, ADD, STORE, panel4, resume4, begun4, two4, rest4, end4); \
-	PANELS(EACH5, LOAD, ADD, STORE, panel5, resume5, begun5, two5, rest5, end5); \
-	PANELS(EACH6, LOAD, ADD, STORE, panel6, resume6, begun6, two6, rest6, end6); \
-	PANELS(EACH7, LOAD, ADD, STORE, panel7, resume7, begun7, two7, rest7, end7); \
-	PANELS(EACH8, LOAD, ADD, STORE, panel8, resume8, begun8, two8, rest8, end8); \
-	PANELS(EACH9, LOAD, ADD, STORE, panel9, resume9, begun9, two9, rest9, end9); \
-	PANELS(EACH10, LOAD, ADD, STORE, panel10, resume10, begun10, two10, rest10, end10); \
-	PANELS(EACH11, LOAD, ADD, STORE, panel11, resume11, begun11, two11, rest11, end11); \
-	PANELS(EACH12, LOAD, ADD, STORE, panel12, resume12, begun12, two12, rest12, end12)
+	PANELS(EACH1, LOAD, ADD, STORE, panel1, resume1, begun1, strand1, along1, joined1, two1, rest1, end1); \
+	PANELS(EACH2, LOAD, ADD, STORE, panel2, resume2, begun2, strand2, along2, joined2, two2, rest2, end2); \
+	PANELS(EACH3, LOAD, ADD, STORE, panel3, resume3, begun3, strand3, along3, joined3, two3, rest3, end3); \
+	PANELS(EACH4, LOAD, ADD, STORE, panel4, resume4, begun4, strand4, along4, joined4, two4, rest4, end4); \
+	PANELS(EACH5, LOAD, ADD, STORE, panel5, resume5, begun5, strand5, along5, joined5, two5, rest5, end5); \
+	PANELS(EACH6, LOAD, ADD, STORE, panel6, resume6, begun6, strand6, along6, joined6, two6, rest6, end6); \
+	PANELS(EACH7, LOAD, ADD, STORE, panel7, resume7, begun7, strand7, along7, joined7, two7, rest7, end7); \
+	PANELS(EACH8, LOAD, ADD, STORE, panel8, resume8, begun8, strand8, along8, joined8, two8, rest8, end8); \
+	PANELS(EACH9, LOAD, ADD, STORE, panel9, resume9, begun9, strand9, along9, joined9, two9, rest9, end9); \
+	PANELS(EACH10, LOAD, ADD, STORE, panel10, resume10, begun10, strand10, along10, joined10, two10, rest10, end10); \
+	PANELS(EACH11, LOAD, ADD, STORE, panel11, resume11, begun11, strand11, along11, joined11, two11, rest11, end11); \
+	PANELS(EACH12, LOAD, ADD, STORE, panel12, resume12, begun12, strand12, along12, joined12, two12, rest12, end12)
 
 #define LOAD_FLOATS(a, into) VMOVUPS a, into
 #define ADD_F32(b, j, lo, hi) VBROADCASTSS b, Z26; VFMADD231PS Z24, Z26, lo; VFMADD231PS Z25, Z26, hi
 #define ADD_F64(b, j, lo, hi) VBROADCASTSD b, Z26; VFMADD231PD Z24, Z26, lo; VFMADD231PD Z25, Z26, hi
 
 // func avx512MultiplyF32(p *product)
-TEXT ·avx512MultiplyF32(SB), NOSPLIT, $0-8
+TEXT ·avx512MultiplyF32(SB), $1608-8
 	MOVQ p+0(FP), DI
+	LEAQ 63(SP), BP
+	ANDQ $-64, BP
 	KERNEL(LOAD_FLOATS, ADD_F32, STORE_SUMS, 2)
+
+// No other kernel has strands.
+#undef STRANDS
+#define STRANDS(EACH, strand, along, joined)
 
 // func avx512MultiplyF64(p *product)
 TEXT ·avx512MultiplyF64(SB), NOSPLIT, $0-8

@@ -18,6 +18,7 @@ type blocking struct {
 
 	blockRows, blockCols int // of a task
 	chainDepth           int // a power of two
+	stretch              int // see order.go
 	blockDepth           int // packed at a time
 	stripCols, packCols  int // finished, and packed, at a time
 
@@ -25,8 +26,7 @@ type blocking struct {
 	tasks              int // of one batch
 
 	skinny       bool
-	stream       *stream // if not nil, reads an operand where it lies: the left one, unless streamsRight
-	streamsRight bool
+	stream       *stream // if not nil, reads the left operand where it lies
 	streamWay    int
 	leftInPlace  bool // the kernel itself does so
 	rightInPlace bool
@@ -42,9 +42,6 @@ const (
 	residentBytes  = 24 << 20 // the most that a worker keeps of the right operand
 	maxBlockCols   = 1024
 	leastStripCols = 24
-	// floatChainDepth is the longest chain of rounded sums. Its error grows with its length, so a
-	// deeper product adds up several. It is fixed, or the bits would depend on the blocking.
-	floatChainDepth = 4096
 	// complexDepth is fixed because the real and the imaginary terms take turns in the chain.
 	complexDepth = 128
 	// sumRowsPerTask is how many sums over depth make a task.
@@ -94,10 +91,8 @@ func (p *plan) cutProduct() {
 	k := p.kernel
 	p.orient()
 	unitOfD := int(max(8, p.OutScale.Depth(), min(p.C.Scale.Depth(), rowUnit))) // rows in a mask's byte, or in a block of scales
-	rowStep, colStep := leastMultiple(k.rows, unitOfD), 1
-	if p.streamsRight {
-		rowStep, colStep = k.rows, leastMultiple(k.cols, unitOfD)
-	}
+	rowStep := leastMultiple(k.rows, unitOfD)
+	p.stretch = p.stretchDepth()
 	depth, rows := p.cacheBlock()
 	if p.skinny {
 		depth, rows = p.skinnyBlock()
@@ -106,20 +101,20 @@ func (p *plan) cutProduct() {
 		p.chainDepth = 1 << 31
 	}
 	p.blockDepth = evenly(min(p.depth, p.chainDepth), depth, max(32, k.depthUnit))
-	if depth < 32 || p.stream != nil {
+	if depth < 32 || p.stream != nil || p.stretch != 0 {
 		p.blockDepth = depth
 	}
 	if p.parts == 2 {
 		p.blockDepth = complexDepth
 	}
 	rows, mostCols := p.planShelf(rows, cmp.Or(k.blockCols, maxBlockCols))
-	p.share(rows, mostCols, rowStep, colStep)
+	p.share(rows, mostCols, rowStep)
 	cols := leastStripCols
 	if !p.swapped && !p.skinny { // small strips would cost more to set up than to pack and finish
 		cols = min(max(level1/2/k.sum.bytes(max(p.blockRows, p.blockDepth)), cols), 4*cols)
 	}
-	p.stripCols = backend.RoundUp(cols, max(k.cols, colStep))
-	if p.packCols = p.stripCols; p.right.down == 1 && !p.streamsRight {
+	p.stripCols = backend.RoundUp(cols, k.cols)
+	if p.packCols = p.stripCols; p.right.down == 1 {
 		p.packCols *= backend.CeilDiv(4*leastStripCols, cols) // to read runs of several cache lines
 	}
 	p.choosePacking()
@@ -129,8 +124,8 @@ func (p *plan) cutProduct() {
 // chain, and leaves what a stream cannot take to a block of its own.
 func (p *plan) depthBlock(start int) span {
 	size := min(p.blockDepth, p.depth-start, p.chainDepth-start&(p.chainDepth-1))
-	if s := p.stream; s != nil && size > s.depthUnit {
-		size &^= s.depthUnit - 1
+	if p.stream != nil && size > p.streamUnit() {
+		size &^= p.streamUnit() - 1
 	}
 	return span{start, size}
 }
@@ -153,7 +148,7 @@ func (p *plan) depthBlocks() int {
 // first-level cache, and the block three quarters of the second.
 func (p *plan) cacheBlock() (depth, rows int) {
 	k := p.kernel
-	depth = k.blockDepth
+	depth = cmp.Or(p.stretch, k.blockDepth)
 	if depth == 0 {
 		depth = min(max(level1/2/k.packed.bytes(k.cols), 512), 1024) &^ 63
 	}
@@ -166,25 +161,20 @@ func (p *plan) cacheBlock() (depth, rows int) {
 
 // share cuts D into tasks. Threads take neighbouring tasks, so each packs the columns of its own
 // share once, and the rows once for each column of tasks.
-func (p *plan) share(maxRows, maxCols, rowStep, colStep int) {
+func (p *plan) share(maxRows, maxCols, rowStep int) {
 	k := p.kernel
 	threads := backend.CeilDiv(p.threads, int(max(p.Batch, 1)))
 	maxCols = min(max(residentBytes/(p.parts*p.packedColumnBytes()*max(p.depthBlocks(), 1))-k.cols, 256), maxCols)
-	if p.streamsRight { // tasks can be small while a worker holds its left operand from one to the next
-		if maxCols = 512; p.depth <= p.blockDepth {
-			maxCols = 48
-		}
-	}
 	aspect := float64(p.cols) / float64(max(p.rows, 1))
 	if p.depth <= 1024 {
 		aspect *= 1.3 // threads that split the columns of D share fewer of its cache lines
 	}
 	across := int(math.Round(math.Sqrt(float64(threads) * aspect)))
 	across = min(max(across, backend.CeilDiv(threads, max(backend.CeilDiv(p.rows, rowStep), 1)), 1), threads)
-	if p.swapped && !p.streamsRight || p.Epilogue.SumsD() {
+	if p.swapped || p.Epilogue.SumsD() {
 		across = 1
 	}
-	p.blockCols = evenly(p.cols, min(maxCols, backend.RoundUp(backend.CeilDiv(max(p.cols, 1), across), colStep)), colStep)
+	p.blockCols = evenly(p.cols, min(maxCols, backend.CeilDiv(max(p.cols, 1), across)), 1)
 
 	down := threads / gcd(threads, max(backend.CeilDiv(p.cols, p.blockCols), 1))
 	if p.Epilogue.SumsD() {
@@ -196,9 +186,6 @@ func (p *plan) share(maxRows, maxCols, rowStep, colStep int) {
 
 // choosePacking leaves an operand where it lies if a packed copy would not be used enough.
 func (p *plan) choosePacking() {
-	if p.streamsRight {
-		return
-	}
 	k := p.kernel
 	asPacked := func(f *factor) bool {
 		return k.strided && f.format == k.packed && f.isPlain() && p.depth%k.depthUnit == 0

@@ -58,7 +58,7 @@ func (s *instructionSet) addMover(how shape, from, to format, m mover) {
 // A kernel multiplies packed operands. A word holds packed.group() consecutive elements of depth.
 // Packed A is panels of [depth in words][rows] words; packed B is [column][depth].
 //
-// Each sum must continue the one chain over depth that product.from holds.
+// Each sum must continue the chain over depth that product.from holds, in the order that order.go describes.
 type kernel struct {
 	packed, sum format
 	rows, cols  int // of the register tile
@@ -68,6 +68,8 @@ type kernel struct {
 	// strided says that multiply honours any aStep, aPanel and bStep at any alignment, so that
 	// operands which already have the packed format can be read where they lie.
 	strided bool
+	// stranded says that multiply honours product.stranded.
+	stranded bool
 	// shelves says when the kernel gains by having the left operand packed only once.
 	shelves shelving
 	// speed is a rough count of multiply-adds in a nanosecond, which decides when threads pay.
@@ -79,9 +81,9 @@ type kernel struct {
 	suits func(*backend.Problem) bool
 	// inspect, if set, sees each block once it is packed, for product.leastA and leastB.
 	inspect func(block) uint8
-	// streams are for products with few columns, by the way A lies and its format, and rightStreams
-	// for those with one panel of rows, by B's.
-	streams, rightStreams [3][formats]*stream
+	// streams are for products with few columns, by the way A lies and its format. Along the depth,
+	// strandStreams take their place for sums in strands.
+	streams, strandStreams [3][formats]*stream
 }
 
 // The ways in which an operand can lie in memory.
@@ -92,13 +94,11 @@ const (
 )
 
 // A stream is a kernel that reads A in its stored format, where it lies, and gives the same bits as
-// packing it would. product.aStep is then A's ld in bytes. One along the depth takes a
-// single panel, and needs a bStep of one word. A right stream reads B so, with bCol as its ld, and
-// takes one packed panel of A and exactly cols columns.
+// packing it would. product.aStep is then A's ld in bytes. One along the depth needs a bStep of one word.
 type stream struct {
 	rows, depthUnit int // the rows and the depth of a product are multiples of these
 	cols            int // the most that it takes
-	leastRows       int // with fewer, a right stream wastes more of its panel than it gains
+	tallest         int // the most rows that one along the depth takes, if that is more than a panel
 	multiply        func(*product)
 	// narrowOther asks that the values of the other operand all be within the range of f16.
 	narrowOther bool
@@ -118,11 +118,13 @@ type product struct {
 	rows  int // the kernel rounds this up to whole panels
 	cols  int // at most kernel.cols
 	depth int // in words, and not 0
+	// stranded is how many of the first words make a stretch. A kernel sums the rest in order, and a stream in further stretches.
+	stranded int
 
 	aStep, aPanel int // to the next word of depth, and to the next panel
 	bStep, bCol   int // to the next word of depth, and to the next column
 	fromLD, toLD  int
-	factorsLD     int // that of a stream of A is its rows
+	factorsLD     int
 
 	// The rest is for prefetching, which a kernel may ignore.
 	ahead backend.Addr // the next panel of B

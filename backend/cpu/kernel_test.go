@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"testing"
 	"unsafe"
@@ -22,10 +23,16 @@ func TestKernelsAtEveryWidth(t *testing.T) {
 				backendtest.Check(t, b, backendtest.Host, p, backendtest.Seed(uint64(n)))
 			}
 		}
+		for n := 17; n <= 36; n++ { // in strands
+			backendtest.Check(t, b, backendtest.Host, backend.MustParse(fmt.Sprintf("f32 NN 32x%dx%d", n, 270+n)), backendtest.Seed(uint64(n)))
+		}
+		for n := 1; n <= 12; n++ {
+			backendtest.Check(t, b, backendtest.Host, backend.MustParse(fmt.Sprintf("e4m3 NT 32x%dx%d", n, 284+n)), backendtest.Seed(uint64(n)))
+		}
 	})
 }
 
-// So has each stream, and those for a dozen columns or more change the places of A and B.
+// So has each stream, with strands and without.
 func TestStreamsAtEveryWidth(t *testing.T) {
 	types := []string{
 		"f64", "f32", "f16", "bf16", "e4m3", "e5m2", "i8", "e4m3 b=f32", "e4m3 a.scale=vec32 b.scale=vec32", "e2m1 a.scale=vec16 b.scale=vec16",
@@ -39,7 +46,10 @@ func TestStreamsAtEveryWidth(t *testing.T) {
 		for _, text := range types {
 			for n := 1; n <= skinnyCols; n += step {
 				element, settings, _ := strings.Cut(text, " ")
-				for _, shape := range []string{fmt.Sprintf("TN %dx%dx%d", 200+n, n, 352+n%2*16), fmt.Sprintf("NN %dx%dx%d", 1100+n%2*4, n, 61+n)} {
+				for _, shape := range []string{
+					fmt.Sprintf("TN %dx%dx%d", 200+n, n, 576+n%3*16), fmt.Sprintf("TN %dx%dx%d", 520+n, n, 128+n%2*16),
+					fmt.Sprintf("NN %dx%dx%d", 1100+n%2*4, n, 61+n), fmt.Sprintf("NN %dx%dx%d", 256+n%2*4, n, 285+n),
+				} {
 					p := backend.MustParse(element + " " + shape + " " + settings)
 					backendtest.Check(t, newBackend(t, isa, 1+n%2), backendtest.Host, p, backendtest.Seed(uint64(n)))
 				}
@@ -97,4 +107,29 @@ var keptAlive []any
 func heapAddress[T any](values []T) backend.Addr {
 	keptAlive = append(keptAlive, values)
 	return backend.Addr(unsafe.Pointer(&values[0]))
+}
+
+// Each stream has a decoder of its own. Row i of A has code i at one depth and zeros elsewhere.
+func TestStreamsDecodeEveryFP8Code(t *testing.T) {
+	onEveryISA(t, func(t *testing.T, isa string) {
+		for _, text := range []string{"e4m3 TN 256x1x512", "e5m2 TN 256x2x512", "e4m3 TN 256x16x512", "e4m3 TN 256x3x256", "e4m3 NN 256x1x512"} {
+			call := plainCall(t, text+" d=f32")
+			p, args := &call.Problem, &call.Args
+			a := backend.Slice[uint8](args.A.Data, int(p.A.Extent()))
+			clear(a)
+			for code := range p.M() {
+				a[p.A.OpIndex(code, code*37%p.K())] = uint8(code)
+			}
+			for e := range p.B.Extent() {
+				backend.Store(p.B.Type, args.B.Data, e, 1)
+			}
+			mustRun(t, newBackend(t, isa, 1), *p, args)
+			for code := range p.M() {
+				got, want := backend.Load(abi.F32, args.D.Data, p.D.Index(code, p.N()-1)), backend.Decode(p.A.Type, uint64(code))
+				if got != want && (!math.IsNaN(got) || !math.IsNaN(want)) {
+					t.Errorf("%v: code %#x gives %v, want %v", p, code, got, want)
+				}
+			}
+		}
+	})
 }

@@ -49,17 +49,19 @@ func (w *worker) multiply(rows, cols span) {
 	if job.leastA = math.MaxUint8; !packed {
 		job.leastB = math.MaxUint8
 	}
-	direct := w.finisher.takesSums() && rows.size%k.rows == 0 && p.depth <= p.chainDepth
+	direct := p.stream == nil && w.finisher.takesSums() && rows.size%k.rows == 0 && p.depth <= p.chainDepth
 	for depth := p.depthBlock(0); depth.size > 0; depth = p.depthBlock(depth.end()) {
 		last := depth.end() == p.depth
-		run, width := w.aimLeft(rows, cols, depth)
+		if p.stream == nil {
+			w.aimLeft(rows, cols, depth)
+		}
 		for j := 0; j < cols.size; j += p.stripCols {
 			strip := span{cols.start + j, min(p.stripCols, cols.size-j)}
-			streamed, b := w.streamsStrip(strip, depth), plus(right, j*p.rightLD)
+			b := plus(right, j*p.rightLD)
 			if !p.resident {
 				b = plus(right, j%p.packCols*p.rightLD)
 			}
-			if !packed && !p.rightInPlace && !streamed && j%p.packCols == 0 {
+			if !packed && !p.rightInPlace && j%p.packCols == 0 {
 				w.packRight(span{strip.start, min(p.packCols, cols.size-j)}, depth, b)
 			}
 			b = w.aimRight(strip, depth, b)
@@ -75,10 +77,10 @@ func (w *worker) multiply(rows, cols span) {
 				}
 				switch {
 				case p.Fill != abi.FillFull && p.skips(rows, strip):
-				case streamed:
-					w.streamRight(strip, depth)
+				case p.stream != nil:
+					w.streamBlock(rows, strip, depth)
 				default:
-					job.across(run, width, strip.size)
+					job.across(k.multiply, k.cols, strip.size)
 				}
 				if p.depth > p.chainDepth && (last || depth.end()&(p.chainDepth-1) == 0) {
 					w.endChains(block{sums, rows.size, strip.size, p.sumsLD, k.sum}, depth.end())
@@ -121,26 +123,24 @@ func (w *worker) endChains(sums block, end int) {
 	w.runStage(f.stages.accumulate, into, from, f.vector(factorVector), 0)
 }
 
-// aimLeft points the product at a block of the left operand, packed if need be. It returns the
-// routine that can read the block, and how many columns that takes at once.
-func (w *worker) aimLeft(rows, cols, depth span) (run func(*product), width int) {
+// aimLeft points the product at a block of the left operand, packed if need be.
+func (w *worker) aimLeft(rows, cols, depth span) {
 	p, k, job, left := w.plan, w.plan.kernel, &w.product, &w.left
-	job.rows, job.depth = rows.size, depth.size
+	job.rows, job.depth, job.stranded = rows.size, depth.size, min(depth.size, p.stretch)&^(strandUnit-1)
 	if k.depthUnit > 1 || p.parts > 1 {
 		job.depth = p.parts * k.padDepth(depth.size) / k.packed.group()
-	}
-	if w.aimStream(rows, cols, depth) {
-		return p.stream.multiply, p.stream.cols
 	}
 	w.fetchLater(rows, cols, depth)
 	if p.leftInPlace && rows.size%k.rows == 0 {
 		job.a, job.aStep, job.aPanel = left.address(rows.start, depth.start), left.format.bytes(left.across), left.format.bytes(k.rows)
-	} else {
-		var least uint8
-		job.a, least = w.packedLeft(rows, cols, depth)
-		job.aStep, job.aPanel, job.leastA = k.packed.word().bytes(k.rows), p.panelBytes, min(job.leastA, least)
+		return
 	}
-	return k.multiply, k.cols
+	if w.panelBytes = p.panelBytes; p.stream != nil {
+		w.panelBytes = p.panelBytesAt(k.padDepth(depth.size))
+	}
+	var least uint8
+	job.a, least = w.packedLeft(rows, cols, depth)
+	job.aStep, job.aPanel, job.leastA = k.packed.word().bytes(k.rows), w.panelBytes, min(job.leastA, least)
 }
 
 // packedLeft finds a packed block of the left operand or packs it, and says what kernel.inspect found in it.

@@ -28,7 +28,7 @@ func (w *worker) packLeft(outer, depth span, to backend.Addr) (least uint8) {
 	if k.inspect == nil {
 		return 0
 	}
-	return k.inspect(block{to, k.rows * p.parts * padded, backend.CeilDiv(outer.size, k.rows), p.panelBytes, k.packed})
+	return k.inspect(block{to, k.rows * p.parts * padded, backend.CeilDiv(outer.size, k.rows), w.panelBytes, k.packed})
 }
 
 // packRight packs columns of the right operand. A complex block is [re; −im] for the real part of
@@ -69,7 +69,7 @@ func (k *kernel) padDepth(depth int) int {
 
 // packPanels writes panels of [depth in words][kernel.rows] words.
 func (w *worker) packPanels(f *factor, negate bool, outer, depth span, to backend.Addr) {
-	k, panelBytes := w.plan.kernel, w.plan.panelBytes
+	k, panelBytes := w.plan.kernel, w.panelBytes
 	word, group := k.packed.word(), k.packed.group()
 	words, whole := k.padDepth(depth.size)/group, outer.size-outer.size%k.rows
 	panel := func(o, firstWord int) block {
@@ -152,20 +152,20 @@ func (w *worker) movePanels(f *view, outer, depth span, to backend.Addr) bool {
 	case f.hasRowRuns(outer.start, depth.start, depth.size):
 		how = turned
 		*m = move{length: depth.size, count: rows, layers: panels, fromRun: f.format.bytes(f.down), toRun: step}
-		m.fromLayer, m.toLayer, m.ahead = k.rows*m.fromRun, w.plan.panelBytes, 16*m.fromRun
+		m.fromLayer, m.toLayer, m.ahead = k.rows*m.fromRun, w.panelBytes, 16*m.fromRun
 		if w.plan.skinny {
 			m.ahead = 2 * cacheLine
 		}
 	case !f.hasRuns(outer.start, depth.start, rows):
 		return false
 	case group == 1: // along each column, across the panels
-		*m = move{length: rows, count: panels, layers: depth.size, fromRun: f.format.bytes(k.rows), toRun: w.plan.panelBytes}
+		*m = move{length: rows, count: panels, layers: depth.size, fromRun: f.format.bytes(k.rows), toRun: w.panelBytes}
 		m.fromLayer, m.toLayer = f.format.bytes(f.across), step
 		m.ahead = 4 * m.fromLayer
 	default:
 		how = woven
 		*m = move{length: rows, count: depth.size, layers: panels, fromRun: f.format.bytes(f.across), toRun: step}
-		m.fromLayer, m.toLayer = f.format.bytes(k.rows), w.plan.panelBytes
+		m.fromLayer, m.toLayer = f.format.bytes(k.rows), w.panelBytes
 		m.ahead = 2 * cacheLine
 	}
 	mover := w.isa.mover(how, f.format, k.packed, m.length, m.count)

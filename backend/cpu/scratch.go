@@ -34,6 +34,7 @@ type layout struct {
 	vectorsAt, vectorLD int    // the finish's values for each row
 	stripsAt            [5]int // the finish's blocks
 	sumsAt              [2]int // for each part
+	strandAt            int    // the sums of a sweep's current strand
 	leftAt, rightAt     int
 	bunchAt             int
 	shelfAt, statesAt   int
@@ -78,8 +79,14 @@ func (p *plan) layOut() {
 	if p.depth > p.chainDepth {
 		p.totalsGap = p.take(p.scratchUsed-p.sumsAt[0]) - p.sumsAt[0]
 	}
-	p.panelBytes = oddLines(k.packed.bytes(k.rows * p.parts * p.blockDepth))
+	p.panelBytes = p.panelBytesAt(p.blockDepth)
 	p.leftBytes = p.blockRows / k.rows * p.panelBytes
+	if p.stream != nil { // which leaves one panel to pack, or a few terms of all
+		p.leftBytes = max(p.panelBytes, p.blockRows/k.rows*p.panelBytesAt(k.padDepth(p.streamUnit())))
+		if p.streamWay == alongOuter && p.stretch != 0 {
+			p.strandAt = p.take(p.sumsLD * p.cols)
+		}
+	}
 	p.leftAt = p.take(p.leftBytes)
 	p.rightLD = p.packedColumnBytes()
 	if p.resident {
@@ -96,6 +103,10 @@ func (p *plan) take(bytes int) int {
 	at := p.scratchUsed
 	p.scratchUsed += backend.RoundUp(bytes, cacheLine) + cacheLine
 	return at
+}
+
+func (p *plan) panelBytesAt(depth int) int {
+	return oddLines(p.kernel.packed.bytes(p.kernel.rows * p.parts * depth))
 }
 
 func (p *plan) packedColumnBytes() int {

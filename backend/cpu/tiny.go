@@ -32,7 +32,7 @@ type bunched struct {
 // planBunches leaves bunch at 0 unless the products are tiny, real and simply laid out.
 func (p *plan) planBunches() {
 	k := p.kernel
-	if k == nil || !k.strided || k.packed.group() != 1 || p.tasks != 1 || p.depth == 0 || p.swapped || p.Epilogue.SumsD() {
+	if k == nil || !k.strided || k.packed.group() != 1 || p.tasks != 1 || p.depth == 0 || p.stretch != 0 || p.swapped || p.Epilogue.SumsD() {
 		return
 	}
 	rows := backend.RoundUp(p.rows, k.rows)
@@ -128,7 +128,7 @@ func (w *worker) multiplyBunch(count int, sums backend.Addr, ld, next int) {
 		}
 	}
 	a, b, size := &p.operands[0], &p.operands[1], k.packed.bytes(1)
-	job.rows, job.depth, job.from, job.toLD = p.rows, p.depth, 0, ld
+	job.rows, job.depth, job.stranded, job.from, job.toLD = p.rows, p.depth, 0, 0, ld
 	job.aStep, job.aPanel, job.bStep, job.bCol = a.ld, k.rows*size, b.ld, size
 	if p.right.down != 1 {
 		job.bStep, job.bCol = size, b.ld

@@ -22,6 +22,7 @@ type worker struct {
 	left, right         factor // located
 	heldLeft, heldRight held
 	heldLeast           uint8 // what kernel.inspect found in heldLeft
+	panelBytes          int   // of the block that is being packed
 	finisher            finisher
 
 	product product

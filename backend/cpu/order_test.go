@@ -1,0 +1,70 @@
+package cpu
+
+import (
+	"fmt"
+	"math"
+	"testing"
+
+	"github.com/blaslt/blaslt/abi"
+	"github.com/blaslt/blaslt/backend"
+)
+
+// documentedSum adds terms in the order that docs/cpu.md gives for avx2 and avx512.
+func documentedSum(terms []float32) (total float32) {
+	stretch := 0
+	if first := min(len(terms), 4096); len(terms) > 256 {
+		stretch = backend.RoundUp(backend.CeilDiv(first, backend.CeilDiv(first, 512)), 32)
+	}
+	for ; len(terms) > 0; terms = terms[min(len(terms), 4096):] {
+		chain, sum := terms[:min(len(terms), 4096)], float32(0)
+		for stretch > 0 && len(chain) >= 32 {
+			var strand [4]float32
+			length := min(stretch, len(chain)/32*32)
+			for i, term := range chain[:length] {
+				strand[i%4] += term
+			}
+			sum, chain = sum+strand[0]+strand[1]+strand[2]+strand[3], chain[length:]
+		}
+		for _, term := range chain {
+			sum += term
+		}
+		total += sum
+	}
+	return total
+}
+
+// Products of these types are exact in f32, so the order alone decides the bits.
+func TestSumsTakeTheDocumentedOrder(t *testing.T) {
+	onEveryISA(t, func(t *testing.T, isa string) {
+		if isa != "avx2" && isa != "avx512" {
+			return
+		}
+		for i, k := range []int{256, 257, 288, 319, 512, 513, 1001, 2880, 4095, 4096, 4127, 4136, 8800} {
+			for j, shape := range []string{"TN 75x1", "TN 140x2", "TN 72x%d", "NN 75x%d", "TT 3x70", "NT 33x19", "TN 48x40"} {
+				if j == 2 || j == 3 {
+					shape = fmt.Sprintf(shape, 3+i)
+				}
+				element := []string{"bf16", "f16", "e4m3", "e5m2"}[(i+j)%4]
+				call := plainCall(t, fmt.Sprintf("%s %sx%d d=f32", element, shape, k))
+				mustRun(t, newBackend(t, isa, 1+j%2), call.Problem, &call.Args)
+				checkOrder(t, &call.Problem, &call.Args)
+			}
+		}
+	})
+}
+
+func checkOrder(t *testing.T, p *backend.Problem, args *backend.Args) {
+	t.Helper()
+	terms := make([]float32, p.K())
+	for e := p.M()*p.N() - 1; e >= 0; e -= 1 + p.N() {
+		i, j := e%p.M(), e/p.M()
+		for d := range p.K() {
+			terms[d] = float32(backend.Load(p.A.Type, args.A.Data, p.A.OpIndex(i, d)) * backend.Load(p.B.Type, args.B.Data, p.B.OpIndex(d, j)))
+		}
+		got, want := float32(backend.Load(abi.F32, args.D.Data, p.D.Index(i, j))), documentedSum(terms)
+		if math.Float32bits(got) != math.Float32bits(want) {
+			t.Errorf("%v: (%d, %d) is %x, want %x", p, i, j, got, want)
+			return
+		}
+	}
+}
