@@ -46,7 +46,9 @@ func addAVX2Kernels(set *instructionSet) {
 	}
 	double.streams[alongDepth][f64] = &stream{rows: 8, depthUnit: 8, cols: 4, multiply: avx2StreamF64}
 	single.streams[alongDepth][e4m3].narrowOther = true
+	single.streams[alongDepth][bf16].wider.leastCols = 5
 	addAVX2Dots(single, integer)
+	addAVX2Broadcasts(&single.strandStreams[alongDepth])
 	set.addKernels(single, double, integer)
 }
 

@@ -171,7 +171,7 @@ func (p *plan) share(maxRows, maxCols, rowStep int) {
 	}
 	across := int(math.Round(math.Sqrt(float64(threads) * aspect)))
 	across = min(max(across, backend.CeilDiv(threads, max(backend.CeilDiv(p.rows, rowStep), 1)), 1), threads)
-	if p.swapped || p.Epilogue.SumsD() {
+	if p.swapped || p.Epilogue.SumsD() || p.rightAsPanel() {
 		across = 1
 	}
 	p.blockCols = evenly(p.cols, min(maxCols, backend.CeilDiv(max(p.cols, 1), across)), 1)
@@ -195,7 +195,7 @@ func (p *plan) choosePacking() {
 	compact := k.packed.bytes(p.left.across) <= 1<<10 && k.packed.bytes(p.left.across*p.depth) <= 8*level1
 	p.leftInPlace = asPacked(&p.left) && single && p.left.down == 1 && (p.cols <= k.cols || compact)
 	if p.right.across == 1 {
-		p.rightInPlace = asPacked(&p.right) && (p.rows <= p.blockRows*p.threads || p.skinny || small)
+		p.rightInPlace = asPacked(&p.right) && !p.rightAsPanel() && (p.rows <= p.blockRows*p.threads || p.skinny || small)
 	} else {
 		p.rightInPlace = asPacked(&p.right) && single && !p.skinny && small
 	}

@@ -102,10 +102,14 @@ type stream struct {
 	multiply        func(*product)
 	// narrowOther asks that the values of the other operand all be within the range of f16.
 	narrowOther bool
-	// narrow, if set, first turns A into a panel of 16-bit elements, which is cheaper than packing it.
+	// narrow, if set, first turns A into a panel of 16-bit elements, which is cheaper than packing it. The
+	// stream then takes any number of columns, cols at a time.
 	narrow func(*move)
-	// wider, if set, is for products with more columns, which it takes cols at a time.
-	wider *stream
+	// turnsSums says that B is packed as a panel, and that the stream writes a whole chain's sums as rows of that.
+	turnsSums bool
+	// wider, if set, is for products with its leastCols or more, whose stretches are multiples of its depthUnit.
+	wider     *stream
+	leastCols int
 }
 
 // A product is the argument of a microkernel: to = from + A·B, over any number of panels of A and

@@ -48,7 +48,7 @@ func TestStreamsAtEveryWidth(t *testing.T) {
 				element, settings, _ := strings.Cut(text, " ")
 				for _, shape := range []string{
 					fmt.Sprintf("TN %dx%dx%d", 200+n, n, 576+n%3*16), fmt.Sprintf("TN %dx%dx%d", 520+n, n, 128+n%2*16),
-					fmt.Sprintf("NN %dx%dx%d", 1100+n%2*4, n, 61+n), fmt.Sprintf("NN %dx%dx%d", 256+n%2*4, n, 285+n),
+					fmt.Sprintf("TN 144x%dx384", n), fmt.Sprintf("NN %dx%dx%d", 1100+n%2*4, n, 61+n), fmt.Sprintf("NN %dx%dx%d", 256+n%2*4, n, 285+n),
 				} {
 					p := backend.MustParse(element + " " + shape + " " + settings)
 					backendtest.Check(t, newBackend(t, isa, 1+n%2), backendtest.Host, p, backendtest.Seed(uint64(n)))
@@ -112,7 +112,7 @@ func heapAddress[T any](values []T) backend.Addr {
 // Each stream has a decoder of its own. Row i of A has code i at one depth and zeros elsewhere.
 func TestStreamsDecodeEveryFP8Code(t *testing.T) {
 	onEveryISA(t, func(t *testing.T, isa string) {
-		for _, text := range []string{"e4m3 TN 256x1x512", "e5m2 TN 256x2x512", "e4m3 TN 256x16x512", "e4m3 TN 256x3x256", "e4m3 NN 256x1x512"} {
+		for _, text := range []string{"e4m3 TN 256x1x512", "e5m2 TN 256x2x512", "e4m3 TN 256x9x512", "e4m3 TN 256x16x512", "e5m2 TN 256x16x512", "e4m3 TN 256x3x256", "e4m3 NN 256x1x512"} {
 			call := plainCall(t, text+" d=f32")
 			p, args := &call.Problem, &call.Args
 			a := backend.Slice[uint8](args.A.Data, int(p.A.Extent()))

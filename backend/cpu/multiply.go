@@ -164,7 +164,10 @@ func (w *worker) aimRight(strip, depth span, at backend.Addr) backend.Addr {
 		job.bStep, job.bCol = right.format.word().bytes(right.across), right.format.bytes(right.down)
 		return right.address(strip.start, depth.start)
 	}
-	job.bStep, job.bCol = p.kernel.packed.word().bytes(1), p.rightLD
+	word := p.kernel.packed.word()
+	if job.bStep, job.bCol = word.bytes(1), p.rightLD; p.rightAsPanel() {
+		job.bStep, job.bCol = word.bytes(p.kernel.rows), word.bytes(1)
+	}
 	return at
 }
 

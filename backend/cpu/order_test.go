@@ -3,6 +3,7 @@ package cpu
 import (
 	"fmt"
 	"math"
+	"strconv"
 	"testing"
 
 	"github.com/blaslt/blaslt/abi"
@@ -39,11 +40,9 @@ func TestSumsTakeTheDocumentedOrder(t *testing.T) {
 		if isa != "avx2" && isa != "avx512" {
 			return
 		}
-		for i, k := range []int{256, 257, 288, 319, 512, 513, 1001, 2880, 4095, 4096, 4127, 4136, 8800} {
-			for j, shape := range []string{"TN 75x1", "TN 140x2", "TN 72x%d", "NN 75x%d", "TT 3x70", "NT 33x19", "TN 48x40"} {
-				if j == 2 || j == 3 {
-					shape = fmt.Sprintf(shape, 3+i)
-				}
+		for i, k := range []int{256, 257, 288, 319, 512, 513, 1001, 2880, 4095, 4096, 4127, 4136, 4224, 8800, 768} {
+			n := strconv.Itoa(2 + i)
+			for j, shape := range []string{"TN 75x1", "TN 140x2", "TN 72x" + n, "NN 75x" + n, "TT 3x70", "NT 33x19", "TN 48x40", "TN 115x16", "TT 112x16"} {
 				element := []string{"bf16", "f16", "e4m3", "e5m2"}[(i+j)%4]
 				call := plainCall(t, fmt.Sprintf("%s %sx%d d=f32", element, shape, k))
 				mustRun(t, newBackend(t, isa, 1+j%2), call.Problem, &call.Args)

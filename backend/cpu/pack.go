@@ -35,6 +35,10 @@ func (w *worker) packLeft(outer, depth span, to backend.Addr) (least uint8) {
 // the product and [im; re] for the imaginary part.
 func (w *worker) packRight(outer, depth span, to backend.Addr) {
 	p := w.plan
+	if p.rightAsPanel() {
+		w.packPanels(&w.right, false, outer, depth, to)
+		return
+	}
 	w.packColumns(&w.right, false, outer, depth, to)
 	if p.parts == 2 {
 		k, imaginary := p.kernel, w.right.imaginary()

@@ -34,7 +34,7 @@ type layout struct {
 	vectorsAt, vectorLD int    // the finish's values for each row
 	stripsAt            [5]int // the finish's blocks
 	sumsAt              [2]int // for each part
-	strandAt            int    // the sums of a sweep's current strand
+	streamSumsAt        int    // a sweep's strand, or sums that are yet to be turned
 	leftAt, rightAt     int
 	bunchAt             int
 	shelfAt, statesAt   int
@@ -83,14 +83,12 @@ func (p *plan) layOut() {
 	p.leftBytes = p.blockRows / k.rows * p.panelBytes
 	if p.stream != nil { // which leaves one panel to pack, or a few terms of all
 		p.leftBytes = max(p.panelBytes, p.blockRows/k.rows*p.panelBytesAt(k.padDepth(p.streamUnit())))
-		if p.streamWay == alongOuter && p.stretch != 0 {
-			p.strandAt = p.take(p.sumsLD * p.cols)
-		}
+		p.streamSumsAt = p.take(p.sumsLD * skinnyCols)
 	}
 	p.leftAt = p.take(p.leftBytes)
 	p.rightLD = p.packedColumnBytes()
 	if p.resident {
-		p.rightBytes = p.rightLD * p.blockCols
+		p.rightBytes = p.rightBlockBytes() / p.parts
 		p.rightAt = p.take(p.rightBlockBytes() * p.depthBlocks())
 	} else {
 		p.rightBytes = p.rightLD * p.packCols
@@ -113,7 +111,12 @@ func (p *plan) packedColumnBytes() int {
 	return oddLines(p.kernel.packed.bytes(p.parts * p.blockDepth))
 }
 
-func (p *plan) rightBlockBytes() int { return p.parts * p.blockCols * p.packedColumnBytes() }
+func (p *plan) rightBlockBytes() int {
+	if p.rightAsPanel() {
+		return p.panelBytesAt(p.blockDepth)
+	}
+	return p.parts * p.blockCols * p.packedColumnBytes()
+}
 
 // oddLines pads a stride so that successive rows fall in different sets of the cache.
 func oddLines(bytes int) int { return backend.RoundUp(bytes, cacheLine) | cacheLine }

@@ -73,11 +73,15 @@ func (p *plan) chooseStream() {
 	if p.stretch != 0 {
 		s = k.strandStreams[way][left.format]
 	}
-	if s != nil && p.cols > s.cols && s.narrow == nil {
-		s = s.wider
+	if s == nil {
+		return
 	}
+	if w := s.wider; w != nil && p.cols >= w.leastCols && (p.stretch == 0 || gcd(p.stretch, p.depth)%w.depthUnit == 0) {
+		s = w
+	}
+	tooWide := p.cols > s.cols && s.narrow == nil
 	splitsBytes := left.format == e2m1 && (left.down|int(left.matrix.Stride))&1 != 0
-	if s != nil && left.across == 1 && p.depth >= s.depthUnit && !splitsBytes && (!s.narrowOther || p.right.isNarrow()) {
+	if !tooWide && left.across == 1 && p.depth >= s.depthUnit && !splitsBytes && (!s.narrowOther || p.right.isNarrow()) {
 		p.stream, p.streamWay = s, way
 	}
 }
@@ -94,3 +98,6 @@ func (p *plan) streamUnit() int {
 	}
 	return p.stream.depthUnit
 }
+
+// rightAsPanel reports whether the right operand is packed as the left one would be.
+func (p *plan) rightAsPanel() bool { return p.stream != nil && p.stream.turnsSums }

@@ -13,9 +13,15 @@ func (w *worker) streamBlock(rows, cols, depth span) {
 	b, from, to := job.b, job.from, job.to
 	if streamed.size > 0 {
 		w.aimStream(streamed, cols, depth)
-		if p.streamWay == alongOuter {
+		switch {
+		case p.streamWay == alongOuter:
 			w.sweep(cols.size)
-		} else {
+		case p.stream.turnsSums:
+			turnedSums := newBlock(w.at(p.streamSumsAt), f32, cols.size, streamed.size)
+			job.to = turnedSums.at
+			p.stream.multiply(job)
+			w.convert(turned, turnedSums, block{to, streamed.size, cols.size, job.toLD, f32})
+		default:
 			job.across(p.stream.multiply, p.stream.cols, cols.size)
 		}
 	}

@@ -16,7 +16,7 @@ func (w *worker) sweep(cols int) {
 		sums.clear()
 	}
 	strand := sums
-	strand.at = w.at(p.strandAt)
+	strand.at = w.at(p.streamSumsAt)
 	f.vectorBlock(factorVector, sums.rows).fill(1)
 	for i := range strands {
 		job.a, job.b, job.from, job.to = plus(whole.a, i*whole.aStep), plus(whole.b, i*whole.bStep), 0, strand.at

@@ -1,0 +1,30 @@
+package cpu
+
+// addAVX2Broadcasts adds the streams of avx2_broadcast_amd64.s to the dot streams, which beat them with fewer columns.
+func addAVX2Broadcasts(dots *[formats]*stream) {
+	add := func(f format, multiply func(*product, *[2]lanes), pick [2]lanes) {
+		dots[f].wider = &stream{
+			rows: 16, tallest: 96, depthUnit: 32 * strands, leastCols: 16, cols: 16, turnsSums: true, narrowOther: dots[f].narrowOther,
+			multiply: func(p *product) { multiply(p, &pick) },
+		}
+	}
+	add(bf16, avx2BroadcastBF16, [2]lanes{shuffle(0x01008080), shuffle(0x03028080)})
+	add(f16, avx2BroadcastF16, [2]lanes{shuffle(0x01000100), shuffle(0x03020302)})
+	add(e5m2, avx2BroadcastE5M2, [2]lanes{shuffle(0x02800080), shuffle(0x03800180)})
+	add(e4m3, avx2BroadcastE4M3, [2]lanes{splat(0x00800080), splat(0x80008000)})
+}
+
+// shuffle makes the operand of VPSHUFB that moves the bytes of every word as those of the first.
+func shuffle(first uint32) (control lanes) {
+	for i := range control {
+		control[i] = first + 0x04040404*uint32(i%4)
+	}
+	return control
+}
+
+// Each takes what picks the even strand from a pair, and what picks the odd one.
+
+func avx2BroadcastBF16(p *product, pick *[2]lanes)
+func avx2BroadcastE4M3(p *product, pick *[2]lanes)
+func avx2BroadcastE5M2(p *product, pick *[2]lanes)
+func avx2BroadcastF16(p *product, pick *[2]lanes)
