@@ -30,10 +30,15 @@
 #define BACK_B 392(BP)
 #define STRANDS_LEFT 400(BP)
 
-// STRANDS adds the stranded words, and leaves AX, BX and CX for those after them.
+// STRANDS adds the stranded words, and leaves AX, BX and CX for those after them. The first strand needs every
+// line of B at once, so each panel of A prefetches two columns of the next B, wherever they lie.
 #define STRANDS(EACH, strand, along, joined) \
 	CMPQ product_stranded(DI), $0;  \
 	JEQ  joined;                    \
+	MOVQ R13, R14;                  \
+	SHRQ $6, R14;                   \
+	IMULQ R8, R14;                  \
+	ADDQ product_ahead(DI), R14;    \
 	SHLQ $2, R11;                   \
 	SHLQ $2, R12;                   \
 	MOVQ $const_strands, STRANDS_LEFT; \
@@ -43,6 +48,7 @@ strand:                             \
 	PCALIGN $32;                    \
 along:                              \
 	FOUR_STEPS(FETCH_STRAND, EACH, LOAD_PACKED, ADD_F32); \
+	PREFETCHT1 (R14)(R9*1);         \
 	SUBQ $(4*const_strands), CX;    \
 	JGT  along;                     \
 	EACH(JOIN, (BX));                 \

@@ -145,15 +145,19 @@ func (p *plan) depthBlocks() int {
 }
 
 // cacheBlock sizes a block of the left operand: a panel of the right one that deep fills half of the
-// first-level cache, and the block three quarters of the second.
+// first-level cache, and the block three quarters of the second. Strands wait longer for a miss, and get half.
 func (p *plan) cacheBlock() (depth, rows int) {
 	k := p.kernel
 	depth = cmp.Or(p.stretch, k.blockDepth)
 	if depth == 0 {
 		depth = min(max(level1/2/k.packed.bytes(k.cols), 512), 1024) &^ 63
 	}
-	rows = k.blockRows
-	if rows == 0 {
+	switch {
+	case k.blockRows != 0:
+		rows = k.blockRows
+	case p.stretch != 0:
+		rows = min(level2/2/k.packed.bytes(longestStretch), 512)
+	default:
 		rows = min(level2*3/4/k.packed.bytes(min(depth, max(p.depth, 64))), 512)
 	}
 	return depth, rows
@@ -192,7 +196,7 @@ func (p *plan) choosePacking() {
 	}
 	small := k.packed.bytes(p.cols*p.right.down+p.depth*p.right.across) <= level1
 	single := k.packed.group() == 1
-	compact := k.packed.bytes(p.left.across) <= 1<<10 && k.packed.bytes(p.left.across*p.depth) <= 8*level1
+	compact := p.stretch == 0 && k.packed.bytes(p.left.across) <= 1<<10 && k.packed.bytes(p.left.across*p.depth) <= 8*level1
 	p.leftInPlace = asPacked(&p.left) && single && p.left.down == 1 && (p.cols <= k.cols || compact)
 	if p.right.across == 1 {
 		p.rightInPlace = asPacked(&p.right) && !p.rightAsPanel() && (p.rows <= p.blockRows*p.threads || p.skinny || small)
