@@ -44,7 +44,7 @@ func addAVX2Kernels(set *instructionSet) {
 		e4m3: narrowed(avx2NarrowPanelE4M3, avx2MultiplyPanelE4M3),
 		e5m2: narrowed(avx2NarrowPanelE5M2, avx2MultiplyF16),
 	}
-	double.streams[alongDepth][f64] = &stream{rows: 8, depthUnit: 8, cols: 4, multiply: avx2StreamF64}
+	double.streams[alongDepth][f64] = &stream{rows: 8, depthUnit: 8, cols: 4, multiply: streamF64}
 	single.streams[alongDepth][e4m3].narrowOther = true
 	single.streams[alongDepth][bf16].wider.leastCols = 5
 	addAVX2Dots(single, integer)
@@ -99,6 +99,14 @@ func addAVX2Movers(set *instructionSet) {
 		{woven, i8, i8, 8, 4, avx2WeaveI8},
 	} {
 		set.addMover(m.how, m.from, m.to, mover{run: m.run, minLength: m.minLength, minCount: m.minCount})
+	}
+}
+
+func streamF64(p *product) {
+	if p.depth >= 2048 {
+		avx2LongStreamF64(p)
+	} else {
+		avx2StreamF64(p)
 	}
 }
 

@@ -2,6 +2,7 @@ package cpu
 
 // The routines of the avx2_*.s files.
 
+func avx2LongStreamF64(p *product)
 func avx2MultiplyBF16(p *product)
 func avx2MultiplyF16(p *product)
 func avx2MultiplyF32(p *product)

@@ -53,7 +53,8 @@ func TestBlockingEdges(t *testing.T) {
 	onEveryISA(t, func(t *testing.T, isa string) {
 		for seed, text := range []string{
 			"f32 NN 530x2100x40", "f64 TT 300x130x1100", "bf16 TN 700x50x900 batch=3 b.stride=0", "i8 NT 600x200x1030",
-			"f32 TN 70x3x20001", "bf16 TN 1000x1x9000", "e4m3 TN 333x2x8300 epilogue=relu_aux", "i8 TN 500x4x9001", "f16 TN 300x11x1500",
+			"f32 TN 70x3x20001", "f64 TN 44x1x2053", "f64 TN 40x2x6200", "f64 TT 24x3x4096", "f64 TN 35x4x8300",
+			"bf16 TN 1000x1x9000", "e4m3 TN 333x2x8300 epilogue=relu_aux", "i8 TN 500x4x9001", "f16 TN 300x11x1500",
 			"f32 NN 4200x5x100", "e5m2 NT 2100x16x70 fill=lower", "i8 NN 2500x2x131", "f64 NN 3x3000x200 epilogue=gelu_aux_bias",
 			"bf16 TT 2x5000x300 d.amax=1", "e2m1 TN 272x1x4128 a.scale=vec16 b.scale=vec16", "e2m1 TN 100x2x8448 a.scale=vec16 b.scale=vec16",
 			"e4m3 TN 5x900x256 d=e2m1 c=bf16 out.scale=vec16", "f32 NN 100x2200x30 epilogue=dgelu_bgrad", "c32 CN 260x60x300",

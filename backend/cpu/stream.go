@@ -1,5 +1,55 @@
 package cpu
 
+// chooseStream sets p.stream, if one can read the left operand.
+func (p *plan) chooseStream() {
+	k, left := p.kernel, &p.left
+	if left.down == 1 {
+		if left.isPlain() {
+			p.stream = k.streams[alongOuter][left.format]
+		}
+		return
+	}
+	way := left.depthWay()
+	s := k.streams[way][left.format]
+	if p.stretch != 0 {
+		s = k.strandStreams[way][left.format]
+	}
+	if s == nil {
+		return
+	}
+	if w := s.wider; w != nil && p.cols >= w.leastCols && (p.stretch == 0 || gcd(p.stretch, p.depth)%w.depthUnit == 0) {
+		s = w
+	}
+	tooWide := p.cols > s.cols && s.narrow == nil
+	splitsBytes := left.format == e2m1 && (left.down|int(left.matrix.Stride))&1 != 0
+	if !tooWide && left.across == 1 && p.depth >= s.depthUnit && !splitsBytes && (!s.narrowOther || p.right.isNarrow()) {
+		p.stream, p.streamWay = s, way
+	}
+}
+
+// isNarrow reports whether all that the factor packs is within the range of f16.
+func (f *factor) isNarrow() bool {
+	return f.isPlain() && (f.format == f16 || f.matrix.Type.IsNarrow())
+}
+
+// streamUnit is what the depth of a stream's block is a multiple of.
+func (p *plan) streamUnit() int {
+	if p.stretch != 0 {
+		return strandUnit
+	}
+	return p.stream.depthUnit
+}
+
+// rightAsPanel reports whether the right operand is packed as the left one would be.
+func (p *plan) rightAsPanel() bool { return p.stream != nil && p.stream.turnsSums }
+
+func (f *factor) depthWay() int {
+	if f.scales.Mode.Depth() != 0 {
+		return alongScaledDepth
+	}
+	return alongDepth
+}
+
 // streamBlock multiplies one block of depth of a plan with a stream. The product is aimed at B and the sums.
 // What the stream cannot take is packed: the last rows if they are ragged, or all of the last few terms.
 func (w *worker) streamBlock(rows, cols, depth span) {
