@@ -20,10 +20,9 @@ func installAVX2(set *instructionSet) {
 }
 
 func addAVX2Kernels(set *instructionSet) {
-	single := &kernel{packed: f32, sum: f32, rows: 16, cols: 6, depthUnit: 1, strided: true, speed: 48, multiply: avx2MultiplyF32}
+	single := &kernel{packed: f32, sum: f32, rows: 16, cols: 6, depthUnit: 1, strided: true, stranded: true, speed: 48, multiply: avx2MultiplyF32}
 	double := &kernel{packed: f64, sum: f64, rows: 8, cols: 6, depthUnit: 1, strided: true, speed: 24, multiply: avx2MultiplyF64}
 	integer := &kernel{packed: i16, sum: i32, rows: 16, cols: 6, depthUnit: 2, speed: 80, multiply: avx2MultiplyI16}
-	single.stranded = true
 	sweep := func(k *kernel, multiply func(*product)) *stream {
 		return &stream{rows: k.rows, depthUnit: sweepDepth, cols: skinnyCols, multiply: multiply}
 	}
@@ -35,7 +34,7 @@ func addAVX2Kernels(set *instructionSet) {
 	integer.streams[alongOuter][i8] = sweep(integer, avx2SweepI8)
 
 	narrowed := func(narrow func(*move), multiply func(*product)) *stream {
-		return &stream{rows: 16, depthUnit: 32, cols: 6, narrow: narrow, multiply: multiply}
+		return &stream{rows: 16, depthUnit: 32, leastCols: 5, cols: 6, narrow: narrow, multiply: multiply}
 	}
 	single.streams[alongDepth] = [formats]*stream{
 		f32:  {rows: 16, depthUnit: 16, cols: 4, multiply: streamF32},
@@ -44,9 +43,8 @@ func addAVX2Kernels(set *instructionSet) {
 		e4m3: narrowed(avx2NarrowPanelE4M3, avx2MultiplyPanelE4M3),
 		e5m2: narrowed(avx2NarrowPanelE5M2, avx2MultiplyF16),
 	}
-	double.streams[alongDepth][f64] = &stream{rows: 8, depthUnit: 8, cols: 4, multiply: streamF64}
 	single.streams[alongDepth][e4m3].narrowOther = true
-	single.streams[alongDepth][bf16].wider.leastCols = 5
+	double.streams[alongDepth][f64] = &stream{rows: 8, depthUnit: 8, cols: 4, multiply: streamF64}
 	addAVX2Dots(single, integer)
 	addAVX2Broadcasts(&single.strandStreams[alongDepth])
 	set.addKernels(single, double, integer)

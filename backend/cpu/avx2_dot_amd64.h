@@ -17,7 +17,7 @@
 //	ADD(b, lo, hi) and PLUS                 add a step to a column's strands, and a strand to its sums
 
 // The frame, from a cache line at BP. It starts with two stages: R10 is the one that is summed, and R14
-// the one that is filled.
+// the one that is filled. It ends with 64 bytes for each step of the longest stretch.
 #define STAGE_BYTES 512
 #define ROW 1024(BP)
 #define DONE 1032(BP)

@@ -1,4 +1,4 @@
-// Transposing decoders for AVX2, which the packers and the streams share.
+// Transposing decoders for AVX2, which the packers and the in-order streams share.
 //
 // Each reads 16 bytes from every run of a group, and calls SINK(w, y) for each word w of depth in
 // order, with that word of every run in y. The file that uses them defines RUN0(P) to RUN7(P), the

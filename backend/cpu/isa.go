@@ -56,7 +56,7 @@ func (s *instructionSet) addMover(how shape, from, to format, m mover) {
 }
 
 // A kernel multiplies packed operands. A word holds packed.group() consecutive elements of depth.
-// Packed A is panels of [depth in words][rows] words; packed B is [column][depth].
+// Packed A is panels of [depth in words][rows] words; packed B is [column][depth], unless a stream turnsSums.
 //
 // Each sum must continue the chain over depth that product.from holds, in the order that order.go describes.
 type kernel struct {

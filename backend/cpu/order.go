@@ -14,8 +14,8 @@ const (
 	floatChainDepth = 4096
 
 	strands        = 4
-	strandUnit     = 32 // a stretch is a multiple of this
-	longestStretch = 512
+	strandUnit     = 32  // a stretch is a multiple of this
+	longestStretch = 512 // the dot streams have room for this much in their frames
 	shallowDepth   = 256 // the most that has no strands
 )
 
