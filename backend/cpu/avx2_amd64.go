@@ -24,7 +24,7 @@ func addAVX2Kernels(set *instructionSet) {
 	double := &kernel{packed: f64, sum: f64, rows: 8, cols: 6, depthUnit: 1, strided: true, speed: 24, multiply: avx2MultiplyF64}
 	integer := &kernel{packed: i16, sum: i32, rows: 16, cols: 6, depthUnit: 2, speed: 80, multiply: avx2MultiplyI16}
 	sweep := func(k *kernel, multiply func(*product)) *stream {
-		return &stream{rows: k.rows, depthUnit: sweepDepth, cols: skinnyCols, multiply: multiply}
+		return &stream{rows: k.rows, tallest: sweepRows, depthUnit: sweepDepth, cols: skinnyCols, multiply: multiply}
 	}
 	single.streams[alongOuter] = [formats]*stream{
 		f32: sweep(single, avx2SweepF32), f16: sweep(single, avx2SweepF16), bf16: sweep(single, avx2SweepBF16),

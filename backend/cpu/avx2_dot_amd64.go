@@ -7,8 +7,10 @@ func addAVX2Dots(single, integer *kernel) {
 		e4m3: dotStream(e4m3, avx2DotE4M3), e5m2: dotStream(e5m2, avx2DotE5M2),
 	}
 	single.strandStreams[alongDepth][e4m3].narrowOther = true
-	single.strandStreams[alongScaledDepth] = [formats]*stream{
-		e4m3: dotStream(e4m3, avx2DotScaledE4M3), e2m1: dotStream(e2m1, avx2DotScaledE2M1),
+	for f, add := range map[format]func(*product, dotWalk){e4m3: avx2DotScaledE4M3, e2m1: avx2DotScaledE2M1} {
+		s := dotStream(f, add)
+		s.tallest = stagingBytes / f32.bytes(floatChainDepth/rowUnit) // whose factors fit in a staging area
+		single.strandStreams[alongScaledDepth][f] = s
 	}
 	integer.streams[alongDepth][i8] = dotStream(i8, avx2DotI8)
 }

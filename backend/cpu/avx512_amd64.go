@@ -31,7 +31,7 @@ func addAVX512Kernels(set *instructionSet) {
 	for _, k := range kernels {
 		inherited := set.kernels[slices.IndexFunc(set.kernels, func(old *kernel) bool { return old.packed == k.packed })]
 		k.streams[alongOuter] = inherited.streams[alongOuter]
-		k.streams[alongOuter][k.packed] = &stream{rows: k.rows, depthUnit: 1, cols: 12, multiply: k.multiply}
+		k.streams[alongOuter][k.packed] = &stream{rows: k.rows, tallest: sweepRows, depthUnit: 1, cols: 12, multiply: k.multiply}
 	}
 	if cpuid.CPU.Supports(cpuid.AVX512VNNI) {
 		kernels = append(kernels, &kernel{packed: i8, sum: i32, rows: 32, depthUnit: 4, speed: 250, multiply: avx512MultiplyI8})

@@ -98,7 +98,7 @@ const (
 type stream struct {
 	rows, depthUnit int // the rows and the depth of a product are multiples of these
 	cols            int // the most that it takes
-	tallest         int // the most rows that one along the depth takes, if that is more than a panel
+	tallest         int // the most rows that it takes, if that is more than a panel
 	multiply        func(*product)
 	// narrowOther asks that the values of the other operand all be within the range of f16.
 	narrowOther bool
@@ -111,6 +111,8 @@ type stream struct {
 	wider     *stream
 	leastCols int
 }
+
+func (s *stream) mostRows() int { return max(s.rows, s.tallest) }
 
 // A product is the argument of a microkernel: to = from + A·B, over any number of panels of A and
 // one panel of B. Distances are in bytes.

@@ -58,6 +58,19 @@ func TestStreamsAtEveryWidth(t *testing.T) {
 	})
 }
 
+// A block of 32 output scales makes a task taller than some streams' panels.
+func TestStreamsTakeTallTasks(t *testing.T) {
+	onEveryISA(t, func(t *testing.T, isa string) {
+		for seed, text := range []string{
+			"e4m3 TN 320x1x256", "e5m2 TN 308x7x200", "f16 TN 320x16x128", "bf16 TN 320x2x256", "bf16 TN 311x9x128", "f32 TN 320x3x100",
+			"e4m3 TN 308x2x1000", "e4m3 TN 320x16x512", "e4m3 TN 308x3x544 a.scale=vec32 b.scale=vec32", "e4m3 NN 308x2x300", "e4m3 TN 3x320x128",
+		} {
+			p := backend.MustParse(text + " d=e4m3 c=bf16 out.scale=vec32")
+			backendtest.Check(t, newBackend(t, isa, 1+seed%2), backendtest.Host, p, backendtest.Plain)
+		}
+	})
+}
+
 // AMX flushes subnormals, in its operands and in its sums, and the path must make up for that.
 func TestBF16KeepsSubnormals(t *testing.T) {
 	for _, size := range [][2]int64{{70, 40}, {96, 3}, {40, 1100}} { // packed, streamed, and from the shelf

@@ -26,7 +26,7 @@ func lopsidedProblem(seed uint64) string {
 	}[random.IntN(5)]
 	return fmt.Sprintf("%s %s %dx%dx%d batch=%d ", pick("f32", "f64", "f16", "bf16", "e4m3", "e5m2", "e2m1", "i8"),
 		pick("TN", "TN", "NN", "NT", "TT"), shape[0], shape[1], shape[2], shape[3]) + fmt.Sprintln(
-		sometimes("b=f32", "b=e5m2", "b=f16"), sometimes("d=f32", "d=bf16", "d=e2m1 c=bf16 out.scale=vec16", "d=e4m3 c=e4m3 c.scale=vec32"),
+		sometimes("b=f32", "b=e5m2", "b=f16"), sometimes("d=f32", "d=bf16", "d=e2m1 c=bf16 out.scale=vec16", "d=e4m3 c=e4m3 c.scale=vec32", "d=e4m3 c=bf16 out.scale=vec32"),
 		sometimes("a.scale=vec16", "a.scale=vec32", "a.scale=vec128", "a.scale=block128", "a.scale=outer", "a.scale=per_batch"),
 		sometimes("b.scale=vec16", "b.scale=vec32", "b.scale=outer", "b.scale=scalar"),
 		sometimes("epilogue=relu_aux_bias", "epilogue=gelu_aux", "epilogue=drelu_bgrad", "epilogue=dgelu", "epilogue=bgrada", "epilogue=bgradb"),

@@ -36,14 +36,8 @@ func (p *plan) skinnyBlock() (depth, rows int) {
 	case s == nil:
 		return backend.RoundUp(min(level1/2/k.packed.bytes(k.rows), 1024), 64), k.rows
 	case p.streamWay == alongOuter:
-		rows = min(level2/2/k.sum.bytes(max(p.cols, 1)), 8192)
-		return cmp.Or(p.stretch, longestStretch), rows
-	case s.narrow != nil:
-		return min(p.depth, level1/f16.bytes(k.rows)) &^ (s.depthUnit - 1), s.rows
+		return cmp.Or(p.stretch, longestStretch), min(level2/2/k.sum.bytes(max(p.cols, 1)), s.mostRows())
 	default:
-		if rows = max(s.rows, s.tallest); p.streamWay == alongScaledDepth {
-			rows = stagingBytes / f32.bytes(floatChainDepth/rowUnit)
-		}
-		return min(p.depth, floatChainDepth) &^ (s.depthUnit - 1), rows
+		return min(p.depth, floatChainDepth) &^ (s.depthUnit - 1), s.mostRows()
 	}
 }

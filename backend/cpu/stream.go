@@ -53,40 +53,49 @@ func (f *factor) depthWay() int {
 // streamBlock multiplies one block of depth of a plan with a stream. The product is aimed at B and the sums.
 // What the stream cannot take is packed: the last rows if they are ragged, or all of the last few terms.
 func (w *worker) streamBlock(rows, cols, depth span) {
-	p, job := w.plan, &w.product
-	streamed := rows
+	p, k, job := w.plan, w.plan.kernel, &w.product
+	streamed := rows.size
 	if depth.size%p.streamUnit() != 0 {
-		streamed.size = 0
+		streamed = 0
 	} else if rows.size%p.stream.rows != 0 {
-		streamed.size -= rows.size % p.kernel.rows
+		streamed -= rows.size % k.rows
 	}
-	b, from, to := job.b, job.from, job.to
-	if streamed.size > 0 {
-		w.aimStream(streamed, cols, depth)
-		switch {
-		case p.streamWay == alongOuter:
-			w.sweep(cols.size)
-		case p.stream.turnsSums:
-			turnedSums := newBlock(w.at(p.streamSumsAt), f32, cols.size, streamed.size)
-			job.to = turnedSums.at
-			p.stream.multiply(job)
-			w.convert(turned, turnedSums, block{to, streamed.size, cols.size, job.toLD, f32})
-		default:
-			job.across(p.stream.multiply, p.stream.cols, cols.size)
+	b, resumes, sums := job.b, job.from != 0, job.to
+	startAt := func(row int) {
+		if job.b, job.from, job.to = b, 0, plus(sums, k.sum.bytes(row)); resumes {
+			job.from = job.to
 		}
 	}
-	if streamed.size == rows.size {
+	for i, most := 0, p.stream.mostRows(); i < streamed; i += most {
+		startAt(i)
+		w.runStream(span{rows.start + i, min(most, streamed-i)}, cols, depth)
+	}
+	if streamed == rows.size {
 		return
 	}
-	w.aimLeft(span{streamed.end(), rows.size - streamed.size}, cols, depth)
-	done := p.kernel.sum.bytes(streamed.size)
-	if job.b, job.from, job.to = b, 0, plus(to, done); from != 0 {
-		job.from = job.to
-	}
+	startAt(streamed)
+	w.aimLeft(span{rows.start + streamed, rows.size - streamed}, cols, depth)
 	if p.stretch == 0 {
-		job.across(p.kernel.multiply, p.kernel.cols, cols.size)
+		job.across(k.multiply, k.cols, cols.size)
 	} else {
-		job.inStretches(p.kernel, p.stretch, cols.size)
+		job.inStretches(k, p.stretch, cols.size)
+	}
+}
+
+func (w *worker) runStream(rows, cols, depth span) {
+	p, job := w.plan, &w.product
+	w.aimStream(rows, cols, depth)
+	switch {
+	case p.streamWay == alongOuter:
+		w.sweep(cols.size)
+	case p.stream.turnsSums:
+		sums := block{job.to, rows.size, cols.size, job.toLD, f32}
+		turnedSums := newBlock(w.at(p.streamSumsAt), f32, cols.size, rows.size)
+		job.to = turnedSums.at
+		p.stream.multiply(job)
+		w.convert(turned, turnedSums, sums)
+	default:
+		job.across(p.stream.multiply, p.stream.cols, cols.size)
 	}
 }
 

@@ -4,6 +4,9 @@ package cpu
 // set of the cache has ways, they could evict each other.
 const sweepDepth = 8
 
+// sweepRows is the most rows that a sweep takes.
+const sweepRows = 8192
+
 // sweep runs a stream along the rows over a block of depth, which is one stretch if the plan has them.
 func (w *worker) sweep(cols int) {
 	p, job, f := w.plan, &w.product, &w.finisher
