@@ -100,6 +100,7 @@ func addAVX2Movers(set *instructionSet) {
 	}
 }
 
+// streamF64 leaves shorter rows to the stream that prefetches them as a few long walks.
 func streamF64(p *product) {
 	if p.depth >= 2048 {
 		avx2LongStreamF64(p)

@@ -12,10 +12,10 @@
 
 #define TURN_DEPTH (32*const_strands)
 
-// The frame, from a cache line at BP. It starts with f16 on its way to the ring.
-#define RING 64
+// The frame, from a cache line at BP: the sums that are set aside, f16 on its way to the ring, and the ring.
+#define NARROW 384
+#define RING 448
 #define HALF 768
-#define TOTALS 1600
 #define STRETCH_END 1984(BP)
 #define LENGTH 1992(BP)
 #define SUMMED_ROW 2000(BP)
@@ -106,9 +106,6 @@ stretch:                             \
 	BEGIN_STRETCH;                   \
 found:
 
-#define TOTAL(i, half) (TOTALS+64*i+32*half)(BP)
-#define KEEP_TOTALS(b, i, lo, hi) VMOVAPS lo, TOTAL(i, 0); VMOVAPS hi, TOTAL(i, 1); ZERO_SUMS(b, i, lo, hi)
-#define JOIN(b, i, lo, hi) VADDPS TOTAL(i, 0), lo, lo; VADDPS TOTAL(i, 1), hi, hi
 #define STORE_ROW(b, i, lo, hi) LEAVE(lo); LEAVE(hi); VMOVUPS lo, (64*i)(AX); VMOVUPS hi, (64*i+32)(AX)
 
 // STREAM writes a chain's sums to product.to, as rows of 16. BX is the turn that is summed.
@@ -130,7 +127,7 @@ tile:                                  \
 	MOVQ   R10, SUMMED_ROW;            \
 	EACH6(ZERO_SUMS, (AX));            \
 strand:                                \
-	EACH6(KEEP_TOTALS, (AX));          \
+	EACH6(SET_ASIDE, (AX));            \
 turn:                                  \
 	MOVQ   CX, BX;                     \
 	NEXT_TURN;                         \
@@ -140,7 +137,7 @@ turn:                                  \
 	ADDQ   $TURN_DEPTH, BX;            \
 	CMPQ   BX, CX;                     \
 	JEQ    turn;                       \
-	EACH6(JOIN, (AX));                 \
+	EACH6(TAKE_BACK, (AX));            \
 	TESTQ  CX, CX;                     \
 	JNZ    strand;                     \
 	IMUL3Q $64, SUMMED_ROW, AX;        \
@@ -157,8 +154,8 @@ turn:                                  \
 #define AMONG_EIGHT(w) ((w)%4*2+(w)%8/4)
 
 #define PUT(y, i, h, at) VMOVAPS y, (i*128+h*64+at)(DX)
-#define KEEP(h) VMOVDQA Y12, (32*h)(BP)
-#define WIDEN_F16(i, h) VCVTPH2PS (32*h)(BP), Y12; PUT(Y12, i, h, 0); VCVTPH2PS (32*h+16)(BP), Y12; PUT(Y12, i, h, 32)
+#define KEEP(h) VMOVDQA Y12, (NARROW+32*h)(BP)
+#define WIDEN_F16(i, h) VCVTPH2PS (NARROW+32*h)(BP), Y12; PUT(Y12, i, h, 0); VCVTPH2PS (NARROW+32*h+16)(BP), Y12; PUT(Y12, i, h, 32)
 
 #define FROM_BF16(i, h) READ_HALVES(128*h, Y12); PUT(Y12, i, h, 0); READ_HALVES(128*h+64, Y13); PUT(Y13, i, h, 32)
 #define FROM_F16(i, h) READ_HALVES(128*h, Y12); READ_HALVES(128*h+64, Y13); VPBLENDW $0xaa, Y13, Y12, Y12; KEEP(h)

@@ -1,7 +1,7 @@
 // The loops of the AVX2 dot streams, for an A that lies along the depth and is summed in strands. A vector
 // holds the four strands of a pair of rows, so A needs no transposing.
 //
-// A quad is four rows: Y12 has the first and the third, and Y13 the others. A turn is eight steps of depth.
+// Y12 has a quad's first and third row, and Y13 the others. A turn is eight steps of depth.
 // The first columns are summed as A is decoded, and a stretch of it is kept in the frame for the later ones.
 //
 // A format defines the following, which may use Y10 to Y15. ONE and OTHER address a pair's rows from P.
@@ -31,12 +31,6 @@
 #define TILE_ROWS how_tileRows+16(FP)
 #define FETCH_LEAD how_fetchLead+24(FP)
 #define FETCH_STEP how_fetchStep+32(FP)
-
-// Rows are R11 apart, and R12 is three times that.
-#define ROW0(P, at) (at)(P)
-#define ROW1(P, at) (at)(P)(R11*1)
-#define ROW2(P, at) (at)(P)(R11*2)
-#define ROW3(P, at) (at)(P)(R12*1)
 
 // A second quad has its sums after those of two columns.
 #define BELOW1(OP, P) OP(P, 0, Y4, Y5)
@@ -83,7 +77,6 @@
 	CMPQ P, LAST_TURN;        \
 	JLS  2(PC);               \
 	ADDQ TO_NEXT_TILE, P
-#define FETCH_LINE(P, at) PREFETCHT0 ROW0(P, at); PREFETCHT0 ROW1(P, at); PREFETCHT0 ROW2(P, at); PREFETCHT0 ROW3(P, at)
 
 // SI walks the tile's first row, a turn ahead if that is staged. It stays at the last, which is then staged again in vain.
 #define NEXT_A ADDQ $TURN_BYTES, SI; CMPQ SI, LAST_TURN; CMOVQHI LAST_TURN, SI; XCHGQ R10, R14

@@ -3,12 +3,10 @@
 #include "go_asm.h"
 #include "textflag.h"
 #include "avx2_decode_amd64.h"
+#include "avx2_quad_amd64.h"
 #include "avx2_tile_amd64.h"
 #include "avx2_turn_amd64.h"
 #include "avx2_dot_amd64.h"
-
-#define ADD_FLOATS(b, lo, hi) VFMADD231PS Y12, b, lo; VFMADD231PS Y13, b, hi
-#define READ_PAIR(P, ONE, OTHER, at, y) VBROADCASTI128 ONE(P, at), y; VBROADCASTI128 OTHER(P, at), Y14; VPBLENDD $0xf0, Y14, y, y
 
 #define TURN_BYTES 128
 #define FETCH(P) FETCH_LINE(P, 0); FETCH_LINE(P, 64)

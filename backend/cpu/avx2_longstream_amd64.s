@@ -3,15 +3,12 @@
 
 #include "go_asm.h"
 #include "textflag.h"
+#include "avx2_quad_amd64.h"
 #include "avx2_tile_amd64.h"
 #include "avx2_turn_amd64.h"
 
-// SI and R14 walk four rows each, which are R11 apart. R12 is three times that.
-#define READ_PAIR(one, other, y) VBROADCASTF128 one, y; VBROADCASTF128 other, Y14; VBLENDPD $0xc, Y14, y, y
-#define TURN_QUAD(P, at, first, second) \
-	READ_PAIR((at)(P), (at)(P)(R11*2), Y15);           \
-	READ_PAIR((at)(P)(R11*1), (at)(P)(R12*1), second); \
-	ZIP64(Y15, second, first)
+// SI and R14 walk a quad each.
+#define TURN_QUAD(P, at, first, second) READ_PAIR(P, ROW0, ROW2, at, Y15); READ_PAIR(P, ROW1, ROW3, at, second); ZIP64(Y15, second, first)
 #define ADD_SECOND(b, j, lo, hi) VBROADCASTSD b, Y14; VFMADD231PD Y10, Y14, lo; VFMADD231PD Y11, Y14, hi
 #define TWO_STEPS(EACH, at) \
 	TURN_QUAD(SI, at, Y12, Y10);  \
@@ -20,8 +17,6 @@
 	EACH(ADD_SECOND, (at+8)(BX))
 
 // DX walks four lines ahead, and from the end of the rows on in product.later.
-#define FETCH_QUAD(P) PREFETCHT0 (P); PREFETCHT0 (P)(R11*1); PREFETCHT0 (P)(R11*2); PREFETCHT0 (P)(R12*1)
-
 #define PANEL(EACH, panel, resume, begun, line) \
 panel:                               \
 	BEGIN_TILE(EACH, resume, begun); \
@@ -30,10 +25,10 @@ line:                                \
 	CMPQ    CX, $32;                 \
 	CMOVQEQ product_later(DI), DX;   \
 	LEAQ    (DX)(R11*4), AX;         \
-	FETCH_QUAD(DX);                  \
+	FETCH_LINE(DX, 0);               \
 	TWO_STEPS(EACH, 0);              \
 	TWO_STEPS(EACH, 16);             \
-	FETCH_QUAD(AX);                  \
+	FETCH_LINE(AX, 0);               \
 	TWO_STEPS(EACH, 32);             \
 	TWO_STEPS(EACH, 48);             \
 	ADDQ    $64, SI;                 \

@@ -22,10 +22,7 @@
 #define NO_FETCH
 #define FETCH_STRAND PREFETCHT0 (AX)(R11*8)
 
-// While the registers hold a strand, the sums wait in the frame. BACK_A and BACK_B lead from the end of
-// one strand to the start of the next.
-#define SET_ASIDE(b, j, lo, hi) VMOVAPS lo, (64*j)(BP); VMOVAPS hi, (64*j+32)(BP); ZERO_SUMS(b, j, lo, hi)
-#define JOIN(b, j, lo, hi) VADDPS (64*j)(BP), lo, lo; VADDPS (64*j+32)(BP), hi, hi
+// BACK_A and BACK_B lead from the end of one strand to the start of the next.
 #define BACK_A 384(BP)
 #define BACK_B 392(BP)
 #define STRANDS_LEFT 400(BP)
@@ -51,7 +48,7 @@ along:                              \
 	PREFETCHT1 (R14)(R9*1);         \
 	SUBQ $(4*const_strands), CX;    \
 	JGT  along;                     \
-	EACH(JOIN, (BX));                 \
+	EACH(TAKE_BACK, (BX));                 \
 	ADDQ BACK_A, AX;                \
 	ADDQ BACK_B, BX;                \
 	DECQ STRANDS_LEFT;              \

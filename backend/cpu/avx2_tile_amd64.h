@@ -25,6 +25,10 @@
 #define STORE_SUMS(b, j, lo, hi) LEAVE(lo); LEAVE(hi); VMOVUPS lo, (AX); VMOVUPS hi, 32(AX); ADDQ CX, AX
 #define FETCH_FINAL(b, j, lo, hi) PREFETCHT0 31(AX); ADDQ CX, AX
 
+// While the registers hold a strand, the tile's sums wait in the first 384 bytes of the frame, from a cache line at BP.
+#define SET_ASIDE(b, j, lo, hi) VMOVAPS lo, (64*j)(BP); VMOVAPS hi, (64*j+32)(BP); ZERO_SUMS(b, j, lo, hi)
+#define TAKE_BACK(b, j, lo, hi) VADDPS (64*j)(BP), lo, lo; VADDPS (64*j+32)(BP), hi, hi
+
 // BEGIN_TILE starts or resumes the chains of the tile that is R13 bytes down its columns.
 #define BEGIN_TILE(EACH, resume, begun) \
 	MOVQ  product_from(DI), AX;   \
@@ -79,7 +83,8 @@ final:
 	RET
 
 // These add one word of depth to a column's sums.
-#define ADD_F32(b, j, lo, hi) VBROADCASTSS b, Y14; VFMADD231PS Y12, Y14, lo; VFMADD231PS Y13, Y14, hi
+#define ADD_F32(b, j, lo, hi) VBROADCASTSS b, Y14; ADD_FLOATS(Y14, lo, hi)
 #define ADD_F64(b, j, lo, hi) VBROADCASTSD b, Y14; VFMADD231PD Y12, Y14, lo; VFMADD231PD Y13, Y14, hi
 #define ADD_I16(b, j, lo, hi) VBROADCASTSS b, Y14; ADD_PAIRS(Y14, lo, hi)
+#define ADD_FLOATS(b, lo, hi) VFMADD231PS Y12, b, lo; VFMADD231PS Y13, b, hi
 #define ADD_PAIRS(b, lo, hi) VPMADDWD Y12, b, Y15; VPMADDWD Y13, b, Y14; VPADDD Y15, lo, lo; VPADDD Y14, hi, hi

@@ -47,6 +47,12 @@ func (f *finisher) vectorBlock(index, rows int) block {
 	return newBlock(f.vector(index), f.plan.wide, rows, 1)
 }
 
+// ones is the scale that makes a plain sum of the accumulate stage.
+func (f *finisher) ones(rows int) backend.Addr {
+	f.vectorBlock(factorVector, rows).fill(1)
+	return f.vector(factorVector)
+}
+
 func (f *finisher) readCoefficients() {
 	p, batch := f.plan, int64(f.batch)
 	f.alpha, f.beta = coefficient{vectors: alphaVectors, scale: 1}, coefficient{vectors: betaVectors, scale: 1}

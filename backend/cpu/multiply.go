@@ -119,8 +119,7 @@ func (w *worker) endChains(sums block, end int) {
 		w.convert(straight, from, into)
 		return
 	}
-	f.vectorBlock(factorVector, sums.rows).fill(1)
-	w.runStage(f.stages.accumulate, into, from, f.vector(factorVector), 0)
+	w.runStage(f.stages.accumulate, into, from, f.ones(sums.rows), 0)
 }
 
 // aimLeft points the product at a block of the left operand, packed if need be.
@@ -187,6 +186,19 @@ func (job *product) across(run func(*product), width, cols int) {
 		if job.final != 0 {
 			job.final = plus(job.final, width*job.finalLD)
 		}
+	}
+}
+
+// inPieces is across for a product that run must take so many words of depth at a time: a stretch, or fewer
+// than a strandUnit. A word of A is aWord bytes from the next.
+func (job *product) inPieces(run func(*product), width, cols, words, aWord int) {
+	a, b, from, to, depth := job.a, job.b, job.from, job.to, job.depth
+	for done := 0; done < depth; done += words {
+		job.a, job.b, job.from, job.to = plus(a, done*aWord), plus(b, done*job.bStep), from, to
+		job.depth = min(words, depth-done)
+		job.stranded = job.depth &^ (strandUnit - 1)
+		job.across(run, width, cols)
+		from = to
 	}
 }
 

@@ -26,15 +26,3 @@ func (p *plan) stretchDepth() int {
 	}
 	return evenly(min(p.depth, floatChainDepth), longestStretch, strandUnit)
 }
-
-// inStretches runs a kernel over a block of depth that may have several stretches.
-func (job *product) inStretches(k *kernel, stretch, cols int) {
-	whole := *job
-	for done := 0; done < whole.depth; done += stretch {
-		job.a, job.b, job.to = plus(whole.a, done*whole.aStep), plus(whole.b, done*whole.bStep), whole.to
-		job.depth = min(stretch, whole.depth-done)
-		job.stranded = job.depth &^ (strandUnit - 1)
-		job.across(k.multiply, k.cols, cols)
-		job.from, job.fromLD = whole.to, whole.toLD
-	}
-}

@@ -38,7 +38,7 @@ func documentedSum(terms []float32) (total float32) {
 func TestSumsTakeTheDocumentedOrder(t *testing.T) {
 	onEveryISA(t, func(t *testing.T, isa string) {
 		if isa != "avx2" && isa != "avx512" {
-			return
+			t.Skipf("%s has no strands, or another order beside them", isa)
 		}
 		for i, k := range []int{256, 257, 288, 319, 512, 513, 1001, 2880, 4095, 4096, 4127, 4136, 4224, 8800, 768} {
 			n := strconv.Itoa(2 + i)

@@ -78,7 +78,7 @@ func (w *worker) streamBlock(rows, cols, depth span) {
 	if p.stretch == 0 {
 		job.across(k.multiply, k.cols, cols.size)
 	} else {
-		job.inStretches(k, p.stretch, cols.size)
+		job.inPieces(k.multiply, k.cols, cols.size, p.stretch, job.aStep)
 	}
 }
 
