@@ -2,8 +2,6 @@ package cpu
 
 import (
 	"runtime"
-	"sync/atomic"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -18,25 +16,22 @@ type helper struct {
 	seat          int32
 	helped        bool
 	err           error
-
-	worker *worker
-	_      [cacheLine - 8]byte
+	worker        *worker
 }
 
 func startHelper() *helper {
 	h := new(helper)
-	h.offered.bell, h.done.bell = make(chan uint32, 1), make(chan uint32, 1)
 	go h.serve()
 	return h
 }
 
 func (h *helper) serve() {
-	for patience := linger; ; {
-		if h.offered.await(patience); h.offered.crowded {
+	for last := new(team); ; {
+		if h.offered.await(&last.busy); h.offered.crowded {
 			h.offered.crowded = !leaveCore()
 		}
 		if h.offered.lower() {
-			patience = h.team.patience
+			last = h.team
 			h.help()
 			h.done.raise()
 		}
@@ -62,52 +57,9 @@ func (h *helper) collect() (helped bool, err error) {
 	if h.offered.lower() {
 		return false, nil
 	}
-	h.done.await(h.team.patience)
+	h.done.await(&h.team.busy)
 	h.done.lower()
 	return h.helped, h.err
-}
-
-// A signal is a flag for one waiter. While the waiter is awake it costs one cache line, where a
-// channel costs several and a lock.
-type signal struct {
-	state   atomic.Uint32
-	crowded bool
-	bell    chan uint32 // carries the raiser's core
-}
-
-const (
-	signalLow = iota
-	signalRaised
-	signalSleptOn
-)
-
-func (s *signal) raise() {
-	if s.state.Swap(signalRaised) == signalSleptOn {
-		s.bell <- currentCore()
-	}
-}
-
-func (s *signal) isSleptOn() bool { return s.state.Load() == signalSleptOn }
-
-// lower reports whether the signal was raised.
-func (s *signal) lower() bool {
-	return s.state.Load() == signalRaised && s.state.CompareAndSwap(signalRaised, signalLow)
-}
-
-// await lingers, and then sleeps, until the signal has been raised. It does not linger when it was last
-// woken on the raiser's own core, where it would only keep the raiser from running.
-func (s *signal) await(patience time.Duration) {
-	for range 5000 { // a microsecond or two in which reading the clock would delay the answer
-		if s.state.Load() == signalRaised {
-			return
-		}
-	}
-	for start := time.Now(); s.state.Load() != signalRaised; {
-		if (s.crowded || time.Since(start) > patience) && s.state.CompareAndSwap(signalLow, signalSleptOn) {
-			s.crowded = <-s.bell == currentCore()
-			return
-		}
-	}
 }
 
 func currentCore() (core uint32) {

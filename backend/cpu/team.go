@@ -25,12 +25,6 @@ const (
 	shareTime = 4 * time.Microsecond
 	// wakeTime is the least work for which a lone call wakes helpers, which takes them about 50 µs.
 	wakeTime = 150 * time.Microsecond
-	// linger is how long a thread looks for what it awaits before it sleeps. It bridges the gap
-	// between the calls of a burst.
-	linger = 100 * time.Microsecond
-	// longestLinger bounds the longer wait after a long job, whose threads end further apart. Those that
-	// slept would be woken one after another, which takes 15 of them most of a millisecond.
-	longestLinger = time.Millisecond
 	// claimTime is the least work that is claimed at once, to keep tiny tasks off the counters.
 	claimTime = 2 * time.Microsecond
 )
@@ -45,13 +39,13 @@ func effortOf(nanoseconds float64, threads int) effort {
 // whose neighbours share packed operands, and then takes from the others' ranges. So a helper that
 // comes late, or never, holds nobody up.
 type team struct {
-	job      job
-	ranges   []taskRange // none if a short job has one task a seat, where counters would only cost time
-	grain    int
-	patience time.Duration // how long a thread waits for another, or for the next job, before it sleeps
-	failed   atomic.Bool
-	_        [cacheLine]byte // the rest is the leader's alone
-	helpers  []*helper
+	job     job
+	ranges  []taskRange // none if a short job has one task a seat, where counters would only cost time
+	grain   int
+	failed  atomic.Bool
+	_       [cacheLine]byte // the rest is the leader's, apart from a look at busy after a long wait
+	busy    atomic.Bool
+	helpers []*helper
 }
 
 type taskRange struct {
@@ -73,6 +67,7 @@ func (w *worker) lead(j job, tasks int, e effort) error {
 	t := &w.team
 	t.recruit(seats-1, e.time)
 	t.divide(j, tasks, e.time)
+	t.busy.Store(true)
 	for i, h := range t.helpers {
 		h.offer(t, i+1)
 	}
@@ -83,13 +78,13 @@ func (w *worker) lead(j job, tasks int, e effort) error {
 			err = t.work(w, i+1)
 		}
 	}
+	t.busy.Store(false)
 	t.disband()
 	return err
 }
 
 func (t *team) divide(j job, tasks int, total time.Duration) {
 	seats := len(t.helpers) + 1
-	patience := min(max(total/time.Duration(2*seats), linger), longestLinger)
 	if tasks == seats && total < wakeTime {
 		seats = 0
 	}
@@ -98,8 +93,8 @@ func (t *team) divide(j job, tasks int, total time.Duration) {
 	}
 	grain := max(tasks/int(max(total/claimTime, 1)), 1)
 	// Calls in a burst are often alike, and what is not written again stays in the helpers' caches.
-	if t.job != j || len(t.ranges) != seats || t.grain != grain || t.patience != patience || t.failed.Load() {
-		t.job, t.ranges, t.grain, t.patience = j, t.ranges[:seats], grain, patience
+	if t.job != j || len(t.ranges) != seats || t.grain != grain || t.failed.Load() {
+		t.job, t.ranges, t.grain = j, t.ranges[:seats], grain
 		t.failed.Store(false)
 	}
 	start := func(seat int) int { return seat*(tasks/seats) + min(seat, tasks%seats) }
