@@ -35,7 +35,7 @@ func installAMX(set *instructionSet) {
 		suits:    func(p *backend.Problem) bool { return fillsTile(32)(p) && mayUseTiles() },
 	}
 	for _, k := range []*kernel{floats, integers} {
-		k.rows, k.cols, k.blockRows, k.blockCols, k.shelves = 32, 32, tileBlockRows, tileBlockCols, shelvesAlways
+		k.rows, k.cols, k.colUnit, k.blockRows, k.blockCols, k.shelves = 32, 32, 16, tileBlockRows, tileBlockCols, shelvesAlways
 	}
 	set.addKernels(floats, integers)
 	floats.streams[alongDepth][bf16] = tileOrderStream(amxStreamBF16)

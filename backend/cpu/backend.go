@@ -1,6 +1,6 @@
 // Package cpu runs every valid problem on the host, as pack → multiply → finish.
 //
-// A plan cuts D into tasks (blocking.go), which the caller and its helpers claim (team.go). A task
+// A plan cuts D into tasks (blocking.go, share.go), which the caller and its helpers claim (team.go). A task
 // packs blocks of A and B (pack.go), runs a microkernel over them (multiply.go) and takes the sums
 // through the epilogue (finish.go). Only view.go and move.go know how a matrix is stored, and only
 // an instructionSet (isa.go) knows the processor.

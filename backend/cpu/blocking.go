@@ -2,7 +2,6 @@ package cpu
 
 import (
 	"cmp"
-	"math"
 
 	"github.com/klauspost/cpuid/v2"
 
@@ -17,13 +16,14 @@ type blocking struct {
 	rows, cols, depth int
 
 	blockRows, blockCols int // of a task
+	taskDepth            int // all of it, or one chain
 	chainDepth           int // a power of two
 	stretch              int // see order.go
 	blockDepth           int // packed at a time
 	stripCols, packCols  int // finished, and packed, at a time
 
-	rowTasks, colTasks int
-	tasks              int // of one batch
+	rowTasks, colTasks, depthTasks int
+	tiles, tasks                   int // of one batch
 
 	skinny       bool
 	stream       *stream // if not nil, reads the left operand where it lies
@@ -60,6 +60,7 @@ var level1, level2 = cacheBytes(cpuid.CPU.Cache.L1D, 32<<10), cacheBytes(cpuid.C
 
 func (p *plan) cut() {
 	p.rows, p.cols, p.depth = int(p.M()), int(p.N()), int(p.K())
+	p.taskDepth, p.depthTasks = p.depth, 1
 	p.estimate()
 	if p.kernel == nil {
 		p.blockRows, p.blockCols, p.stripCols = min(256, padRows(max(p.rows, 1))), 256, 32
@@ -70,7 +71,8 @@ func (p *plan) cut() {
 	if p.Epilogue.SumsD() {
 		p.colTasks = 1 // which walks along its rows, to sum them in order
 	}
-	p.tasks = p.rowTasks * p.colTasks
+	p.tiles = p.rowTasks * p.colTasks * p.depthTasks
+	p.tasks = p.tiles
 	if p.Epilogue == abi.EpilogueBGradA || p.Epilogue == abi.EpilogueBGradB {
 		p.tasks += backend.CeilDiv(int(p.Bias.Rows), sumRowsPerTask)
 	}
@@ -97,7 +99,10 @@ func (p *plan) cutProduct() {
 	if p.skinny {
 		depth, rows = p.skinnyBlock()
 	}
-	if p.chainDepth = floatChainDepth; k.sum == i32 {
+	g := p.chooseGrid(rowStep)
+	if p.chainDepth = floatChainDepth; g.byChain {
+		p.taskDepth, p.depthTasks = floatChainDepth, backend.CeilDiv(p.depth, floatChainDepth)
+	} else if k.sum == i32 {
 		p.chainDepth = 1 << 31
 	}
 	p.blockDepth = evenly(min(p.depth, p.chainDepth), depth, max(32, k.depthUnit))
@@ -108,7 +113,7 @@ func (p *plan) cutProduct() {
 		p.blockDepth = complexDepth
 	}
 	rows, mostCols := p.planShelf(rows, cmp.Or(k.blockCols, maxBlockCols))
-	p.share(rows, mostCols, rowStep)
+	p.share(g, rows, mostCols, rowStep)
 	cols := leastStripCols
 	if !p.swapped && !p.skinny { // small strips would cost more to set up than to pack and finish
 		cols = min(max(level1/2/k.sum.bytes(max(p.blockRows, p.blockDepth)), cols), 4*cols)
@@ -135,9 +140,9 @@ func (p *plan) blocksBefore(depth int) int {
 	return depth/p.chainDepth*backend.CeilDiv(p.chainDepth, p.blockDepth) + backend.CeilDiv(depth%p.chainDepth, p.blockDepth)
 }
 
-// depthBlocks is at least the number of blocks of depth.
+// depthBlocks is at least the number of blocks of depth in a task.
 func (p *plan) depthBlocks() int {
-	blocks := p.blocksBefore(p.depth)
+	blocks := p.blocksBefore(p.taskDepth)
 	if p.stream != nil {
 		blocks++
 	}
@@ -161,31 +166,6 @@ func (p *plan) cacheBlock() (depth, rows int) {
 		rows = min(level2*3/4/k.packed.bytes(min(depth, max(p.depth, 64))), 512)
 	}
 	return depth, rows
-}
-
-// share cuts D into tasks. Threads take neighbouring tasks, so each packs the columns of its own
-// share once, and the rows once for each column of tasks.
-func (p *plan) share(maxRows, maxCols, rowStep int) {
-	k := p.kernel
-	threads := backend.CeilDiv(p.threads, int(max(p.Batch, 1)))
-	maxCols = min(max(residentBytes/(p.parts*p.packedColumnBytes()*max(p.depthBlocks(), 1))-k.cols, 256), maxCols)
-	aspect := float64(p.cols) / float64(max(p.rows, 1))
-	if p.depth <= 1024 {
-		aspect *= 1.3 // threads that split the columns of D share fewer of its cache lines
-	}
-	across := int(math.Round(math.Sqrt(float64(threads) * aspect)))
-	across = min(max(across, backend.CeilDiv(threads, max(backend.CeilDiv(p.rows, rowStep), 1)), 1), threads)
-	if p.swapped || p.Epilogue.SumsD() || p.rightAsPanel() {
-		across = 1
-	}
-	p.blockCols = evenly(p.cols, min(maxCols, backend.CeilDiv(max(p.cols, 1), across)), 1)
-
-	down := threads / gcd(threads, max(backend.CeilDiv(p.cols, p.blockCols), 1))
-	if p.Epilogue.SumsD() {
-		down = threads
-	}
-	blocks := backend.RoundUp(backend.CeilDiv(max(p.rows, 1), max(maxRows/rowStep, 1)*rowStep), down)
-	p.blockRows = backend.RoundUp(backend.CeilDiv(max(p.rows, 1), blocks), rowStep)
 }
 
 // choosePacking leaves an operand where it lies if a packed copy would not be used enough.

@@ -96,9 +96,11 @@ func compareWindows(t *testing.T, isa string, call *reference.Call, windows []wi
 	mustRun(t, newBackend(t, isa, 1), call.Problem, &call.Args)
 	d, got := &call.Problem.D, bytesOfD(call)
 	whole := bytes.Clone(got)
-	call.Reset()
-	if mustRun(t, newBackend(t, isa, 5), call.Problem, &call.Args); !bytes.Equal(got, whole) {
-		t.Errorf("%v: 5 threads give other bits than 1", call.Problem)
+	for _, threads := range []int{5, 16} {
+		call.Reset()
+		if mustRun(t, newBackend(t, isa, threads), call.Problem, &call.Args); !bytes.Equal(got, whole) {
+			t.Errorf("%v: %d threads give other bits than 1", call.Problem, threads)
+		}
 	}
 	for _, w := range windows {
 		call.Reset()

@@ -37,7 +37,7 @@ func (w *worker) sumRows(i int) {
 	rows := span{i, min(p.blockRows, p.rows-i)}
 	f.totals(rows.size).clear()
 	for j := 0; j < p.cols; j += p.blockCols {
-		w.runTile(i, j)
+		w.runTile(p.tileAt(w.batch, i, j, 0))
 	}
 	f.storeTotals(rows)
 }

@@ -63,6 +63,7 @@ type kernel struct {
 	packed, sum format
 	rows, cols  int // of the register tile
 	depthUnit   int // the packers pad the depth with zeros to a multiple of this many elements
+	colUnit     int // if set, it takes as long as for a multiple of this many columns
 	multiply    func(*product)
 
 	// strided says that multiply honours any aStep, aPanel and bStep at any alignment, so that
@@ -85,6 +86,8 @@ type kernel struct {
 	// strandStreams take their place for sums in strands.
 	streams, strandStreams [3][formats]*stream
 }
+
+func (k *kernel) colStep() int { return max(k.colUnit, 1) }
 
 // The ways in which an operand can lie in memory.
 const (

@@ -7,32 +7,30 @@ import (
 	"github.com/blaslt/blaslt/backend"
 )
 
-// held says which part of an operand a worker has packed, at every depth.
-type held struct{ batch, start int }
+// held says which part of an operand a worker has packed, for all of a task's depth.
+type held struct{ batch, start, depth int }
 
-// part names the rows or columns from start on. A matrix that the whole batch shares is packed once.
-func (w *worker) part(f *factor, start int) held {
+// heldPart names the rows or columns from start on. A matrix that the whole batch shares is packed once.
+func (f *factor) heldPart(batch, start, depth int) held {
 	if f.matrix.Batch == abi.BatchStrided && f.matrix.Stride == 0 {
-		return held{0, start}
+		batch = 0
 	}
-	return held{w.batch, start}
+	return held{batch, start, depth}
 }
 
-// runTile computes the task whose corner is (i, j).
-func (w *worker) runTile(i, j int) {
-	p, f := w.plan, &w.finisher
-	rows, cols := span{i, min(p.blockRows, p.rows-i)}, span{j, min(p.blockCols, p.cols-j)}
+func (w *worker) runTile(t tile) {
+	p, f, rows, cols := w.plan, &w.finisher, t.rows, t.cols
 	f.begin()
 	if p.kernel != nil && p.depth > 0 && !f.ignoresProduct() {
 		if ragged := rows.size % p.kernel.rows; p.raggedApart && ragged != 0 && ragged != rows.size && f.takesSums() {
-			w.multiply(span{rows.end() - ragged, ragged}, cols)
+			w.multiply(span{rows.end() - ragged, ragged}, cols, t.depth)
 			rows.size -= ragged
 		}
-		w.multiply(rows, cols)
+		w.multiply(rows, cols, t.depth)
 		return
 	}
-	for strip := j; strip < j+cols.size; strip += p.stripCols {
-		f.finishGiven(rows, span{strip, min(p.stripCols, j+cols.size-strip)})
+	for j := cols.start; j < cols.end() && !p.sharesChains(); j += p.stripCols {
+		f.finishGiven(rows, span{j, min(p.stripCols, cols.end()-j)})
 	}
 	if p.kernel == nil && p.d.tiles != nil {
 		f.clearTilePadding(rows, cols)
@@ -40,18 +38,18 @@ func (w *worker) runTile(i, j int) {
 }
 
 // multiply takes a tile through each block of depth, and finishes each strip while its sums are in cache.
-func (w *worker) multiply(rows, cols span) {
+func (w *worker) multiply(rows, cols, reach span) {
 	p, k, job := w.plan, w.plan.kernel, &w.product
 	w.locate(&w.left)
 	w.locate(&w.right)
-	wanted := w.part(&w.right, cols.start)
+	wanted := w.right.heldPart(w.batch, cols.start, reach.start)
 	packed, right := p.resident && w.heldRight == wanted, w.at(p.rightAt)
 	if job.leastA = math.MaxUint8; !packed {
 		job.leastB = math.MaxUint8
 	}
 	direct := p.stream == nil && w.finisher.takesSums() && rows.size%k.rows == 0 && p.depth <= p.chainDepth
-	for depth := p.depthBlock(0); depth.size > 0; depth = p.depthBlock(depth.end()) {
-		last := depth.end() == p.depth
+	for depth := p.depthBlock(reach.start); depth.start < reach.end(); depth = p.depthBlock(depth.end()) {
+		last := depth.end() == p.depth && !p.sharesChains()
 		if p.stream == nil {
 			w.aimLeft(rows, cols, depth)
 		}
@@ -82,8 +80,8 @@ func (w *worker) multiply(rows, cols span) {
 				default:
 					job.across(k.multiply, k.cols, strip.size)
 				}
-				if p.depth > p.chainDepth && (last || depth.end()&(p.chainDepth-1) == 0) {
-					w.endChains(block{sums, rows.size, strip.size, p.sumsLD, k.sum}, depth.end())
+				if p.depth > p.chainDepth && (depth.end() == p.depth || depth.end()&(p.chainDepth-1) == 0) {
+					w.endChains(rows, strip, depth, sums)
 				}
 			}
 			if last && !direct {
@@ -104,22 +102,6 @@ func (w *worker) sums(part, j int) backend.Addr {
 		j = 0
 	}
 	return w.at(p.sumsAt[part] + j*p.sumsLD)
-}
-
-// endChains adds the chains that end at this depth to those before them. After the last, sums has the total.
-func (w *worker) endChains(sums block, end int) {
-	p, f := w.plan, &w.finisher
-	into, from := sums, sums
-	if end == p.depth {
-		from.at = plus(sums.at, p.totalsGap)
-	} else {
-		into.at = plus(sums.at, p.totalsGap)
-	}
-	if end == p.chainDepth {
-		w.convert(straight, from, into)
-		return
-	}
-	w.runStage(f.stages.accumulate, into, from, f.ones(sums.rows), 0)
 }
 
 // aimLeft points the product at a block of the left operand, packed if need be.
@@ -150,7 +132,7 @@ func (w *worker) packedLeft(rows, cols, depth span) (at backend.Addr, least uint
 			return at, least
 		}
 	}
-	if wanted := w.part(&w.left, rows.start); depth.size < p.depth || w.heldLeft != wanted {
+	if wanted := w.left.heldPart(w.batch, rows.start, 0); depth.size < p.depth || w.heldLeft != wanted {
 		w.heldLeft, w.heldLeast = wanted, w.packLeft(rows, depth, w.at(p.leftAt))
 	}
 	return w.at(p.leftAt), w.heldLeast
@@ -173,7 +155,7 @@ func (w *worker) aimRight(strip, depth span, at backend.Addr) backend.Addr {
 // across runs a microkernel over cols columns, width at a time.
 func (job *product) across(run func(*product), width, cols int) {
 	for ; cols > 0; cols -= width {
-		if cols > width && cols < 2*width {
+		if cols > width && cols < 2*width && width <= skinnyCols {
 			width = (cols + 1) / 2 // a very narrow tile would wait on its own sums
 		}
 		job.cols, job.ahead = min(width, cols), plus(job.b, width*job.bCol)

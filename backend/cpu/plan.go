@@ -140,13 +140,15 @@ func (w *worker) run(p *plan, args *backend.Args) error {
 		c.amaxD.Store(0)
 		c.amaxAux.Store(0)
 	}
-	return w.lead(c, int(p.Batch)*p.tasks, p.effort)
+	if err := w.lead(c, int(p.Batch)*p.tasks, p.effort); err != nil || !p.sharesChains() {
+		return err
+	}
+	return w.totalChains(c)
 }
 
 func (c *call) join(w *worker) { w.attach(c) }
 
-// do runs tasks. Those of one batch are its tiles, down each column of tiles in turn, and then its
-// sums over depth.
+// do runs tasks. Those of one batch are its tiles, and then its sums over depth.
 func (c *call) do(w *worker, first, end int) error {
 	p := c.plan
 	if p.bunch > 0 {
@@ -162,16 +164,13 @@ func (c *call) do(w *worker, first, end int) error {
 			batch, task = batch+1, 0
 		}
 		w.batch = batch
-		switch tiles := p.rowTasks * p.colTasks; {
-		case task >= tiles:
-			w.sumDepth(task - tiles)
+		switch {
+		case task >= p.tiles:
+			w.sumDepth(task - p.tiles)
 		case p.Epilogue.SumsD():
 			w.sumRows(task * p.blockRows)
-		case task < p.rowTasks:
-			w.runTile(task*p.blockRows, 0)
 		default:
-			col := task / p.rowTasks
-			w.runTile(p.staggered(task%p.rowTasks, col)*p.blockRows, col*p.blockCols)
+			w.runTile(p.tile(batch, task))
 		}
 		task++
 	}

@@ -37,6 +37,7 @@ type layout struct {
 	streamSumsAt        int    // a sweep's strand, or sums that are yet to be turned
 	leftAt, rightAt     int
 	bunchAt             int
+	keptChainsAt        int
 	shelfAt, statesAt   int
 	shelfBlocks         int
 	scratchUsed         int
@@ -76,7 +77,9 @@ func (p *plan) layOut() {
 			p.sumsAt[part] = p.take(p.sumsLD * p.stripCols)
 		}
 	}
-	if p.depth > p.chainDepth {
+	if p.sharesChains() {
+		p.keptChainsAt = p.take(int(p.Batch) * p.depthTasks * p.cols * p.keptChainLD())
+	} else if p.depth > p.chainDepth {
 		p.totalsGap = p.take(p.scratchUsed-p.sumsAt[0]) - p.sumsAt[0]
 	}
 	p.panelBytes = p.panelBytesAt(p.blockDepth)

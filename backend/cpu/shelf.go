@@ -28,7 +28,7 @@ const (
 // planShelf decides on the shelf, and returns the most rows and columns that a task may have. A team
 // with few tasks each would wait long for the last, and with the shelf smaller ones need no more packing.
 func (p *plan) planShelf(rows, cols int) (int, int) {
-	if p.kernel.shelves == shelvesNever || p.Batch != 1 || p.skinny || p.depth == 0 || p.Epilogue.SumsD() {
+	if p.kernel.shelves == shelvesNever || p.Batch != 1 || p.skinny || p.depth == 0 || p.sharesChains() || p.Epilogue.SumsD() {
 		return rows, cols
 	}
 	small := p.threads > 1 && p.cols > cols && backend.CeilDiv(p.rows, rows)*backend.CeilDiv(p.cols, cols) < 16*p.threads

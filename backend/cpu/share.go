@@ -1,0 +1,94 @@
+package cpu
+
+import (
+	"math"
+
+	"github.com/blaslt/blaslt/backend"
+)
+
+// A grid is the pieces that the threads make of one product. Each piece is one or more tasks.
+type grid struct {
+	down, across int
+	byChain      bool // each chain of the depth has a grid of its own; see chains.go
+}
+
+// chooseGrid weighs the multiplying and packing of the thread that would have the most to do.
+func (p *plan) chooseGrid(rowStep int) grid {
+	best := grid{down: 1, across: 1}
+	if p.threads == 1 || p.cols == 0 {
+		return best
+	}
+	mostAcross := backend.CeilDiv(p.cols, p.kernel.colStep())
+	if p.swapped || p.Epilogue.SumsD() || p.rightAsPanel() {
+		mostAcross = 1
+	}
+	least := math.Inf(1)
+	for across := 1; across <= min(mostAcross, p.threads); across++ {
+		for down := 1; down <= min(backend.CeilDiv(p.rows, rowStep), p.threads/across); down++ {
+			for _, byChain := range [...]bool{false, true} {
+				g := grid{down, across, byChain}
+				if cost := p.gridCost(g, rowStep); cost < least {
+					best, least = g, cost
+				}
+			}
+		}
+	}
+	return best
+}
+
+// gridCost is in nanoseconds.
+func (p *plan) gridCost(g grid, rowStep int) float64 {
+	const packing, keeping, starting = 0.2, 1.0, 200 // for an element of an operand, one of a chain's sums, and a piece
+	rows := backend.RoundUp(backend.CeilDiv(p.rows, g.down), rowStep)
+	cols := backend.RoundUp(backend.CeilDiv(p.cols, g.across), p.kernel.colStep())
+	pieces := int(p.Batch) * backend.CeilDiv(p.rows, rows) * backend.CeilDiv(p.cols, cols)
+	area, depth, rowWeight := float64(rows)*float64(cols), p.depth, 1.1
+	if p.depth <= 1024 {
+		rowWeight = 0.85 // threads that split the columns of D share fewer of its cache lines
+	}
+	cost, margin := float64(starting), 1.0
+	if g.byChain {
+		if !p.mayShareChains() {
+			return math.Inf(1)
+		}
+		pieces, depth = pieces*backend.CeilDiv(p.depth, floatChainDepth), floatChainDepth
+		cost, margin = cost+keeping*area, 1.05
+	}
+	cost += float64(depth) * (area/float64(p.kernel.speed) + packing*(rowWeight*float64(rows)+float64(cols)))
+	return margin * cost * float64(backend.CeilDiv(pieces, p.threads))
+}
+
+// share cuts a grid's pieces into tasks. Threads take neighbouring tasks, so each packs the columns of its own
+// share once, and the rows once for each column of tasks.
+func (p *plan) share(g grid, maxRows, maxCols, rowStep int) {
+	k := p.kernel
+	maxCols = min(max(residentBytes/(p.parts*p.packedColumnBytes()*max(p.depthBlocks(), 1))-k.cols, 256), maxCols)
+	p.blockCols = evenly(p.cols, min(maxCols, backend.CeilDiv(max(p.cols, 1), g.across)), k.colStep())
+
+	down := g.down * g.across
+	if !p.Epilogue.SumsD() {
+		down /= gcd(down, max(backend.CeilDiv(p.cols, p.blockCols), 1))
+	}
+	blocks := backend.RoundUp(backend.CeilDiv(max(p.rows, 1), max(maxRows/rowStep, 1)*rowStep), down)
+	p.blockRows = backend.RoundUp(backend.CeilDiv(max(p.rows, 1), blocks), rowStep)
+}
+
+// A tile is what one task multiplies.
+type tile struct {
+	batch             int
+	rows, cols, depth span
+}
+
+// tile numbers a batch's tiles down each column of them in turn, and then chain by chain.
+func (p *plan) tile(batch, task int) tile {
+	if task < p.rowTasks {
+		return p.tileAt(batch, task*p.blockRows, 0, 0)
+	}
+	col := task / p.rowTasks
+	row := p.staggered(task%p.rowTasks, col)
+	return p.tileAt(batch, row*p.blockRows, col%p.colTasks*p.blockCols, col/p.colTasks*p.taskDepth)
+}
+
+func (p *plan) tileAt(batch, i, j, d int) tile {
+	return tile{batch, span{i, min(p.blockRows, p.rows-i)}, span{j, min(p.blockCols, p.cols-j)}, span{d, min(p.taskDepth, p.depth-d)}}
+}
