@@ -25,34 +25,41 @@ func init() {
 const tileBlockRows, tileBlockCols = 256, 512
 
 func installAMX(set *instructionSet) {
+	inBF16 := func(p *backend.Problem) bool { return fitsBF16(&p.A) && fitsBF16(&p.B) }
+	tiny := &kernel{
+		packed: f32, sum: f32, rows: 16, cols: 16, depthUnit: 1, strided: true, speed: 30, multiply: imitateTilesF32,
+		suits: func(p *backend.Problem) bool {
+			return inBF16(p) && !p.D.Type.IsComplex() && max(p.M(), p.N()) <= 16 && p.K() <= 512/max(p.N(), 1)
+		},
+	}
 	floats := &kernel{
-		packed: bf16, sum: f32, depthUnit: 32, speed: 500, blockDepth: 1024, multiply: multiplyBF16, inspect: leastExponent,
-		suits: func(p *backend.Problem) bool { return fitsBF16(&p.A) && fitsBF16(&p.B) },
+		packed: bf16, sum: f32, depthUnit: 32, speed: 500, blockDepth: 1024, multiply: multiplyBF16, inspect: leastExponent, suits: inBF16,
 	}
 	integers := &kernel{
 		packed: i8, sum: i32, depthUnit: 64, speed: 1000, blockDepth: 2048,
-		multiply: func(p *product) { amxMultiplyI8(p, &tileConfigs[p.cols], aheadStep(p)) },
-		suits:    func(p *backend.Problem) bool { return fillsTile(32)(p) && mayUseTiles() },
+		multiply: func(p *product) { amxMultiplyI8(p, &tileConfigs[p.cols]) },
+		suits: func(p *backend.Problem) bool {
+			return p.M() >= 32 && (p.N() > 4 || liesAlongDepth(&p.A)) && mayUseTiles()
+		},
 	}
 	for _, k := range []*kernel{floats, integers} {
-		k.rows, k.cols, k.colUnit, k.blockRows, k.blockCols, k.shelves = 32, 32, 16, tileBlockRows, tileBlockCols, shelvesAlways
+		k.rows, k.cols, k.colUnit, k.blockRows, k.blockCols = 32, 32, 16, tileBlockRows, tileBlockCols
+		k.shelves, k.gait, k.rest = shelvesAlways, gait{words: 16, mostLines: 8}, restTiles
 	}
-	set.addKernels(floats, integers)
-	floats.streams[alongDepth][bf16] = tileOrderStream(amxStreamBF16)
-	for _, f := range []format{e4m3, e5m2} {
-		table := bf16Bytes(dataTypes[f])
-		set.addMover(turned, f, bf16, mover{run: func(m *move) { avx512TurnFP8(m, m.length/2, table) }, minLength: 32, minCount: 16})
-		floats.streams[alongDepth][f] = tileOrderStream(func(p *product) { amxStreamFP8(p, table) })
-	}
+	addAMXStreams(floats, integers)
+	set.addKernels(tiny, floats, integers)
+	addAMXMovers(set)
 }
 
-// tileOrderStream makes a stream of a routine that adds to product.to.
-func tileOrderStream(add func(*product)) *stream {
-	return &stream{rows: 32, depthUnit: 32, cols: 4, multiply: func(p *product) {
-		startSums(p, 4)
-		add(p)
-		p.leastA = 0 // nothing has inspected A, so the tile unit may not continue these sums
-	}}
+func addAMXMovers(set *instructionSet) {
+	for _, f := range []format{e4m3, e5m2} {
+		table := bf16Bytes(f)
+		set.addMover(straight, f, bf16, mover{run: func(m *move) { avx512WidenFP8(m, table) }, minCount: 1})
+		set.addMover(turned, f, bf16, mover{run: func(m *move) { avx512TurnFP8(m, m.length/2, table) }, minLength: 64, minCount: 16})
+		set.addMover(woven, f, bf16, mover{run: func(m *move) { avx512WeaveFP8(m, table) }, minCount: 2})
+	}
+	values := fp4Values()
+	set.addMover(scaled, e2m1, bf16, mover{run: func(m *move) { avx512TurnFP4(m, m.length/2, values) }, minLength: 128, minCount: 16})
 }
 
 // fitsBF16 reports whether every element of the operand, with its block scale, is exactly a bf16.
@@ -64,22 +71,36 @@ func fitsBF16(m *backend.Matrix) bool {
 }
 
 // bf16Bytes tabulates the low and the high bytes of an FP8 type's magnitudes as bf16.
-func bf16Bytes(t abi.DataType) *[2][128]byte {
+func bf16Bytes(f format) *[2][128]byte {
 	table := new([2][128]byte)
 	for code := range table[0] {
-		wide := backend.Encode(abi.BF16, backend.Decode(t, uint64(code)))
+		wide := backend.Encode(abi.BF16, backend.Decode(dataTypes[f], uint64(code)))
 		table[0][code], table[1][code] = byte(wide), byte(wide>>8)
 	}
 	return table
 }
 
-// multiplyBF16 uses the tile unit wherever no subnormal can arise, and its imitation elsewhere. The
-// two agree bit for bit where both apply, so an element's value does not depend on which one it gets.
-func multiplyBF16(p *product) {
+func fp4Values() *[16]float32 {
+	values := new([16]float32)
+	for code := range values {
+		values[code] = float32(backend.Decode(abi.E2M1, uint64(code)))
+	}
+	return values
+}
+
+// tilesSuffice reports whether the tile unit is there to use, and no subnormal can arise in it.
+func tilesSuffice(p *product) bool {
 	// With these exponents, the last bit of every product, and so of every sum, is at least 2⁻¹²⁶.
 	const leastSum = 2*(127+7) - 126
-	if a, b := int(p.leastA), int(p.leastB); a > 0 && b > 0 && a+b >= leastSum && mayUseTiles() {
-		amxMultiplyBF16(p, &tileConfigs[p.cols], aheadStep(p))
+	a, b := int(p.leastA), int(p.leastB)
+	return a > 0 && b > 0 && a+b >= leastSum && mayUseTiles()
+}
+
+// multiplyBF16 uses the tile unit wherever it suffices, and its imitation elsewhere. The two agree
+// bit for bit where both apply, so an element's value does not depend on which one it gets.
+func multiplyBF16(p *product) {
+	if tilesSuffice(p) {
+		amxMultiplyBF16(p, &tileConfigs[p.cols])
 		return
 	}
 	whole := *p
@@ -89,11 +110,6 @@ func multiplyBF16(p *product) {
 
 // leastExponent is the biased exponent of a block's smallest nonzero bf16, or one less.
 func leastExponent(b block) uint8 { return uint8(leastBF16(b.at, 2*b.rows, b.cols, b.ld) >> 8) }
-
-// aheadStep spreads the prefetching of the next panel of B over the steps of this product.
-func aheadStep(p *product) int {
-	return min(32*p.bCol/((p.rows+31)/32*p.depth/16)+1, 4*cacheLine)
-}
 
 // A tileConfig is the operand of LDTILECFG.
 type tileConfig struct {
@@ -134,11 +150,17 @@ var mayUseTiles = sync.OnceValue(func() bool {
 	return errno == 0
 })
 
-func amxMultiplyBF16(p *product, tiles *tileConfig, aheadStep int)
-func amxMultiplyI8(p *product, tiles *tileConfig, aheadStep int)
+func restTiles() {
+	if mayUseTiles() {
+		releaseTiles()
+	}
+}
+
+func amxMultiplyBF16(p *product, tiles *tileConfig)
+func amxMultiplyI8(p *product, tiles *tileConfig)
+func releaseTiles()
 func imitateTiles(p *product)
-func amxStreamBF16(p *product)
-func amxStreamFP8(p *product, table *[2][128]byte)
+func imitateTilesF32(p *product)
 
 // leastBF16 is the least of twice the magnitude's code, less one, so that zero counts as the greatest.
 // It reads count runs of a multiple of 64 bytes.

@@ -7,6 +7,7 @@
 #define rBX 3
 #define rR8 8
 #define rR11 11
+#define rR12 12
 #define rR15 15
 
 // The implied prefixes.
@@ -33,3 +34,27 @@
 #define TILEZERO(tile) VEX(PREFIX_F2, 0x49, 0, 0, 0); BYTE $(0xc0 + tile*8)
 #define LDTILECFG(base) VEX(NO_PREFIX, 0x49, base, 0, 0); BYTE $base
 #define TILERELEASE VEX(NO_PREFIX, 0x49, 0, 0, 0); BYTE $0xc0
+#define STTILECFG(base) VEX(PREFIX_66, 0x49, base, 0, 0); BYTE $base
+
+// CONFIGURE loads the configuration at AX unless the thread has it, because that takes as long as a small product.
+// DX points at 64 spare bytes.
+#define CONFIGURE \
+	STTILECFG(rDX);              \
+	VMOVDQU32 (DX), Z16;         \
+	VPCMPD    $4, (AX), Z16, K1; \
+	KORTESTW  K1, K1;            \
+	JZ        configured;        \
+	LDTILECFG(rAX);              \
+configured:
+
+// These find the least of twice the codes of bf16, less one, so that a zero counts as the greatest. They use Z25 and Z26,
+// and leave it in AX.
+#define BEGIN_LEAST VPTERNLOGD $0xff, Z25, Z25, Z25; VMOVDQA64 Z25, Z26
+#define NOTE_LEAST(codes, spare) VPSLLW $1, codes, spare; VPADDW Z25, spare, spare; VPMINUW spare, Z26, Z26
+#define END_LEAST \
+	VEXTRACTI64X4 $1, Z26, Y1; \
+	VPMINUW       Y1, Y26, Y0; \
+	VEXTRACTI128  $1, Y0, X1;  \
+	VPMINUW       X1, X0, X0;  \
+	VPHMINPOSUW   X0, X0;      \
+	VMOVD         X0, AX

@@ -1,10 +1,10 @@
 // The AMX microkernels. A tile's rows are columns of the product: tiles 0 and 1 sum its first 16
 // columns and tiles 2 and 3 the rest, with B in tiles 4 and 5 and the halves of a panel of A in 6 and 7.
-// Each call configures and releases the tiles, because the next may run on another thread.
 
 #include "go_asm.h"
 #include "textflag.h"
 #include "amx_amd64.h"
+#include "walk_amd64.h"
 
 #define SKIP_16(column, ld) LEAQ (column)(ld*8), column; LEAQ (column)(ld*8), column
 
@@ -29,16 +29,8 @@
 #define FETCH_TWO_B PREFETCHT0 (R10); PREFETCHT0 (R10)(R8*1); LEAQ (R10)(R8*2), R10
 #define FETCH_B FETCH_TWO_B; FETCH_TWO_B; FETCH_TWO_B; FETCH_TWO_B
 
-// These go to the second-level cache: R14 walks the next panel of B, R12 walks product.later, and R9
-// goes along a tile of product.final by DX.
-#define FETCH_FAR \
-	PREFETCHT1 (R14); PREFETCHT1 64(R14); PREFETCHT1 128(R14); PREFETCHT1 192(R14); \
-	ADDQ aheadStep+16(FP), R14;           \
-	PREFETCHT1 (R12); PREFETCHT1 64(R12); \
-	MOVQ product_laterStep(DI), R10;      \
-	LEAQ (R12)(R10*8), R12;               \
-	PREFETCHT1 (R9);                      \
-	ADDQ DX, R9
+// These go to the second-level cache: R14 and R12 are the walks, and R9 goes along a tile of product.final by DX.
+#define FETCH_FAR WALK_LINES(product_sooner, R14, R10); WALK_LINES(product_later, R12, R10); PREFETCHT1 (R9); ADDQ DX, R9
 
 // PANELS runs down the rows. SI is the panel of A, and R13 the bytes of a column of sums that are done.
 // In each step AX walks A, and BX and R15 walk B.
@@ -94,28 +86,35 @@ step:                             \
 	SHLQ $2, AX;                  \
 	CMPQ R13, AX;                 \
 	JLT  panel;                   \
-	TILERELEASE;                  \
+	PAUSE_WALK(product_sooner, R14); \
+	PAUSE_WALK(product_later, R12); \
 	RET
 
 #define KERNEL(DOT) \
 	MOVQ p+0(FP), DI;            \
 	MOVQ tiles+8(FP), AX;        \
-	LDTILECFG(rAX);              \
+	MOVQ SP, DX;                 \
+	CONFIGURE;                   \
 	MOVQ product_a(DI), SI;      \
 	MOVQ $128, R11;              \
 	MOVQ product_bCol(DI), R8;   \
-	MOVQ product_ahead(DI), R14; \
-	MOVQ product_later(DI), R12; \
+	RESUME_WALK(product_sooner, R14); \
+	RESUME_WALK(product_later, R12); \
 	XORQ R13, R13;               \
 	CMPQ product_cols(DI), $16;  \
 	JGT  widePanel;              \
 	PANELS(DOT, NONE, panel, resume, begun, final, step); \
 	PANELS(DOT, ALL, widePanel, wideResume, wideBegun, wideFinal, wideStep)
 
-// func amxMultiplyBF16(p *product, tiles *tileConfig, aheadStep int)
-TEXT ·amxMultiplyBF16(SB), NOSPLIT, $0-24
+// func amxMultiplyBF16(p *product, tiles *tileConfig)
+TEXT ·amxMultiplyBF16(SB), NOSPLIT, $64-16
 	KERNEL(TDPBF16PS)
 
-// func amxMultiplyI8(p *product, tiles *tileConfig, aheadStep int)
-TEXT ·amxMultiplyI8(SB), NOSPLIT, $0-24
+// func amxMultiplyI8(p *product, tiles *tileConfig)
+TEXT ·amxMultiplyI8(SB), NOSPLIT, $64-16
 	KERNEL(TDPBSSD)
+
+// func releaseTiles()
+TEXT ·releaseTiles(SB), NOSPLIT, $0-0
+	TILERELEASE
+	RET

@@ -2,35 +2,28 @@
 
 #include "go_asm.h"
 #include "textflag.h"
+#include "amx_amd64.h"
 
 // func leastBF16(at backend.Addr, bytes, count, ld int) uint16
 TEXT ·leastBF16(SB), NOSPLIT, $0-34
-	MOVQ       at+0(FP), SI
-	MOVQ       bytes+8(FP), DX
-	MOVQ       count+16(FP), CX
-	VPTERNLOGD $0xff, Z2, Z2, Z2
-	VMOVDQA64  Z2, Z0
+	MOVQ at+0(FP), SI
+	MOVQ bytes+8(FP), DX
+	MOVQ count+16(FP), CX
+	BEGIN_LEAST
 
 run:
 	XORQ AX, AX
 
 vector:
-	VPSLLW        $1, (SI)(AX*1), Z1
-	VPADDW        Z2, Z1, Z1
-	VPMINUW       Z1, Z0, Z0
-	ADDQ          $64, AX
-	CMPQ          AX, DX
-	JLT           vector
-	ADDQ          ld+24(FP), SI
-	DECQ          CX
-	JNZ           run
-	VEXTRACTI64X4 $1, Z0, Y1
-	VPMINUW       Y1, Y0, Y0
-	VEXTRACTI128  $1, Y0, X1
-	VPMINUW       X1, X0, X0
-	VPHMINPOSUW   X0, X0
-	VMOVD         X0, AX
-	MOVW          AX, ret+32(FP)
+	NOTE_LEAST((SI)(AX*1), Z1)
+	ADDQ $64, AX
+	CMPQ AX, DX
+	JLT  vector
+	ADDQ ld+24(FP), SI
+	DECQ CX
+	JNZ  run
+	END_LEAST
+	MOVW AX, ret+32(FP)
 	VZEROUPPER
 	RET
 
@@ -96,5 +89,67 @@ word:
 	ADDQ         $32, R13
 	CMPQ         R13, product_rows(DI)
 	JLT          panel
+	VZEROUPPER
+	RET
+
+#define ADD_TERM(chain) VMOVUPS (AX), Z1; VFMADD231PS.BCST (BX), Z1, chain; ADDQ R11, AX; ADDQ R12, BX; INCQ CX
+
+// imitateTilesF32 is a strided kernel that sums f32 in the same order, for products too tiny to repay packing for the tiles.
+//
+// func imitateTilesF32(p *product)
+TEXT ·imitateTilesF32(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), DI
+	MOVQ product_a(DI), SI
+	MOVQ product_aStep(DI), R11
+	MOVQ product_bStep(DI), R12
+	MOVQ product_depth(DI), DX
+	XORQ R13, R13 // the row
+
+panel:
+	MOVQ product_b(DI), R8
+	MOVQ product_from(DI), R9
+	MOVQ product_to(DI), R10
+	MOVQ product_cols(DI), R14
+
+column:
+	VPXORD  Z0, Z0, Z0
+	TESTQ   R9, R9
+	JZ      begun
+	VMOVUPS (R9)(R13*4), Z0
+	ADDQ    product_fromLD(DI), R9
+
+begun:
+	MOVQ SI, AX
+	MOVQ R8, BX
+	XORQ CX, CX
+
+tile:
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+
+word:
+	ADD_TERM(Z2)
+	CMPQ  CX, DX
+	JEQ   join
+	ADD_TERM(Z3)
+	CMPQ  CX, DX
+	JEQ   join
+	TESTQ $31, CX
+	JNZ   word
+
+join:
+	VADDPS  Z3, Z2, Z2
+	VADDPS  Z2, Z0, Z0
+	CMPQ    CX, DX
+	JLT     tile
+	VMOVUPS Z0, (R10)(R13*4)
+	ADDQ    product_bCol(DI), R8
+	ADDQ    product_toLD(DI), R10
+	DECQ    R14
+	JNZ     column
+	ADDQ    product_aPanel(DI), SI
+	ADDQ    $16, R13
+	CMPQ    R13, product_rows(DI)
+	JLT     panel
 	VZEROUPPER
 	RET

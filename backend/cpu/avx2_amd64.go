@@ -112,10 +112,10 @@ func streamF64(p *product) {
 // streamF32 takes a panel eight rows at a time.
 func streamF32(p *product) {
 	const rows, sumBytes = 8, 8 * 4
-	a, from, to, later := p.a, p.from, p.to, p.later
-	p.later = plus(a, rows*p.aStep)
+	a, from, to, next := p.a, p.from, p.to, p.nextBlock
+	p.nextBlock = plus(a, rows*p.aStep)
 	avx2StreamF32(p)
-	if p.a, p.to, p.later = p.later, to+sumBytes, later; from != 0 {
+	if p.a, p.to, p.nextBlock = p.nextBlock, to+sumBytes, next; from != 0 {
 		p.from += sumBytes
 	}
 	avx2StreamF32(p)

@@ -16,14 +16,14 @@
 	EACH(ADD_F64, (at)(BX));      \
 	EACH(ADD_SECOND, (at+8)(BX))
 
-// DX walks four lines ahead, and from the end of the rows on in product.later.
+// DX walks four lines ahead, and from the end of the rows on in product.nextBlock.
 #define PANEL(EACH, panel, resume, begun, line) \
 panel:                               \
 	BEGIN_TILE(EACH, resume, begun); \
 	MOVQ    product_depth(DI), CX;   \
 line:                                \
 	CMPQ    CX, $32;                 \
-	CMOVQEQ product_later(DI), DX;   \
+	CMOVQEQ product_nextBlock(DI), DX;   \
 	LEAQ    (DX)(R11*4), AX;         \
 	FETCH_LINE(DX, 0);               \
 	TWO_STEPS(EACH, 0);              \

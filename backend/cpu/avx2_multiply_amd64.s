@@ -4,6 +4,7 @@
 #include "textflag.h"
 #include "avx2_decode_amd64.h"
 #include "avx2_tile_amd64.h"
+#include "walk_amd64.h"
 
 #define FETCH_LATER PREFETCHT1 (R15); ADDQ DX, R15
 
@@ -90,6 +91,7 @@ one:                                \
 	JNZ  one;                       \
 end:                                \
 	OVER_RESULT(EACH, STORE_SUMS);  \
+	PAUSE_WALK(product_later, R15); \
 	NEXT_PANEL(shift, panel)
 
 #define KERNEL(LOAD_A, ADD, shift) \
@@ -97,8 +99,8 @@ end:                                \
 	MOVQ product_aStep(DI), R11;  \
 	MOVQ product_bStep(DI), R12;  \
 	MOVQ product_ahead(DI), R14;  \
-	MOVQ product_later(DI), R15;  \
-	MOVQ product_laterStep(DI), DX; \
+	RESUME_WALK(product_later, R15); \
+	MOVQ (product_later+walk_step)(DI), DX; \
 	XORQ R13, R13;                \
 	COLUMN_DISTANCES;             \
 	MOVQ product_cols(DI), AX;    \

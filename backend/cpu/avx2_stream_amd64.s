@@ -93,7 +93,7 @@
 	SHRQ  $1, BX;                 \
 	LEAQ  -64(R9)(BX*1), SI;      \
 	MOVQ  SI, LAST_LINE;          \
-	MOVQ  product_later(DI), R14; \
+	MOVQ  product_nextBlock(DI), R14; \
 	LEAQ  (R14)(BX*1), SI;        \
 	MOVQ  SI, RUN_END;            \
 	IMUL3Q $(half/2), R8, R15;    \

@@ -38,7 +38,9 @@ func addAVX512Kernels(set *instructionSet) {
 	}
 	for _, k := range kernels { // on many cores, a task's sums must stay in the second-level cache
 		k.cols, k.blockRows, k.blockCols, k.shelves, k.suits = 12, 256, 512, shelvesForSmallTasks, fillsTile(int64(k.rows))
+		k.gait = gait{words: 2, mostLines: 1}
 	}
+	single.suits = func(p *backend.Problem) bool { return fillsTile(32)(p) && !suitsDots(p) }
 	set.addKernels(kernels...)
 }
 
@@ -63,6 +65,16 @@ func fillsTile(rows int64) func(*backend.Problem) bool {
 	return func(p *backend.Problem) bool { return p.M() >= rows && p.N() > 4 }
 }
 
+// suitsDots reports whether AVX2's dot streams take the product. They beat any kernel that has to transpose A.
+func suitsDots(p *backend.Problem) bool {
+	return liesAlongDepth(&p.A) && p.N() <= skinnyCols && p.K() > shallowDepth && !p.A.Type.IsComplex()
+}
+
+func liesAlongDepth(a *backend.Matrix) bool {
+	_, across, simple := a.Steps()
+	return simple && across == 1
+}
+
 func avx512MultiplyF32(p *product)
 func avx512MultiplyF64(p *product)
 func avx512MultiplyI8(p *product)
@@ -76,4 +88,7 @@ func avx512WeavePairs(m *move)
 func avx512WeaveF32ToBF16(m *move)
 func avx512WeaveQuads(m *move)
 func avx512TurnWords(m *move, words int)
+func avx512TurnFP4(m *move, words int, values *[16]float32)
 func avx512TurnFP8(m *move, words int, table *[2][128]byte)
+func avx512WeaveFP8(m *move, table *[2][128]byte)
+func avx512WidenFP8(m *move, table *[2][128]byte)

@@ -3,6 +3,7 @@
 
 #include "go_asm.h"
 #include "textflag.h"
+#include "avx512_turn_amd64.h"
 
 // MASK_OF sets K to the low CX bits, for CX under 64.
 #define MASK_OF(K) MOVQ $1, AX; SHLQ CX, AX; DECQ AX; KMOVQ AX, K
@@ -62,6 +63,24 @@ TEXT ·avx512Copy(SB), NOSPLIT, $0-16
 	MOVQ bytes+8(FP), R8
 	STRAIGHT(COPY, 64, 64, 64)
 
+// SPREAD_ORDER is the VPERMQ, in Z27, after which unpacking the lanes' first halves and then their second keeps the order.
+#define SPREAD_ORDER MOVQ $0x0703060205010400, AX; VMOVQ AX, X0; VPMOVZXBQ X0, Z27
+#define SPREAD(z) VPERMQ z, Z27, z
+
+// STORE_TWO writes Z16 and then Z0, by the halves of a mask.
+#define STORE_TWO(STORE, K, half) KSHIFTRQ $half, K, K5; STORE Z16, K, (BX); STORE Z0, K5, 64(BX)
+
+#define WIDEN_RUN(K) VMOVDQU8.Z (AX), K, Z0; SPREAD(Z0); WIDEN_FP8(Z0); STORE_TWO(VMOVDQU16, K, 32)
+
+// func avx512WidenFP8(m *move, table *[2][128]byte)
+TEXT ·avx512WidenFP8(SB), NOSPLIT, $0-16
+	MOVQ m+0(FP), DI
+	MOVQ move_length(DI), R8
+	MOVQ table+8(FP), AX
+	FP8_CONSTANTS
+	SPREAD_ORDER
+	STRAIGHT(WIDEN_RUN, 64, 64, 128)
+
 // ROUND_BF16 leaves the result in the high half of each word. It adds just under half a unit, and one
 // more if the unit's bit is odd. The processor's own conversion would flush subnormals.
 #define ROUNDING_CONSTANTS SPLAT(0x7fff, Z16); SPLAT(0x10000, Z17); SPLAT(1, Z18); SPLAT(0x7fff0000, Z19)
@@ -82,11 +101,11 @@ TEXT ·avx512EncodeBF16(SB), NOSPLIT, $0-8
 	ROUNDING_CONSTANTS
 	STRAIGHT(ENCODE_BF16, 16, 64, 32)
 
-// WOVEN makes words of group runs, R9 apart, whose elements have this size. The layers are the
+// WOVEN makes words of group runs, R9 apart, whose elements have this size, lanes at a time. The layers are the
 // inner loop, since the panels of an operand lie side by side in its runs.
-#define WOVEN(WEAVE, FETCH, group, size) \
+#define WOVEN(WEAVE, FETCH, group, size, lanes) \
 	MOVQ   move_length(DI), CX;   \
-	ANDQ   $15, CX;               \
+	ANDQ   $(lanes-1), CX;        \
 	MASK_OF(K2);                  \
 	KXNORQ K1, K1, K1;            \
 	MOVQ   move_fromRun(DI), R9;  \
@@ -107,12 +126,12 @@ layer:                            \
 	JMP  more;                    \
 vector:                           \
 	WEAVE(K1);                    \
-	ADDQ $(16*size), AX;          \
-	ADDQ $64, BX;                 \
+	ADDQ $(lanes*size), AX;       \
+	ADDQ $(lanes*4), BX;          \
 more:                             \
-	SUBQ $16, CX;                 \
+	SUBQ $lanes, CX;              \
 	JGE  vector;                  \
-	ADDQ $16, CX;                 \
+	ADDQ $lanes, CX;              \
 	JZ   moved;                   \
 	WEAVE(K2);                    \
 moved:                            \
@@ -127,15 +146,25 @@ moved:                            \
 	VZEROUPPER;                   \
 	RET
 
-#define WIDEN_16(from, K, into) VMOVDQU16.Z from, K, Y4; VPMOVZXWD Y4, into
 #define WIDEN_8(from, K, into) VMOVDQU8.Z from, K, X4; VPMOVZXBD X4, into
 
 #define WEAVE_PAIRS(K) \
-	WIDEN_16((AX), K, Z0);       \
-	WIDEN_16((AX)(R9*1), K, Z1); \
-	VPSLLD    $16, Z1, Z1;       \
-	VPORD     Z1, Z0, Z0;        \
-	VMOVDQU32 Z0, K, (BX)
+	VMOVDQU16.Z (AX), K, Z0;       \
+	VMOVDQU16.Z (AX)(R9*1), K, Z1; \
+	SPREAD(Z0);                    \
+	SPREAD(Z1);                    \
+	VPUNPCKLWD Z1, Z0, Z16;        \
+	VPUNPCKHWD Z1, Z0, Z0;         \
+	STORE_TWO(VMOVDQU32, K, 16)
+
+#define WEAVE_FP8(K) \
+	VPMOVZXBW.Z (AX), K, Z0;       \
+	VPMOVZXBW.Z (AX)(R9*1), K, Z1; \
+	VPSLLW $8, Z1, Z1;             \
+	VPORD  Z1, Z0, Z0;             \
+	SPREAD(Z0);                    \
+	WIDEN_FP8(Z0);                 \
+	STORE_TWO(VMOVDQU32, K, 16)
 
 #define WEAVE_QUADS(K) \
 	WIDEN_8((AX), K, Z0);         \
@@ -155,12 +184,21 @@ moved:                            \
 // func avx512WeavePairs(m *move)
 TEXT ·avx512WeavePairs(SB), NOSPLIT, $0-8
 	MOVQ m+0(FP), DI
-	WOVEN(WEAVE_PAIRS, FETCH_PAIR, 2, 2)
+	SPREAD_ORDER
+	WOVEN(WEAVE_PAIRS, FETCH_PAIR, 2, 2, 32)
+
+// func avx512WeaveFP8(m *move, table *[2][128]byte)
+TEXT ·avx512WeaveFP8(SB), NOSPLIT, $0-16
+	MOVQ m+0(FP), DI
+	MOVQ table+8(FP), AX
+	FP8_CONSTANTS
+	SPREAD_ORDER
+	WOVEN(WEAVE_FP8, FETCH_PAIR, 2, 1, 32)
 
 // func avx512WeaveQuads(m *move)
 TEXT ·avx512WeaveQuads(SB), NOSPLIT, $0-8
 	MOVQ m+0(FP), DI
-	WOVEN(WEAVE_QUADS, FETCH_QUAD, 4, 1)
+	WOVEN(WEAVE_QUADS, FETCH_QUAD, 4, 1, 16)
 
 // Z20 selects the low half of each word.
 #define WEAVE_ROUNDED(K) \
@@ -177,4 +215,4 @@ TEXT ·avx512WeaveF32ToBF16(SB), NOSPLIT, $0-8
 	MOVQ m+0(FP), DI
 	ROUNDING_CONSTANTS
 	SPLAT(0xffff, Z20)
-	WOVEN(WEAVE_ROUNDED, FETCH_NOTHING, 2, 4)
+	WOVEN(WEAVE_ROUNDED, FETCH_NOTHING, 2, 4, 16)

@@ -3,6 +3,7 @@
 
 #include "go_asm.h"
 #include "textflag.h"
+#include "walk_amd64.h"
 
 // EACHn applies OP to the first n columns: the address of each, its number, and its two sums. BX
 // and R15 point at columns 0 and 6; R8, R9 and R10 are one, three and five times their distance.
@@ -44,7 +45,7 @@
 	ADDQ R12, BX;             \
 	ADDQ R12, R15
 
-#define TWO_STEPS(EACH, LOAD, ADD) STEP(EACH, LOAD, ADD); PREFETCHT1 (R14); ADDQ $16, R14; STEP(EACH, LOAD, ADD)
+#define TWO_STEPS(EACH, LOAD, ADD) STEP(EACH, LOAD, ADD); WALK(product_sooner, R14); STEP(EACH, LOAD, ADD); WALK(product_later, DX)
 
 // While the registers hold a strand, the sums wait in the frame.
 #define SET_ASIDE(b, j, lo, hi) VMOVAPS lo, (128*j)(BP); VMOVAPS hi, (128*j+64)(BP); ZERO_SUMS(b, j, lo, hi)
@@ -91,9 +92,9 @@ along:                                      \
 	SUBQ product_stranded(DI), CX;          \
 joined:
 
-// PANELS runs down the rows. SI is the panel of A, R13 and DX are the bytes of a column of sums that
-// are done and that there are, and R14 is what to prefetch.
-#define PANELS(EACH, LOAD, ADD, STORE, panel, resume, begun, strand, along, joined, two, rest, end) \
+// PANELS runs down the rows. SI is the panel of A, R13 the bytes of a column of sums that are done,
+// and R14 and DX are the walks. The shift turns a count of sums into bytes.
+#define PANELS(EACH, LOAD, ADD, STORE, shift, panel, resume, begun, strand, along, joined, two, rest, end) \
 panel:                            \
 	MOVQ  product_from(DI), AX;   \
 	TESTQ AX, AX;                 \
@@ -125,19 +126,22 @@ end:                              \
 	OVER_RESULT(EACH, STORE);     \
 	ADDQ product_aPanel(DI), SI;  \
 	ADDQ $128, R13;               \
-	CMPQ R13, DX;                 \
+	MOVQ product_rows(DI), AX;    \
+	SHLQ $shift, AX;              \
+	CMPQ R13, AX;                 \
 	JLT  panel;                   \
+	PAUSE_WALK(product_sooner, R14); \
+	PAUSE_WALK(product_later, DX); \
 	VZEROUPPER;                   \
 	RET
 
-// KERNEL has a body for each width. Its shift turns a count of sums into bytes.
+// KERNEL has a body for each width.
 #define KERNEL(LOAD, ADD, STORE, shift) \
 	MOVQ product_a(DI), SI;      \
 	MOVQ product_aStep(DI), R11; \
 	MOVQ product_bStep(DI), R12; \
-	MOVQ product_ahead(DI), R14; \
-	MOVQ product_rows(DI), DX;   \
-	SHLQ $shift, DX;             \
+	RESUME_WALK(product_sooner, R14); \
+	RESUME_WALK(product_later, DX); \
 	XORQ R13, R13;               \
 	MOVQ product_bCol(DI), R8;   \
 	LEAQ (R8)(R8*2), R9;         \
@@ -149,18 +153,18 @@ end:                              \
 	CMPQ AX, $5; JGT panel6; JEQ panel5;    \
 	CMPQ AX, $3; JGT panel4; JEQ panel3;    \
 	CMPQ AX, $1; JGT panel2;                \
-	PANELS(EACH1, LOAD, ADD, STORE, panel1, resume1, begun1, strand1, along1, joined1, two1, rest1, end1); \
-	PANELS(EACH2, LOAD, ADD, STORE, panel2, resume2, begun2, strand2, along2, joined2, two2, rest2, end2); \
-	PANELS(EACH3, LOAD, ADD, STORE, panel3, resume3, begun3, strand3, along3, joined3, two3, rest3, end3); \
-	PANELS(EACH4, LOAD, ADD, STORE, panel4, resume4, begun4, strand4, along4, joined4, two4, rest4, end4); \
-	PANELS(EACH5, LOAD, ADD, STORE, panel5, resume5, begun5, strand5, along5, joined5, two5, rest5, end5); \
-	PANELS(EACH6, LOAD, ADD, STORE, panel6, resume6, begun6, strand6, along6, joined6, two6, rest6, end6); \
-	PANELS(EACH7, LOAD, ADD, STORE, panel7, resume7, begun7, strand7, along7, joined7, two7, rest7, end7); \
-	PANELS(EACH8, LOAD, ADD, STORE, panel8, resume8, begun8, strand8, along8, joined8, two8, rest8, end8); \
-	PANELS(EACH9, LOAD, ADD, STORE, panel9, resume9, begun9, strand9, along9, joined9, two9, rest9, end9); \
-	PANELS(EACH10, LOAD, ADD, STORE, panel10, resume10, begun10, strand10, along10, joined10, two10, rest10, end10); \
-	PANELS(EACH11, LOAD, ADD, STORE, panel11, resume11, begun11, strand11, along11, joined11, two11, rest11, end11); \
-	PANELS(EACH12, LOAD, ADD, STORE, panel12, resume12, begun12, strand12, along12, joined12, two12, rest12, end12)
+	PANELS(EACH1, LOAD, ADD, STORE, shift, panel1, resume1, begun1, strand1, along1, joined1, two1, rest1, end1); \
+	PANELS(EACH2, LOAD, ADD, STORE, shift, panel2, resume2, begun2, strand2, along2, joined2, two2, rest2, end2); \
+	PANELS(EACH3, LOAD, ADD, STORE, shift, panel3, resume3, begun3, strand3, along3, joined3, two3, rest3, end3); \
+	PANELS(EACH4, LOAD, ADD, STORE, shift, panel4, resume4, begun4, strand4, along4, joined4, two4, rest4, end4); \
+	PANELS(EACH5, LOAD, ADD, STORE, shift, panel5, resume5, begun5, strand5, along5, joined5, two5, rest5, end5); \
+	PANELS(EACH6, LOAD, ADD, STORE, shift, panel6, resume6, begun6, strand6, along6, joined6, two6, rest6, end6); \
+	PANELS(EACH7, LOAD, ADD, STORE, shift, panel7, resume7, begun7, strand7, along7, joined7, two7, rest7, end7); \
+	PANELS(EACH8, LOAD, ADD, STORE, shift, panel8, resume8, begun8, strand8, along8, joined8, two8, rest8, end8); \
+	PANELS(EACH9, LOAD, ADD, STORE, shift, panel9, resume9, begun9, strand9, along9, joined9, two9, rest9, end9); \
+	PANELS(EACH10, LOAD, ADD, STORE, shift, panel10, resume10, begun10, strand10, along10, joined10, two10, rest10, end10); \
+	PANELS(EACH11, LOAD, ADD, STORE, shift, panel11, resume11, begun11, strand11, along11, joined11, two11, rest11, end11); \
+	PANELS(EACH12, LOAD, ADD, STORE, shift, panel12, resume12, begun12, strand12, along12, joined12, two12, rest12, end12)
 
 #define LOAD_FLOATS(a, into) VMOVUPS a, into
 #define ADD_F32(b, j, lo, hi) VBROADCASTSS b, Z26; VFMADD231PS Z24, Z26, lo; VFMADD231PS Z25, Z26, hi

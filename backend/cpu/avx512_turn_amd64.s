@@ -1,4 +1,4 @@
-// The AVX-512 movers that transpose, in squares of 16 runs by 16 words. The last square in each direction
+// The AVX-512 movers that transpose, in squares of 16 runs by 64 bytes. The last square in each direction
 // overlaps the one before it.
 
 #include "go_asm.h"
@@ -6,19 +6,18 @@
 #include "avx512_turn_amd64.h"
 
 #define WRITE(from) VMOVUPS from, (BX); ADDQ R11, BX
-#define WRITE_FOUR(a, b, c, d) WRITE(a); WRITE(c); WRITE(b); WRITE(d)
 
-// NEXT_SQUARE steps index on by 16, but not past last, and loops unless it was there already.
-#define NEXT_SQUARE(index, last, loop) \
-	CMPQ    index, last;      \
-	LEAQ    16(index), index; \
-	JGE     4(PC);            \
-	CMPQ    index, last;      \
-	CMOVQGT last, index;      \
+// NEXT_SQUARE steps index on, but not past last, and loops unless it was there already.
+#define NEXT_SQUARE(index, step, last, loop) \
+	CMPQ    index, last;        \
+	LEAQ    step(index), index; \
+	JGE     4(PC);              \
+	CMPQ    index, last;        \
+	CMOVQGT last, index;        \
 	JMP     loop
 
 // TURNED moves runs of R8 words, each made from size bytes. R13 counts runs and CX words.
-#define TURNED(LOAD, size) \
+#define TURNED(TURN_SQUARE, size, words) \
 	MOVQ  move_from(DI), SI;      \
 	MOVQ  move_to(DI), DX;        \
 	MOVQ  move_fromRun(DI), R9;   \
@@ -28,7 +27,7 @@
 	MOVQ  move_layers(DI), R12;   \
 	MOVQ  move_count(DI), R14;    \
 	SUBQ  $16, R14;               \
-	SUBQ  $16, R8;                \
+	SUBQ  $words, R8;             \
 layer:                            \
 	XORQ  R13, R13;               \
 runs:                             \
@@ -42,13 +41,9 @@ square:                           \
 	IMULQ R11, BX;                \
 	ADDQ  DX, BX;                 \
 	LEAQ  (BX)(R13*4), BX;        \
-	READ_SQUARE(LOAD);            \
-	WRITE_FOUR(Z0, Z1, Z2, Z3);   \
-	WRITE_FOUR(Z4, Z5, Z6, Z7);   \
-	WRITE_FOUR(Z8, Z9, Z10, Z11); \
-	WRITE_FOUR(Z12, Z13, Z14, Z15); \
-	NEXT_SQUARE(CX, R8, square);  \
-	NEXT_SQUARE(R13, R14, runs);  \
+	TURN_SQUARE(WRITE);           \
+	NEXT_SQUARE(CX, words, R8, square); \
+	NEXT_SQUARE(R13, 16, R14, runs);    \
 	ADDQ  move_fromLayer(DI), SI; \
 	ADDQ  move_toLayer(DI), DX;   \
 	DECQ  R12;                    \
@@ -60,7 +55,7 @@ square:                           \
 TEXT ·avx512TurnWords(SB), NOSPLIT, $0-16
 	MOVQ m+0(FP), DI
 	MOVQ words+8(FP), R8
-	TURNED(LOAD_WORDS, 4)
+	TURNED(TURN_WORDS, 4, 16)
 
 // func avx512TurnFP8(m *move, words int, table *[2][128]byte)
 TEXT ·avx512TurnFP8(SB), NOSPLIT, $0-24
@@ -68,4 +63,21 @@ TEXT ·avx512TurnFP8(SB), NOSPLIT, $0-24
 	MOVQ words+8(FP), R8
 	MOVQ table+16(FP), AX
 	FP8_CONSTANTS
-	TURNED(LOAD_FP8, 2)
+	TURNED(TURN_FP8, 2, 32)
+
+#define FACTORS_LD move_factorsLD(DI)
+#define TURN_SCALED(PUT) \
+	MOVQ  CX, R15;               \
+	SHRQ  $3, R15;               \
+	IMULQ FACTORS_LD, R15;       \
+	ADDQ  move_factors(DI), R15; \
+	LEAQ  (R15)(R13*4), R15;     \
+	TURN_FP4(PUT)
+
+// func avx512TurnFP4(m *move, words int, values *[16]float32)
+TEXT ·avx512TurnFP4(SB), NOSPLIT, $0-24
+	MOVQ m+0(FP), DI
+	MOVQ words+8(FP), R8
+	MOVQ values+16(FP), AX
+	FP4_CONSTANTS
+	TURNED(TURN_SCALED, 1, 64)

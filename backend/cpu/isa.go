@@ -73,6 +73,10 @@ type kernel struct {
 	stranded bool
 	// shelves says when the kernel gains by having the left operand packed only once.
 	shelves shelving
+	// gait, if set, says how it prefetches both of product's walks.
+	gait gait
+	// rest, if set, gives up what multiply keeps from one call to the next.
+	rest func()
 	// speed is a rough count of multiply-adds in a nanosecond, which decides when threads pay.
 	speed int
 	// blockDepth, blockRows and blockCols, if set, replace the block sizes that follow from the caches.
@@ -103,6 +107,9 @@ type stream struct {
 	cols            int // the most that it takes
 	tallest         int // the most rows that it takes, if that is more than a panel
 	multiply        func(*product)
+	// holds, if set, says whether what multiply has just written is right. If not, the kernel does those rows again,
+	// so such a stream takes one panel at a time, from the start of a chain.
+	holds func(*product) bool
 	// narrowOther asks that the values of the other operand all be within the range of f16.
 	narrowOther bool
 	// narrow, if set, first turns A into a panel of 16-bit elements, which is cheaper than packing it. The
@@ -136,12 +143,10 @@ type product struct {
 	factorsLD     int
 
 	// The rest is for prefetching, which a kernel may ignore.
-	ahead backend.Addr // the next panel of B
-	later backend.Addr // a range to walk, by laterStep for every two words of depth, or the next block of a stream
-	final backend.Addr // 0, or a tile for each panel, laid out by finalLD and finalPanel
-
-	laterStep           int
-	laterCall           int // how far one call walks
+	ahead               backend.Addr // the next panel of B
+	nextBlock           backend.Addr // of a stream
+	later, sooner       walk         // over the next block of A, and the next columns of B
+	final               backend.Addr // 0, or a tile for each panel, laid out by finalLD and finalPanel
 	finalLD, finalPanel int
 
 	leastA, leastB uint8 // the least that kernel.inspect has found in the operands of this chain
@@ -157,6 +162,8 @@ const (
 	turned
 	// woven makes one run of words out of each to.group() runs, with an element of each in a word.
 	woven
+	// scaled is turned, times the move's factors, where that is exact. It has one layer, and a multiple of rowUnit in a run.
+	scaled
 	shapes
 )
 
@@ -176,6 +183,8 @@ type move struct {
 	length, count, layers int
 	fromRun, toRun        int
 	fromLayer, toLayer    int
+	factors               backend.Addr // f32, with a row for each run and a column for every rowUnit of its length
+	factorsLD             int
 	ahead                 int // from what is being read to what is worth prefetching
 }
 

@@ -72,6 +72,8 @@ func TestMovers(t *testing.T) {
 						switch how {
 						case turned:
 							length = backend.RoundUp(length, to.group())
+						case scaled:
+							length = backend.RoundUp(length, rowUnit)
 						case woven:
 							count = backend.RoundUp(count, to.group())
 						default:
@@ -86,10 +88,17 @@ func TestMovers(t *testing.T) {
 
 func checkMove(t *testing.T, random *rand.Rand, m *mover, how shape, from, to format, length, count int) {
 	t.Helper()
-	const layers, gap = 2, 6
+	const gap = 6
+	layers, factors := 2, make([]float32, count*length)
 	toLength, toCount := length, count
 	place := func(run, i int) (int, int) { return run, i }
 	switch group := to.group(); how {
+	case scaled:
+		layers = 1
+		for i := range factors {
+			factors[i] = float32(backend.Decode(abi.E4M3, random.Uint64N(127)))
+		}
+		fallthrough
 	case turned:
 		toLength, toCount = count*group, length/group
 		place = func(run, i int) (int, int) { return i / group, run*group + i%group }
@@ -112,10 +121,14 @@ func checkMove(t *testing.T, random *rand.Rand, m *mover, how shape, from, to fo
 			storeElement(from, source, at, awkwardValue(random, to))
 		}
 		toRun, j := place(run, i)
-		storeElement(to, wantAt, (layer*toCount+toRun)*toLD+j, loadElement(from, source, at))
+		x := loadElement(from, source, at)
+		if how == scaled {
+			x *= float64(factors[i/rowUnit*count+run])
+		}
+		storeElement(to, wantAt, (layer*toCount+toRun)*toLD+j, x)
 	}
 	m.run(&move{
-		from: source, to: gotAt, length: length, count: count, layers: layers,
+		from: source, to: gotAt, length: length, count: count, layers: layers, factors: heapAddress(factors), factorsLD: 4 * count,
 		fromRun: from.bytes(fromLD), toRun: to.bytes(toLD), fromLayer: from.bytes(count * fromLD), toLayer: to.bytes(toCount * toLD),
 	})
 	for i := 0; to <= f64 && i < len(got)/to.bytes(1); i++ {

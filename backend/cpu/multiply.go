@@ -59,8 +59,15 @@ func (w *worker) multiply(rows, cols, reach span) {
 			if !p.resident {
 				b = plus(right, j%p.packCols*p.rightLD)
 			}
-			if !packed && !p.rightInPlace && j%p.packCols == 0 {
+			switch {
+			case j%p.packCols != 0:
+			case packed:
+				w.fetchSooner(rows, cols, depth, j, b)
+			case !p.rightInPlace:
 				w.packRight(span{strip.start, min(p.packCols, cols.size-j)}, depth, b)
+				fallthrough
+			default:
+				w.fetchSooner(rows, cols, depth, j, 0)
 			}
 			b = w.aimRight(strip, depth, b)
 			w.fetchResult(rows, strip, last)
@@ -160,7 +167,6 @@ func (job *product) across(run func(*product), width, cols int) {
 		}
 		job.cols, job.ahead = min(width, cols), plus(job.b, width*job.bCol)
 		run(job)
-		job.later = plus(job.later, job.laterCall)
 		job.b, job.to = job.ahead, plus(job.to, width*job.toLD)
 		if job.from != 0 {
 			job.from = plus(job.from, width*job.fromLD)

@@ -117,7 +117,11 @@ func (w *worker) movePartWord(v *view, outer, depth span, to backend.Addr) bool 
 
 // loadPanel packs one panel of any operand.
 func (w *worker) loadPanel(f *factor, negate bool, outer, depth span, panel block) {
-	switch k := w.plan.kernel; {
+	k := w.plan.kernel
+	if done := w.moveScaled(f, outer, depth, panel); done > 0 {
+		depth, panel = span{depth.start + done, depth.size - done}, panel.slice(0, done/k.packed.group(), 0, 0)
+	}
+	switch {
 	case k.packed.group() == 1:
 		w.loadFactor(f, negate, outer, depth, panel.slice(0, 0, outer.size, depth.size), alongOuter)
 	case w.isa.movers[woven][f32][k.packed] != nil:
@@ -130,6 +134,23 @@ func (w *worker) loadPanel(f *factor, negate bool, outer, depth span, panel bloc
 			w.turnWords(staged, panel.slice(o, d/k.packed.group(), 0, 0))
 		})
 	}
+}
+
+// moveScaled packs a panel with its block scales, as deep as there is a mover for that. It returns that depth.
+func (w *worker) moveScaled(f *factor, outer, depth span, panel block) int {
+	whole := depth.size &^ (rowUnit - 1)
+	mover := w.isa.mover(scaled, f.format, w.plan.kernel.packed, whole, outer.size)
+	if mover == nil || f.scales.Mode.Depth() == 0 || !f.hasRowRuns(outer.start, depth.start, whole) {
+		return 0
+	}
+	factors := newBlock(w.at(w.plan.factorsAt), f32, outer.size, whole/rowUnit)
+	w.gatherScales(&f.scales, f.tensor, outer.start, depth.start, factors)
+	w.move = move{
+		from: f.address(outer.start, depth.start), fromRun: f.format.bytes(f.down), to: panel.at, toRun: panel.ld,
+		length: whole, count: outer.size, layers: 1, factors: factors.at, factorsLD: factors.ld,
+	}
+	mover.run(&w.move)
+	return whole
 }
 
 // weavePanel packs a panel of pairs by way of pieces of an f32 panel, which have the quickest movers.
@@ -230,9 +251,10 @@ func (w *worker) moveColumns(f *factor, outer, depth span, to block) int {
 // narrowPieces is the way from any operand to a narrow packed format. It visits f32 pieces of
 // depth×outer, with their offsets, and pads their depth with zeros to whole words.
 func (w *worker) narrowPieces(f *factor, negate bool, outer, depth span, visit func(o, d int, piece block)) {
+	most := stagingBytes / f32.bytes(min(stagingSide, outer.size)) &^ (stagingSide - 1)
 	for o := 0; o < outer.size; o += stagingSide {
-		for d := 0; d < depth.size; d += stagingSide {
-			piece := newBlock(w.at(w.plan.unpackedAt), f32, min(stagingSide, depth.size-d), min(stagingSide, outer.size-o))
+		for d := 0; d < depth.size; d += most {
+			piece := newBlock(w.at(w.plan.unpackedAt), f32, min(most, depth.size-d), min(stagingSide, outer.size-o))
 			w.loadFactor(f, negate, span{outer.start + o, piece.cols}, span{depth.start + d, piece.rows}, piece, alongDepth)
 			if padding := -piece.rows & (w.plan.kernel.packed.group() - 1); padding > 0 {
 				piece.slice(piece.rows, 0, padding, piece.cols).clear()

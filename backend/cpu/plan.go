@@ -155,21 +155,28 @@ func (c *call) do(w *worker, first, end int) error {
 		w.runTiny(first, end)
 		return nil
 	}
+	k := p.kernel
+	if k != nil && k.rest != nil {
+		defer k.rest()
+	}
 	batch, task := 0, first
 	if first >= p.tasks {
 		batch, task = first/p.tasks, first%p.tasks
 	}
-	for range end - first {
+	for index := first; index < end; index++ {
 		if task == p.tasks {
 			batch, task = batch+1, 0
 		}
-		w.batch = batch
+		w.batch, w.nextTile = batch, tile{}
 		switch {
 		case task >= p.tiles:
 			w.sumDepth(task - p.tiles)
 		case p.Epilogue.SumsD():
 			w.sumRows(task * p.blockRows)
 		default:
+			if k != nil && k.gait.words != 0 && index+1 < w.shareEnd {
+				w.nextTile = p.tileAfter(batch, task)
+			}
 			w.runTile(p.tile(batch, task))
 		}
 		task++

@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"math"
+
 	"github.com/blaslt/blaslt/abi"
 	"github.com/blaslt/blaslt/backend"
 )
@@ -8,42 +10,135 @@ import (
 // Packing and finishing would wait on memory that is idle while a kernel multiplies. So the kernel is
 // told what they will touch next, and prefetches it at an even pace.
 
-// fetchLater picks a range for the kernel to prefetch while it multiplies this block.
+// A walk is runs of memory that a kernel prefetches, some lines in each of its turns. The kernel leaves
+// it where the next call should go on. Distances are in bytes.
+type walk struct {
+	at, end     backend.Addr // end is that of the current run
+	run, ld     int
+	step, lines int // after each line, and in each turn
+}
+
+// A gait is how a kernel walks. One that has none follows only product.later, and only straight on.
+type gait struct {
+	words     int // of depth in a turn
+	mostLines int
+}
+
+// A region is count runs of memory.
+type region struct {
+	at             backend.Addr
+	run, ld, count int
+}
+
+func runAt(at backend.Addr, bytes int) region { return region{at, bytes, bytes, 1} }
+
+// region is where a block of the factor lies, so many batches on. It is empty if that is not simple.
+func (f *factor) region(batches int, outer, depth span) region {
+	if batches != 0 && f.matrix.Batch != abi.BatchStrided || outer.size <= 0 || f.down != 1 && f.across != 1 {
+		return region{}
+	}
+	at := plus(f.address(outer.start, depth.start), f.format.bytes(batches*int(f.matrix.Stride)))
+	if f.down == 1 {
+		return region{at, f.format.bytes(outer.size), f.format.bytes(f.across), depth.size}
+	}
+	return region{at, f.format.bytes(depth.size), f.format.bytes(f.down), outer.size}
+}
+
+// pace spreads a region over the turns that the kernel takes for these rows and columns of the product's depth.
+func (w *worker) pace(to *walk, r region, rows, cols int) {
+	if r.run*r.count == 0 {
+		*to = w.standstill()
+		return
+	}
+	k := w.plan.kernel
+	g := k.gait
+	if g.words == 0 {
+		g = gait{2, 1}
+	}
+	if *to = (walk{at: r.at, end: math.MaxInt}); r.ld > r.run+cacheLine {
+		if (int(r.at)|r.ld|r.run)&(cacheLine-1) != 0 {
+			r.run += cacheLine
+		}
+		to.end, to.run, to.ld = plus(r.at, r.run), r.run, r.ld
+	}
+	turns := backend.CeilDiv(rows, k.rows) * backend.CeilDiv(cols, k.cols) * max(w.product.depth/g.words, 1)
+	bytes := backend.CeilDiv(r.run*r.count, turns)
+	to.lines = min(backend.CeilDiv(bytes, cacheLine), g.mostLines)
+	to.step = min(backend.CeilDiv(bytes, to.lines), cacheLine)
+}
+
+func (w *worker) standstill() walk { return walk{at: w.scratch, end: math.MaxInt, lines: 1} }
+
+func (w *worker) stopWalks() { w.product.later, w.product.sooner = w.standstill(), w.standstill() }
+
+// nextBlock is the block that the worker will multiply after this one. It is empty if that is not known.
+func (w *worker) nextBlock(rows, cols, depth span) tile {
+	p, next := w.plan, w.nextTile
+	if depth.end() < p.depth && !(p.sharesChains() && depth.end()%p.taskDepth == 0) {
+		next = tile{w.batch, rows, cols, span{start: depth.end()}}
+	}
+	next.depth = p.depthBlock(next.depth.start)
+	return next
+}
+
+// fetchLater picks what the kernel prefetches while it multiplies this block.
 func (w *worker) fetchLater(rows, cols, depth span) {
+	var later region
+	if w.plan.kernel.gait.words == 0 {
+		later = w.laterRun(rows, cols, depth)
+	} else if next := w.nextBlock(rows, cols, depth); next.rows != rows || next.depth != depth || next.batch != w.batch {
+		later = w.left.region(next.batch-w.batch, next.rows, next.depth)
+	}
+	w.pace(&w.product.later, later, rows.size, cols.size)
+}
+
+// laterRun is the one run, of either operand, that is most worth prefetching.
+func (w *worker) laterRun(rows, cols, depth span) region {
 	p, left, right := w.plan, &w.left, &w.right
-	next, at, bytes := depth.end(), w.at(p.leftAt), 0
-	switch {
+	switch next := depth.end(); {
 	case p.skinny:
 		// The next rows, each from end to end, in as many pieces as there are blocks of depth.
 		if left.across == 1 && rows.start+2*rows.size <= p.rows && left.format.bytes(p.depth) <= level2/4 {
 			done := depth.start * rows.size
-			at, bytes = left.address(rows.end()+done/p.depth, done%p.depth), left.format.bytes(rows.size*depth.size)
+			return runAt(left.address(rows.end()+done/p.depth, done%p.depth), left.format.bytes(rows.size*depth.size))
 		}
 	case next < p.depth && !p.resident && right.isDense(cols):
-		at, bytes = right.address(cols.start, next), right.format.bytes(depth.size*right.across)
+		return runAt(right.address(cols.start, next), right.format.bytes(depth.size*right.across))
 	case next < p.depth && left.isDense(rows):
-		at, bytes = left.address(rows.start, next), left.format.bytes(depth.size*left.across)
+		return runAt(left.address(rows.start, next), left.format.bytes(depth.size*left.across))
 	case depth.size == p.depth && !p.resident && !p.rightInPlace && cols.size > 4*p.stripCols && right.across == 1 && right.down <= 2*p.depth:
-		at, bytes = right.address(cols.start+2*p.stripCols, 0), right.format.bytes(cols.size*right.down)
+		return runAt(right.address(cols.start+2*p.stripCols, 0), right.format.bytes(cols.size*right.down))
 	case p.tasks == 1 && depth.size == p.depth && left.matrix.Batch == abi.BatchStrided && p.Batch > 1:
-		at, bytes = plus(left.address(0, 0), left.format.bytes(int(left.matrix.Stride))), left.format.bytes(rows.size*depth.size)
+		return runAt(plus(left.address(0, 0), left.format.bytes(int(left.matrix.Stride))), left.format.bytes(rows.size*depth.size))
 	}
-	w.fetchRange(at, bytes, rows, cols)
-}
-
-// fetchRange spreads a range over the steps of this block.
-func (w *worker) fetchRange(at backend.Addr, bytes int, rows, cols span) {
-	k, job := w.plan.kernel, &w.product
-	job.later, job.laterStep, job.laterCall = at, 0, 0
-	if bytes > 0 {
-		steps := backend.CeilDiv(rows.size, k.rows) * (job.depth/2 + 1)
-		job.laterStep = min(bytes/(steps*backend.CeilDiv(cols.size, k.cols))+1, cacheLine)
-		job.laterCall = steps * job.laterStep
-	}
+	return region{}
 }
 
 // isDense reports whether these rows of the factor are most of the memory that they span.
 func (f *factor) isDense(outer span) bool { return f.down == 1 && f.across <= 2*outer.size }
+
+// fetchSooner has a kernel with a gait prefetch the columns that follow the group that starts at j: where they
+// lie, or else where they are packed. This group's place is packedAt, or 0 if it is yet to be packed.
+func (w *worker) fetchSooner(rows, cols, depth span, j int, packedAt backend.Addr) {
+	p := w.plan
+	if p.kernel.gait.words == 0 {
+		return
+	}
+	group := min(p.packCols, cols.size-j)
+	next := tile{w.batch, rows, span{cols.start + j + group, cols.size - j - group}, depth}
+	if next.cols.size == 0 {
+		next = w.nextBlock(rows, cols, depth)
+	}
+	next.cols.size = min(next.cols.size, p.packCols)
+	var sooner region
+	switch {
+	case packedAt != 0:
+		sooner = runAt(plus(packedAt, group*p.rightLD), next.cols.size*p.rightLD)
+	case !p.resident || next.rows == rows || next.cols.start != cols.start:
+		sooner = w.right.region(next.batch-w.batch, next.cols, next.depth)
+	}
+	w.pace(&w.product.sooner, sooner, rows.size, group)
+}
 
 // fetchResult has the kernel prefetch D as it ends the chains of a strip, one call ahead.
 func (w *worker) fetchResult(rows, strip span, last bool) {

@@ -89,6 +89,13 @@ func (p *plan) tile(batch, task int) tile {
 	return p.tileAt(batch, row*p.blockRows, col%p.colTasks*p.blockCols, col/p.colTasks*p.taskDepth)
 }
 
+func (p *plan) tileAfter(batch, task int) tile {
+	if task+1 == p.tiles {
+		return p.tile(batch+1, 0)
+	}
+	return p.tile(batch, task+1)
+}
+
 func (p *plan) tileAt(batch, i, j, d int) tile {
 	return tile{batch, span{i, min(p.blockRows, p.rows-i)}, span{j, min(p.blockCols, p.cols-j)}, span{d, min(p.taskDepth, p.depth-d)}}
 }

@@ -79,7 +79,7 @@ func (w *worker) fromShelf(rows, cols, depth span) (at backend.Addr, least uint8
 		return 0, 0
 	}
 	if index+1 < len(states) && states[index+1].Load() >= blockReady {
-		w.fetchRange(plus(at, p.leftBytes), p.leftBytes, rows, cols)
+		w.pace(&w.product.later, runAt(plus(at, p.leftBytes), p.leftBytes), rows.size, cols.size)
 	}
 	return at, uint8(state - blockReady)
 }

@@ -68,13 +68,22 @@ func (w *worker) streamBlock(rows, cols, depth span) {
 	}
 	for i, most := 0, p.stream.mostRows(); i < streamed; i += most {
 		startAt(i)
-		w.runStream(span{rows.start + i, min(most, streamed-i)}, cols, depth)
+		these := span{rows.start + i, min(most, streamed-i)}
+		if w.runStream(these, cols, depth); p.stream.holds != nil && !p.stream.holds(job) {
+			startAt(i)
+			w.packInstead(these, cols, depth)
+		}
 	}
-	if streamed == rows.size {
-		return
+	if streamed < rows.size {
+		startAt(streamed)
+		w.packInstead(span{rows.start + streamed, rows.size - streamed}, cols, depth)
 	}
-	startAt(streamed)
-	w.aimLeft(span{rows.start + streamed, rows.size - streamed}, cols, depth)
+}
+
+// packInstead gives the kernel what the stream did not take.
+func (w *worker) packInstead(rows, cols, depth span) {
+	p, k, job := w.plan, w.plan.kernel, &w.product
+	w.aimLeft(rows, cols, depth)
 	if p.stretch == 0 {
 		job.across(k.multiply, k.cols, cols.size)
 	} else {
@@ -104,13 +113,14 @@ func (w *worker) aimStream(rows, cols, depth span) {
 	p, s, job, left := w.plan, w.plan.stream, &w.product, &w.left
 	job.rows, job.depth, job.stranded = rows.size, depth.size/p.kernel.packed.group(), p.stretch
 	job.a, job.aStep = left.address(rows.start, depth.start), left.format.bytes(left.down*left.across)
-	job.aPanel, job.later, job.laterStep, job.laterCall = left.format.bytes(s.rows), job.a, 0, 0
+	job.aPanel, job.nextBlock = left.format.bytes(s.rows), job.a
+	w.stopWalks()
 	switch {
 	case p.streamWay == alongOuter:
 	case depth.end() < p.depth:
-		job.later = left.address(rows.start, depth.end())
+		job.nextBlock = left.address(rows.start, depth.end())
 	default:
-		job.later = left.address(rows.end(), 0)
+		job.nextBlock = left.address(rows.end(), 0)
 	}
 	if s.narrow != nil {
 		m := &w.move

@@ -62,6 +62,7 @@ func (w *worker) lead(j job, tasks int, e effort) error {
 	seats := min(e.threads, tasks)
 	if seats == 1 {
 		j.join(w)
+		w.shareEnd = tasks
 		return j.do(w, 0, tasks)
 	}
 	t := &w.team
@@ -107,11 +108,12 @@ func (t *team) divide(j job, tasks int, total time.Duration) {
 func (t *team) work(w *worker, seat int) error {
 	err := guarded(func() error {
 		t.job.join(w)
-		if len(t.ranges) == 0 {
+		if w.shareEnd = 0; len(t.ranges) == 0 {
 			return t.job.do(w, seat, seat+1)
 		}
 		for turn := range t.ranges {
 			r := &t.ranges[(seat+turn)%len(t.ranges)]
+			w.shareEnd = r.end
 			for int(r.next.Load()) < r.end && !t.failed.Load() {
 				if first := int(r.next.Add(int64(t.grain))) - t.grain; first < r.end {
 					if err := t.job.do(w, first, min(first+t.grain, r.end)); err != nil {

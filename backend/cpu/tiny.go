@@ -133,7 +133,8 @@ func (w *worker) multiplyBunch(count int, sums backend.Addr, ld, next int) {
 	if p.right.down != 1 {
 		job.bStep, job.bCol = size, b.ld
 	}
-	job.later, job.laterStep, job.laterCall, job.final = at[0], 0, 0, 0
+	job.final = 0
+	w.stopWalks()
 	for i := range count {
 		job.a, job.b, job.to = plus(at[0], i*a.next), plus(at[1], i*b.next), plus(sums, i*next)
 		job.across(k.multiply, k.cols, p.cols)

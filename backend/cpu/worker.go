@@ -19,6 +19,9 @@ type worker struct {
 	shared *call
 	batch  int
 
+	shareEnd int  // of the tasks that it will run, unless others take them
+	nextTile tile // empty if there is none, or the kernel has no use for it
+
 	left, right         factor // located
 	heldLeft, heldRight held
 	heldLeast           uint8 // what kernel.inspect found in heldLeft
