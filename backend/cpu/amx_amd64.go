@@ -15,7 +15,7 @@ func init() {
 	extensions = append(extensions, extension{
 		name: "amx", rank: 30, disabledBy: DisableAVX512, install: installAMX,
 		available: func() bool {
-			return hasAVX512() && cpuid.CPU.Supports(cpuid.AVX512VBMI, cpuid.AMXTILE, cpuid.AMXBF16, cpuid.AMXINT8) && linuxSavesTiles()
+			return hasAVX512() && cpuid.CPU.Supports(cpuid.AVX512DQ, cpuid.AVX512VBMI, cpuid.AVX512BF16, cpuid.AMXTILE, cpuid.AMXBF16, cpuid.AMXINT8) && linuxSavesTiles()
 		},
 	})
 }
@@ -44,7 +44,7 @@ func installAMX(set *instructionSet) {
 	}
 	for _, k := range []*kernel{floats, integers} {
 		k.rows, k.cols, k.colUnit, k.blockRows, k.blockCols = 32, 32, 16, tileBlockRows, tileBlockCols
-		k.shelves, k.gait, k.rest = shelvesAlways, gait{words: 16, mostLines: 8}, restTiles
+		k.gait, k.rest = gait{words: 16, mostLines: 8}, restTiles
 	}
 	addAMXStreams(floats, integers)
 	set.addKernels(tiny, floats, integers)
@@ -58,6 +58,11 @@ func addAMXMovers(set *instructionSet) {
 		set.addMover(turned, f, bf16, mover{run: func(m *move) { avx512TurnFP8(m, m.length/2, table) }, minLength: 64, minCount: 16})
 		set.addMover(woven, f, bf16, mover{run: func(m *move) { avx512WeaveFP8(m, table) }, minCount: 2})
 	}
+	set.addMover(straight, f32, bf16, mover{minLength: 32, minCount: 1, run: func(m *move) {
+		if avx512ConvertBF16(m) {
+			avx512EncodeBF16(m)
+		}
+	}})
 	values := fp4Values()
 	set.addMover(scaled, e2m1, bf16, mover{run: func(m *move) { avx512TurnFP4(m, m.length/2, values) }, minLength: 128, minCount: 16})
 }

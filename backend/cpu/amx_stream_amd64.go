@@ -2,15 +2,15 @@ package cpu
 
 import "unsafe"
 
-// An amxStream takes the distance to what it prefetches, and its format's table. It returns what leastBF16 would.
-type amxStream func(p *product, tiles *tileConfig, lead int, table unsafe.Pointer) uint16
+// An amxStream takes its format's table. It returns what leastBF16 would.
+type amxStream func(p *product, tiles *tileConfig, table unsafe.Pointer) uint16
 
 // addAMXStreams adds the streams of amx_stream_amd64.s.
 func addAMXStreams(floats, integers *kernel) {
 	add := func(k *kernel, way int, stored format, depthUnit int, run amxStream, table unsafe.Pointer) {
 		s := &stream{rows: k.rows, depthUnit: depthUnit, cols: skinnyCols, multiply: func(p *product) {
 			if mayUseTiles() {
-				p.leastA = min(p.leastA, uint8(run(p, &tileConfigs[p.cols], 8*cacheLine, table)>>8))
+				p.leastA = min(p.leastA, uint8(run(p, &tileConfigs[p.cols], table)>>8))
 			}
 		}}
 		if k == floats {
@@ -25,7 +25,7 @@ func addAMXStreams(floats, integers *kernel) {
 	add(floats, alongScaledDepth, e2m1, 128, amxStreamFP4, unsafe.Pointer(fp4Values()))
 }
 
-func amxStreamBF16(p *product, tiles *tileConfig, lead int, table unsafe.Pointer) uint16
-func amxStreamFP4(p *product, tiles *tileConfig, lead int, table unsafe.Pointer) uint16
-func amxStreamFP8(p *product, tiles *tileConfig, lead int, table unsafe.Pointer) uint16
-func amxStreamI8(p *product, tiles *tileConfig, lead int, table unsafe.Pointer) uint16
+func amxStreamBF16(p *product, tiles *tileConfig, table unsafe.Pointer) uint16
+func amxStreamFP4(p *product, tiles *tileConfig, table unsafe.Pointer) uint16
+func amxStreamFP8(p *product, tiles *tileConfig, table unsafe.Pointer) uint16
+func amxStreamI8(p *product, tiles *tileConfig, table unsafe.Pointer) uint16

@@ -36,7 +36,7 @@
 	MOVQ  BP, DX;                  \
 	CONFIGURE;                     \
 	MOVQ  product_aStep(DI), R9;   \
-	MOVQ  lead+16(FP), R10;        \
+	MOVQ  $256, R10;               \
 	MOVQ  product_bCol(DI), R8;    \
 	MOVQ  $64, R11;                \
 	XORQ  R13, R13;                \
@@ -75,28 +75,28 @@ filled:                            \
 	CMPQ  R13, product_rows(DI);   \
 	JLT   rows;                    \
 	END_LEAST;                     \
-	MOVW  AX, ret+32(FP);          \
+	MOVW  AX, ret+24(FP);          \
 	VZEROUPPER;                    \
 	RET
 
-TEXT ·amxStreamI8(SB), $8264-34
+TEXT ·amxStreamI8(SB), $8264-26
 	MOVQ p+0(FP), DI
 	STREAM(TWICE(TURN_WORDS, KEEP), TWO_STEPS(TDPBSSD), 32)
 
-TEXT ·amxStreamBF16(SB), $8264-34
+TEXT ·amxStreamBF16(SB), $8264-26
 	MOVQ p+0(FP), DI
 	STREAM(TWICE(TURN_WORDS, INSPECT), TWO_STEPS(TDPBF16PS), 32)
 
-TEXT ·amxStreamFP8(SB), $8264-34
+TEXT ·amxStreamFP8(SB), $8264-26
 	MOVQ p+0(FP), DI
-	MOVQ table+24(FP), AX
+	MOVQ table+16(FP), AX
 	FP8_CONSTANTS
 	STREAM(ONCE(TURN_FP8, INSPECT), TWO_STEPS(TDPBF16PS), 32)
 
 #define FACTORS_LD product_factorsLD(DI)
 
-TEXT ·amxStreamFP4(SB), $8264-34
+TEXT ·amxStreamFP4(SB), $8264-26
 	MOVQ p+0(FP), DI
-	MOVQ table+24(FP), AX
+	MOVQ table+16(FP), AX
 	FP4_CONSTANTS
 	STREAM(ONCE(TURN_FP4, INSPECT), FOUR_STEPS(TDPBF16PS), 64)

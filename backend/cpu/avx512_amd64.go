@@ -37,8 +37,8 @@ func addAVX512Kernels(set *instructionSet) {
 		kernels = append(kernels, &kernel{packed: i8, sum: i32, rows: 32, depthUnit: 4, speed: 250, multiply: avx512MultiplyI8})
 	}
 	for _, k := range kernels { // on many cores, a task's sums must stay in the second-level cache
-		k.cols, k.blockRows, k.blockCols, k.shelves, k.suits = 12, 256, 512, shelvesForSmallTasks, fillsTile(int64(k.rows))
-		k.gait = gait{words: 2, mostLines: 1}
+		k.cols, k.blockRows, k.blockCols, k.suits = 12, 256, 512, fillsTile(int64(k.rows))
+		k.gait = gait{words: 2, mostLines: 1, mostLeft: level2 / 8}
 	}
 	single.suits = func(p *backend.Problem) bool { return fillsTile(32)(p) && !suitsDots(p) }
 	set.addKernels(kernels...)
@@ -83,6 +83,7 @@ func avx512AffineF32(p *pass)
 func avx512GELU(p *pass)
 
 func avx512Copy(m *move, bytes int)
+func avx512ConvertBF16(m *move) (awkward bool)
 func avx512EncodeBF16(m *move)
 func avx512WeavePairs(m *move)
 func avx512WeaveF32ToBF16(m *move)

@@ -52,8 +52,7 @@ moved:                              \
 	ADDQ move_toLayer(DI), R10;     \
 	DECQ R11;                       \
 	JNZ  layer;                     \
-	VZEROUPPER;                     \
-	RET
+	VZEROUPPER
 
 #define COPY(K) VMOVDQU8.Z (AX), K, Z0; VMOVDQU8 Z0, K, (BX)
 
@@ -62,6 +61,7 @@ TEXT ·avx512Copy(SB), NOSPLIT, $0-16
 	MOVQ m+0(FP), DI
 	MOVQ bytes+8(FP), R8
 	STRAIGHT(COPY, 64, 64, 64)
+	RET
 
 // SPREAD_ORDER is the VPERMQ, in Z27, after which unpacking the lanes' first halves and then their second keeps the order.
 #define SPREAD_ORDER MOVQ $0x0703060205010400, AX; VMOVQ AX, X0; VPMOVZXBQ X0, Z27
@@ -80,6 +80,7 @@ TEXT ·avx512WidenFP8(SB), NOSPLIT, $0-16
 	FP8_CONSTANTS
 	SPREAD_ORDER
 	STRAIGHT(WIDEN_RUN, 64, 64, 128)
+	RET
 
 // ROUND_BF16 leaves the result in the high half of each word. It adds just under half a unit, and one
 // more if the unit's bit is odd. The processor's own conversion would flush subnormals.
@@ -100,6 +101,29 @@ TEXT ·avx512EncodeBF16(SB), NOSPLIT, $0-8
 	MOVQ move_length(DI), R8
 	ROUNDING_CONSTANTS
 	STRAIGHT(ENCODE_BF16, 16, 64, 32)
+	RET
+
+// Go's assembler lacks VCVTNE2PS2BF16 Z0, Z1, Z0. K6 gathers the subnormals and NaNs, which it gets wrong.
+#define CONVERT_TWO BYTE $0x62; BYTE $0xf2; BYTE $0x77; BYTE $0x48; BYTE $0x72; BYTE $0xc0
+#define NOTE_AWKWARD(z) VFPCLASSPSZ $0xa1, z, K3; KORW K3, K6, K6
+#define CONVERT_BF16(K) \
+	KSHIFTRD  $16, K, K5;     \
+	VMOVUPS.Z (AX), K, Z0;    \
+	VMOVUPS.Z 64(AX), K5, Z1; \
+	NOTE_AWKWARD(Z0);         \
+	NOTE_AWKWARD(Z1);         \
+	CONVERT_TWO;              \
+	VMOVDQU16 Z0, K, (BX)
+
+// func avx512ConvertBF16(m *move) (awkward bool)
+TEXT ·avx512ConvertBF16(SB), NOSPLIT, $0-9
+	MOVQ     m+0(FP), DI
+	MOVQ     move_length(DI), R8
+	KXORW    K6, K6, K6
+	STRAIGHT(CONVERT_BF16, 32, 128, 64)
+	KORTESTW K6, K6
+	SETNE    awkward+8(FP)
+	RET
 
 // WOVEN makes words of group runs, R9 apart, whose elements have this size, lanes at a time. The layers are the
 // inner loop, since the panels of an operand lie side by side in its runs.

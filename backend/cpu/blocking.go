@@ -15,7 +15,8 @@ type blocking struct {
 	effort
 	rows, cols, depth int
 
-	blockRows, blockCols int // of a task
+	rowStep, rowSteps    int // tasks start at multiples of the first, of which there are the second
+	blockRows, blockCols int // of the largest task
 	taskDepth            int // all of it, or one chain
 	chainDepth           int // a power of two
 	stretch              int // see order.go
@@ -63,11 +64,12 @@ func (p *plan) cut() {
 	p.taskDepth, p.depthTasks = p.depth, 1
 	p.estimate()
 	if p.kernel == nil {
-		p.blockRows, p.blockCols, p.stripCols = min(256, padRows(max(p.rows, 1))), 256, 32
+		p.rowStep, p.blockCols, p.stripCols = min(256, padRows(max(p.rows, 1))), 256, 32
+		p.cutRows(1, 1)
 	} else {
 		p.cutProduct()
 	}
-	p.rowTasks, p.colTasks = backend.CeilDiv(p.rows, p.blockRows), backend.CeilDiv(p.cols, p.blockCols)
+	p.colTasks = backend.CeilDiv(p.cols, p.blockCols)
 	if p.Epilogue.SumsD() {
 		p.colTasks = 1 // which walks along its rows, to sum them in order
 	}
@@ -93,13 +95,13 @@ func (p *plan) cutProduct() {
 	k := p.kernel
 	p.orient()
 	unitOfD := int(max(8, p.OutScale.Depth(), min(p.C.Scale.Depth(), rowUnit))) // rows in a mask's byte, or in a block of scales
-	rowStep := leastMultiple(k.rows, unitOfD)
+	p.rowStep = leastMultiple(k.rows, unitOfD)
 	p.stretch = p.stretchDepth()
 	depth, rows := p.cacheBlock()
 	if p.skinny {
 		depth, rows = p.skinnyBlock()
 	}
-	g := p.chooseGrid(rowStep)
+	g := p.chooseGrid()
 	if p.chainDepth = floatChainDepth; g.byChain {
 		p.taskDepth, p.depthTasks = floatChainDepth, backend.CeilDiv(p.depth, floatChainDepth)
 	} else if k.sum == i32 {
@@ -112,8 +114,7 @@ func (p *plan) cutProduct() {
 	if p.parts == 2 {
 		p.blockDepth = complexDepth
 	}
-	rows, mostCols := p.planShelf(rows, cmp.Or(k.blockCols, maxBlockCols))
-	p.share(g, rows, mostCols, rowStep)
+	p.share(g, rows, p.planShelf(rows, cmp.Or(k.blockCols, maxBlockCols)))
 	cols := leastStripCols
 	if !p.swapped && !p.skinny { // small strips would cost more to set up than to pack and finish
 		cols = min(max(level1/2/k.sum.bytes(max(p.blockRows, p.blockDepth)), cols), 4*cols)
@@ -184,7 +185,8 @@ func (p *plan) choosePacking() {
 		p.rightInPlace = asPacked(&p.right) && single && !p.skinny && small
 	}
 	p.raggedApart = !p.shelved && p.rows%k.rows != 0 && p.depth <= p.blockDepth && !p.skinny && p.rightBlockBytes() <= level2/2
-	p.resident = !p.rightInPlace && (p.rows > p.blockRows || p.raggedApart) && p.rightBlockBytes()*p.depthBlocks() <= residentBytes
+	severalEach := p.rowTasks > 1 && int(p.Batch)*p.rowTasks*backend.CeilDiv(p.cols, p.blockCols)*p.depthTasks > p.threads
+	p.resident = !p.rightInPlace && (severalEach || p.raggedApart) && p.rightBlockBytes()*p.depthBlocks() <= residentBytes
 }
 
 // isPlain reports whether the factor is real, has steps, and has no scale to apply while packing.

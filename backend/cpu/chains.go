@@ -80,8 +80,8 @@ func (t *totalling) do(w *worker, first, end int) error {
 	width := p.totalledCols()
 	strips := backend.CeilDiv(p.cols, width)
 	for task := first; task < end; task++ {
-		i, j := task%p.rowTasks*p.blockRows, task/p.rowTasks%strips*width
-		rows, cols := span{i, min(p.blockRows, p.rows-i)}, span{j, min(width, p.cols-j)}
+		j := task / p.rowTasks % strips * width
+		rows, cols := p.rowsOf(task%p.rowTasks), span{j, min(width, p.cols-j)}
 		w.batch = task / p.rowTasks / strips
 		if f.begin(); f.ignoresProduct() {
 			f.finishGiven(rows, cols)

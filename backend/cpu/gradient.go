@@ -31,13 +31,13 @@ func (f *finisher) storeTotals(rows span) {
 	f.store(&f.bias, rows.start, 0, f.totals(rows.size))
 }
 
-// sumRows runs all the tiles from row i on, and writes the sums of their rows.
-func (w *worker) sumRows(i int) {
+// sumRows runs all the tiles in a row of them, and writes the sums of their rows.
+func (w *worker) sumRows(rowTask int) {
 	p, f := w.plan, &w.finisher
-	rows := span{i, min(p.blockRows, p.rows-i)}
+	rows := p.rowsOf(rowTask)
 	f.totals(rows.size).clear()
 	for j := 0; j < p.cols; j += p.blockCols {
-		w.runTile(p.tileAt(w.batch, i, j, 0))
+		w.runTile(p.tileAt(w.batch, rowTask, j, 0))
 	}
 	f.storeTotals(rows)
 }

@@ -71,8 +71,6 @@ type kernel struct {
 	strided bool
 	// stranded says that multiply honours product.stranded.
 	stranded bool
-	// shelves says when the kernel gains by having the left operand packed only once.
-	shelves shelving
 	// gait, if set, says how it prefetches both of product's walks.
 	gait gait
 	// rest, if set, gives up what multiply keeps from one call to the next.

@@ -114,11 +114,17 @@ func checkMove(t *testing.T, random *rand.Rand, m *mover, how shape, from, to fo
 	for i := range raw {
 		raw[i] = byte(random.Uint32())
 	}
+	// Some movers start again if they meet a NaN or a subnormal, so some moves have none, or one at most.
+	tame, lone := random.IntN(2) == 0, random.IntN(layers*count*length)
 	for e := range layers * count * length {
 		layer, run, i := e/length/count, e/length%count, e%length
 		at := (layer*count+run)*fromLD + i
 		if from <= f64 || from == to {
-			storeElement(from, source, at, awkwardValue(random, to))
+			x := awkwardValue(random, to)
+			if tame && !(math.Abs(x) >= 0x1p-126) && e != lone {
+				x = 0
+			}
+			storeElement(from, source, at, x)
 		}
 		toRun, j := place(run, i)
 		x := loadElement(from, source, at)

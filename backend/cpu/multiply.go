@@ -20,6 +20,7 @@ func (f *factor) heldPart(batch, start, depth int) held {
 
 func (w *worker) runTile(t tile) {
 	p, f, rows, cols := w.plan, &w.finisher, t.rows, t.cols
+	w.rowTask = t.rowTask
 	f.begin()
 	if p.kernel != nil && p.depth > 0 && !f.ignoresProduct() {
 		if ragged := rows.size % p.kernel.rows; p.raggedApart && ragged != 0 && ragged != rows.size && f.takesSums() {

@@ -172,7 +172,7 @@ func (c *call) do(w *worker, first, end int) error {
 		case task >= p.tiles:
 			w.sumDepth(task - p.tiles)
 		case p.Epilogue.SumsD():
-			w.sumRows(task * p.blockRows)
+			w.sumRows(task)
 		default:
 			if k != nil && k.gait.words != 0 && index+1 < w.shareEnd {
 				w.nextTile = p.tileAfter(batch, task)

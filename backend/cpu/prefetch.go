@@ -22,6 +22,9 @@ type walk struct {
 type gait struct {
 	words     int // of depth in a turn
 	mostLines int
+	// mostLeft is the bytes of the largest unpacked block of A that is worth prefetching. A larger one crowds the cache,
+	// and the tile unit has no bandwidth to spare for any.
+	mostLeft int
 }
 
 // A region is count runs of memory.
@@ -53,7 +56,7 @@ func (w *worker) pace(to *walk, r region, rows, cols int) {
 	k := w.plan.kernel
 	g := k.gait
 	if g.words == 0 {
-		g = gait{2, 1}
+		g = gait{words: 2, mostLines: 1}
 	}
 	if *to = (walk{at: r.at, end: math.MaxInt}); r.ld > r.run+cacheLine {
 		if (int(r.at)|r.ld|r.run)&(cacheLine-1) != 0 {
@@ -75,7 +78,7 @@ func (w *worker) stopWalks() { w.product.later, w.product.sooner = w.standstill(
 func (w *worker) nextBlock(rows, cols, depth span) tile {
 	p, next := w.plan, w.nextTile
 	if depth.end() < p.depth && !(p.sharesChains() && depth.end()%p.taskDepth == 0) {
-		next = tile{w.batch, rows, cols, span{start: depth.end()}}
+		next = tile{w.batch, w.rowTask, rows, cols, span{start: depth.end()}}
 	}
 	next.depth = p.depthBlock(next.depth.start)
 	return next
@@ -84,10 +87,13 @@ func (w *worker) nextBlock(rows, cols, depth span) tile {
 // fetchLater picks what the kernel prefetches while it multiplies this block.
 func (w *worker) fetchLater(rows, cols, depth span) {
 	var later region
-	if w.plan.kernel.gait.words == 0 {
+	switch g := w.plan.kernel.gait; {
+	case g.words == 0:
 		later = w.laterRun(rows, cols, depth)
-	} else if next := w.nextBlock(rows, cols, depth); next.rows != rows || next.depth != depth || next.batch != w.batch {
-		later = w.left.region(next.batch-w.batch, next.rows, next.depth)
+	case w.left.format.bytes(rows.size*depth.size) <= g.mostLeft:
+		if next := w.nextBlock(rows, cols, depth); next.rows != rows || next.depth != depth || next.batch != w.batch {
+			later = w.left.region(next.batch-w.batch, next.rows, next.depth)
+		}
 	}
 	w.pace(&w.product.later, later, rows.size, cols.size)
 }
@@ -125,13 +131,14 @@ func (w *worker) fetchSooner(rows, cols, depth span, j int, packedAt backend.Add
 		return
 	}
 	group := min(p.packCols, cols.size-j)
-	next := tile{w.batch, rows, span{cols.start + j + group, cols.size - j - group}, depth}
+	next := tile{w.batch, w.rowTask, rows, span{cols.start + j + group, cols.size - j - group}, depth}
 	if next.cols.size == 0 {
 		next = w.nextBlock(rows, cols, depth)
 	}
 	next.cols.size = min(next.cols.size, p.packCols)
 	var sooner region
 	switch {
+	case packedAt != 0 && p.rightBlockBytes()*p.depthBlocks() <= level2/2:
 	case packedAt != 0:
 		sooner = runAt(plus(packedAt, group*p.rightLD), next.cols.size*p.rightLD)
 	case !p.resident || next.rows == rows || next.cols.start != cols.start:

@@ -80,10 +80,10 @@ func TestShelf(t *testing.T) {
 		shelving.kernels, b.isa = nil, &shelving
 		for _, k := range newBackend(t, isa, 1).isa.kernels {
 			changed := *k
-			changed.shelves, changed.blockRows, changed.blockCols = shelvesAlways, 128, 64
+			changed.gait, changed.blockRows, changed.blockCols = gait{words: 2, mostLines: 1, mostLeft: level2}, 128, 16
 			shelving.kernels = append(shelving.kernels, &changed)
 		}
-		for _, text := range []string{"bf16 NN 200x130x4500", "i8 TN 150x100x2100", "c32 NT 130x100x300", "f32 TN 333x97x50 fill=lower", "f64 NN 3000x70x2100 a.ld=0"} {
+		for _, text := range []string{"bf16 NN 500x130x4200", "i8 TN 150x100x2100", "c32 NT 130x100x300", "f32 TN 333x97x50 fill=lower", "f64 NN 3000x97x2100 a.ld=0"} {
 			call := plainCall(t, text)
 			p := planFor(t, b, call.Problem)
 			if overflows := p.shelfBlocks < p.rowTasks*p.depthBlocks(); p.shelfBlocks == 0 || overflows != (p.rows == 3000) {

@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"math"
+	"math/bits"
 
 	"github.com/blaslt/blaslt/backend"
 )
@@ -13,7 +14,7 @@ type grid struct {
 }
 
 // chooseGrid weighs the multiplying and packing of the thread that would have the most to do.
-func (p *plan) chooseGrid(rowStep int) grid {
+func (p *plan) chooseGrid() grid {
 	best := grid{down: 1, across: 1}
 	if p.threads == 1 || p.cols == 0 {
 		return best
@@ -24,10 +25,10 @@ func (p *plan) chooseGrid(rowStep int) grid {
 	}
 	least := math.Inf(1)
 	for across := 1; across <= min(mostAcross, p.threads); across++ {
-		for down := 1; down <= min(backend.CeilDiv(p.rows, rowStep), p.threads/across); down++ {
+		for down := 1; down <= min(backend.CeilDiv(p.rows, p.rowStep), p.threads/across); down++ {
 			for _, byChain := range [...]bool{false, true} {
 				g := grid{down, across, byChain}
-				if cost := p.gridCost(g, rowStep); cost < least {
+				if cost := p.gridCost(g); cost < least {
 					best, least = g, cost
 				}
 			}
@@ -37,9 +38,9 @@ func (p *plan) chooseGrid(rowStep int) grid {
 }
 
 // gridCost is in nanoseconds.
-func (p *plan) gridCost(g grid, rowStep int) float64 {
+func (p *plan) gridCost(g grid) float64 {
 	const packing, keeping, starting = 0.2, 1.0, 200 // for an element of an operand, one of a chain's sums, and a piece
-	rows := backend.RoundUp(backend.CeilDiv(p.rows, g.down), rowStep)
+	rows := backend.RoundUp(backend.CeilDiv(p.rows, g.down), p.rowStep)
 	cols := backend.RoundUp(backend.CeilDiv(p.cols, g.across), p.kernel.colStep())
 	pieces := int(p.Batch) * backend.CeilDiv(p.rows, rows) * backend.CeilDiv(p.cols, cols)
 	area, depth, rowWeight := float64(rows)*float64(cols), p.depth, 1.1
@@ -60,33 +61,56 @@ func (p *plan) gridCost(g grid, rowStep int) float64 {
 
 // share cuts a grid's pieces into tasks. Threads take neighbouring tasks, so each packs the columns of its own
 // share once, and the rows once for each column of tasks.
-func (p *plan) share(g grid, maxRows, maxCols, rowStep int) {
+func (p *plan) share(g grid, maxRows, maxCols int) {
 	k := p.kernel
 	maxCols = min(max(residentBytes/(p.parts*p.packedColumnBytes()*max(p.depthBlocks(), 1))-k.cols, 256), maxCols)
 	p.blockCols = evenly(p.cols, min(maxCols, backend.CeilDiv(max(p.cols, 1), g.across)), k.colStep())
 
-	down := g.down * g.across
-	if !p.Epilogue.SumsD() {
-		down /= gcd(down, max(backend.CeilDiv(p.cols, p.blockCols), 1))
+	down, colTasks := g.down*g.across, max(backend.CeilDiv(p.cols, p.blockCols), 1)
+	switch {
+	case p.Epilogue.SumsD():
+	case colTasks >= 8*down:
+		down = 1
+	default:
+		down /= gcd(down, colTasks)
 	}
-	blocks := backend.RoundUp(backend.CeilDiv(max(p.rows, 1), max(maxRows/rowStep, 1)*rowStep), down)
-	p.blockRows = backend.RoundUp(backend.CeilDiv(max(p.rows, 1), blocks), rowStep)
+	p.cutRows(max(maxRows/p.rowStep, 1), down)
+}
+
+// cutRows makes tasks of at most so many row steps, and a multiple of down of them if there are the rows.
+func (p *plan) cutRows(most, down int) {
+	p.rowSteps = backend.CeilDiv(p.rows, p.rowStep)
+	p.rowTasks = min(backend.RoundUp(backend.CeilDiv(p.rowSteps, most), down), p.rowSteps)
+	p.blockRows = backend.CeilDiv(max(p.rowSteps, 1), max(p.rowTasks, 1)) * p.rowStep
+}
+
+// rowsOf spreads the taller tasks evenly among the shorter, and so among the threads.
+func (p *plan) rowsOf(rowTask int) span {
+	if p.rowTasks == 1 {
+		return span{0, p.rows}
+	}
+	start := func(task int) int {
+		high, low := bits.Mul64(uint64(task), uint64(p.rowSteps))
+		steps, _ := bits.Div64(high, low, uint64(p.rowTasks))
+		return min(int(steps)*p.rowStep, p.rows)
+	}
+	first := start(rowTask)
+	return span{first, start(rowTask+1) - first}
 }
 
 // A tile is what one task multiplies.
 type tile struct {
-	batch             int
+	batch, rowTask    int
 	rows, cols, depth span
 }
 
 // tile numbers a batch's tiles down each column of them in turn, and then chain by chain.
 func (p *plan) tile(batch, task int) tile {
 	if task < p.rowTasks {
-		return p.tileAt(batch, task*p.blockRows, 0, 0)
+		return p.tileAt(batch, task, 0, 0)
 	}
 	col := task / p.rowTasks
-	row := p.staggered(task%p.rowTasks, col)
-	return p.tileAt(batch, row*p.blockRows, col%p.colTasks*p.blockCols, col/p.colTasks*p.taskDepth)
+	return p.tileAt(batch, p.staggered(task%p.rowTasks, col), col%p.colTasks*p.blockCols, col/p.colTasks*p.taskDepth)
 }
 
 func (p *plan) tileAfter(batch, task int) tile {
@@ -96,6 +120,6 @@ func (p *plan) tileAfter(batch, task int) tile {
 	return p.tile(batch, task+1)
 }
 
-func (p *plan) tileAt(batch, i, j, d int) tile {
-	return tile{batch, span{i, min(p.blockRows, p.rows-i)}, span{j, min(p.blockCols, p.cols-j)}, span{d, min(p.taskDepth, p.depth-d)}}
+func (p *plan) tileAt(batch, rowTask, j, d int) tile {
+	return tile{batch, rowTask, p.rowsOf(rowTask), span{j, min(p.blockCols, p.cols-j)}, span{d, min(p.taskDepth, p.depth-d)}}
 }

@@ -8,15 +8,8 @@ import (
 
 // The shelf is the part of the leader's scratch memory where the whole team keeps packed blocks of the
 // left operand, so that each is packed once and not once for each column of tasks. Nobody waits for
-// it: a worker that finds a block half packed, or no room for it, packs a copy of its own.
-
-type shelving int
-
-const (
-	shelvesNever shelving = iota
-	shelvesForSmallTasks
-	shelvesAlways // which needs a kernel that prefetches product.later
-)
+// it: a worker that finds a block half packed, or no room for it, packs a copy of its own. It pays only
+// for a kernel that can prefetch the next block at full pace, which is one with a gait.
 
 // The states of a block on the shelf. What kernel.inspect found in it is added to blockReady.
 const (
@@ -25,18 +18,19 @@ const (
 	blockReady
 )
 
-// planShelf decides on the shelf, and returns the most rows and columns that a task may have. A team
-// with few tasks each would wait long for the last, and with the shelf smaller ones need no more packing.
-func (p *plan) planShelf(rows, cols int) (int, int) {
-	if p.kernel.shelves == shelvesNever || p.Batch != 1 || p.skinny || p.depth == 0 || p.sharesChains() || p.Epilogue.SumsD() {
-		return rows, cols
+// planShelf decides on the shelf, and returns the most columns that a task may have. Writing a block that other cores
+// have read costs several times as much as packing one's own. A team with few tasks each would wait long for the last,
+// and with the shelf narrower ones need no more packing.
+func (p *plan) planShelf(rows, cols int) int {
+	leastUses := 2
+	if p.threads > 1 {
+		leastUses = 6
 	}
-	small := p.threads > 1 && p.cols > cols && backend.CeilDiv(p.rows, rows)*backend.CeilDiv(p.cols, cols) < 16*p.threads
-	if small {
-		rows, cols = rows/2, cols/2
+	p.shelved = p.kernel.gait.words != 0 && p.cols > leastUses*cols && p.Batch == 1 && !p.skinny && p.depth > 0 && !p.sharesChains() && !p.Epilogue.SumsD()
+	if p.shelved && p.threads > 1 && backend.CeilDiv(p.rows, rows)*backend.CeilDiv(p.cols, cols) < 16*p.threads {
+		return cols / 2
 	}
-	p.shelved = small || p.kernel.shelves == shelvesAlways && p.cols > 2*cols
-	return rows, cols
+	return cols
 }
 
 // layOutShelf gives the shelf the scratch memory that is left.
@@ -66,7 +60,7 @@ func (p *plan) staggered(row, col int) int {
 // prefetch the next block, if that is ready.
 func (w *worker) fromShelf(rows, cols, depth span) (at backend.Addr, least uint8) {
 	p, states := w.plan, w.shared.shelfStates()
-	index := rows.start/p.blockRows*p.depthBlocks() + p.blocksBefore(depth.start)
+	index := w.rowTask*p.depthBlocks() + p.blocksBefore(depth.start)
 	if index >= len(states) {
 		return 0, 0
 	}

@@ -32,7 +32,7 @@ func (p *plan) skinnyBlock() (depth, rows int) {
 	case s == nil && p.stretch != 0:
 		return p.stretch, k.rows
 	case s == nil && left.down == 1:
-		return max(16, k.depthUnit), 2048
+		return max(16, 4*k.depthUnit), 2048
 	case s == nil:
 		return backend.RoundUp(min(level1/2/k.packed.bytes(k.rows), 1024), 64), k.rows
 	case p.streamWay == alongOuter:

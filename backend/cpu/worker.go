@@ -13,11 +13,11 @@ import (
 type worker struct {
 	scratch, staging backend.Addr
 
-	isa    *instructionSet
-	plan   *plan
-	args   *backend.Args
-	shared *call
-	batch  int
+	isa            *instructionSet
+	plan           *plan
+	args           *backend.Args
+	shared         *call
+	batch, rowTask int
 
 	shareEnd int  // of the tasks that it will run, unless others take them
 	nextTile tile // empty if there is none, or the kernel has no use for it
