@@ -44,27 +44,11 @@ func installAMX(set *instructionSet) {
 	}
 	for _, k := range []*kernel{floats, integers} {
 		k.rows, k.cols, k.colUnit, k.blockRows, k.blockCols = 32, 32, 16, tileBlockRows, tileBlockCols
-		k.gait, k.rest = gait{words: 16, mostLines: 8}, restTiles
+		k.gait, k.rest, k.takesLines = gait{words: 16, mostLines: 8}, restTiles, true
 	}
 	addAMXStreams(floats, integers)
 	set.addKernels(tiny, floats, integers)
 	addAMXMovers(set)
-}
-
-func addAMXMovers(set *instructionSet) {
-	for _, f := range []format{e4m3, e5m2} {
-		table := bf16Bytes(f)
-		set.addMover(straight, f, bf16, mover{run: func(m *move) { avx512WidenFP8(m, table) }, minCount: 1})
-		set.addMover(turned, f, bf16, mover{run: func(m *move) { avx512TurnFP8(m, m.length/2, table) }, minLength: 64, minCount: 16})
-		set.addMover(woven, f, bf16, mover{run: func(m *move) { avx512WeaveFP8(m, table) }, minCount: 2})
-	}
-	set.addMover(straight, f32, bf16, mover{minLength: 32, minCount: 1, run: func(m *move) {
-		if avx512ConvertBF16(m) {
-			avx512EncodeBF16(m)
-		}
-	}})
-	values := fp4Values()
-	set.addMover(scaled, e2m1, bf16, mover{run: func(m *move) { avx512TurnFP4(m, m.length/2, values) }, minLength: 128, minCount: 16})
 }
 
 // fitsBF16 reports whether every element of the operand, with its block scale, is exactly a bf16.
@@ -73,24 +57,6 @@ func fitsBF16(m *backend.Matrix) bool {
 		return m.Type.IsNarrow() || m.Type.Real() == abi.BF16
 	}
 	return m.Type == abi.E2M1 && m.Scale.Type() != abi.F32
-}
-
-// bf16Bytes tabulates the low and the high bytes of an FP8 type's magnitudes as bf16.
-func bf16Bytes(f format) *[2][128]byte {
-	table := new([2][128]byte)
-	for code := range table[0] {
-		wide := backend.Encode(abi.BF16, backend.Decode(dataTypes[f], uint64(code)))
-		table[0][code], table[1][code] = byte(wide), byte(wide>>8)
-	}
-	return table
-}
-
-func fp4Values() *[16]float32 {
-	values := new([16]float32)
-	for code := range values {
-		values[code] = float32(backend.Decode(abi.E2M1, uint64(code)))
-	}
-	return values
 }
 
 // tilesSuffice reports whether the tile unit is there to use, and no subnormal can arise in it.
@@ -114,7 +80,9 @@ func multiplyBF16(p *product) {
 }
 
 // leastExponent is the biased exponent of a block's smallest nonzero bf16, or one less.
-func leastExponent(b block) uint8 { return uint8(leastBF16(b.at, 2*b.rows, b.cols, b.ld) >> 8) }
+func leastExponent(b block) uint8 { return exponentOf(leastBF16(b.at, 2*b.rows, b.cols, b.ld)) }
+
+func exponentOf(least uint16) uint8 { return uint8(least >> 8) }
 
 // A tileConfig is the operand of LDTILECFG.
 type tileConfig struct {

@@ -19,21 +19,12 @@
 #define ALL(code) code
 #define NONE(code)
 
-// A tile load that misses the first-level cache holds up the tile unit. So each step prefetches all
-// the lines of the step after next, a quarter after each multiplication. R10 walks B's columns.
-#define FETCH_A(at) \
-	PREFETCHT0 (4096+at)(AX);     PREFETCHT0 (4096+at+64)(AX);  \
-	PREFETCHT0 (4096+at+128)(AX); PREFETCHT0 (4096+at+192)(AX); \
-	PREFETCHT0 (4096+at+256)(AX); PREFETCHT0 (4096+at+320)(AX); \
-	PREFETCHT0 (4096+at+384)(AX); PREFETCHT0 (4096+at+448)(AX)
-#define FETCH_TWO_B PREFETCHT0 (R10); PREFETCHT0 (R10)(R8*1); LEAQ (R10)(R8*2), R10
-#define FETCH_B FETCH_TWO_B; FETCH_TWO_B; FETCH_TWO_B; FETCH_TWO_B
-
 // These go to the second-level cache: R14 and R12 are the walks, and R9 goes along a tile of product.final by DX.
 #define FETCH_FAR WALK_LINES(product_sooner, R14, R10); WALK_LINES(product_later, R12, R10); PREFETCHT1 (R9); ADDQ DX, R9
 
 // PANELS runs down the rows. SI is the panel of A, and R13 the bytes of a column of sums that are done.
-// In each step AX walks A, and BX and R15 walk B.
+// In each step AX walks A, and BX and R15 walk B. Both come straight from the second-level cache, which beats
+// prefetching them into the first.
 #define PANELS(DOT, WIDE, panel, resume, begun, final, step) \
 panel:                            \
 	MOVQ  product_from(DI), AX;   \
@@ -63,14 +54,12 @@ final:                            \
 	MOVQ product_depth(DI), CX;   \
 	PCALIGN $32;                  \
 step:                             \
-	LEAQ 128(BX), R10;            \
-	TILELOADD(0, rBX, rR8, 4);    \
-	TILELOADD(0, rAX, rR11, 6);   \
-	DOT(6, 4, 0); FETCH_A(0); FETCH_B;   \
-	TILELOADD(64, rAX, rR11, 7);  \
-	DOT(7, 4, 1); FETCH_A(512); FETCH_B; \
-	WIDE(TILELOADD(0, rR15, rR8, 5); DOT(6, 5, 2); FETCH_B); FETCH_A(1024); \
-	WIDE(DOT(7, 5, 3); FETCH_B); FETCH_A(1536); \
+	TILELOADDT1(0, rBX, rR8, 4);  \
+	TILELOADDT1(0, rAX, rR11, 6); \
+	DOT(6, 4, 0);                 \
+	TILELOADDT1(64, rAX, rR11, 7); \
+	DOT(7, 4, 1);                 \
+	WIDE(TILELOADDT1(0, rR15, rR8, 5); DOT(6, 5, 2); DOT(7, 5, 3)); \
 	FETCH_FAR;                    \
 	ADDQ $2048, AX;               \
 	ADDQ $64, BX;                 \

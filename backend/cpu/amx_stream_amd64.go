@@ -10,7 +10,7 @@ func addAMXStreams(floats, integers *kernel) {
 	add := func(k *kernel, way int, stored format, depthUnit int, run amxStream, table unsafe.Pointer) {
 		s := &stream{rows: k.rows, depthUnit: depthUnit, cols: skinnyCols, multiply: func(p *product) {
 			if mayUseTiles() {
-				p.leastA = min(p.leastA, uint8(run(p, &tileConfigs[p.cols], table)>>8))
+				p.leastA = min(p.leastA, exponentOf(run(p, &tileConfigs[p.cols], table)))
 			}
 		}}
 		if k == floats {

@@ -48,14 +48,12 @@ func addAVX512Movers(set *instructionSet) {
 	for _, f := range []format{f32, f64, bf16, i8} {
 		set.addMover(straight, f, f, mover{run: func(m *move) { avx512Copy(m, f.bytes(m.length)) }, minCount: 1})
 	}
-	for _, f := range []format{f32, bf16, i8} {
+	for _, f := range []format{f32, i8} {
 		set.addMover(turned, f, f, mover{
 			run: func(m *move) { avx512TurnWords(m, f.bytes(m.length)/4) }, minLength: 16 * f.group(), minCount: 16,
 		})
 	}
 	set.addMover(straight, f32, bf16, mover{run: avx512EncodeBF16, minCount: 1})
-	set.addMover(woven, bf16, bf16, mover{run: avx512WeavePairs, minCount: 2})
-	set.addMover(woven, f32, bf16, mover{run: avx512WeaveF32ToBF16, minCount: 2})
 	set.addMover(woven, i8, i8, mover{run: avx512WeaveQuads, minCount: 4})
 }
 
@@ -83,13 +81,6 @@ func avx512AffineF32(p *pass)
 func avx512GELU(p *pass)
 
 func avx512Copy(m *move, bytes int)
-func avx512ConvertBF16(m *move) (awkward bool)
 func avx512EncodeBF16(m *move)
-func avx512WeavePairs(m *move)
-func avx512WeaveF32ToBF16(m *move)
 func avx512WeaveQuads(m *move)
 func avx512TurnWords(m *move, words int)
-func avx512TurnFP4(m *move, words int, values *[16]float32)
-func avx512TurnFP8(m *move, words int, table *[2][128]byte)
-func avx512WeaveFP8(m *move, table *[2][128]byte)
-func avx512WidenFP8(m *move, table *[2][128]byte)

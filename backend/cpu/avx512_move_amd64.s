@@ -3,6 +3,7 @@
 
 #include "go_asm.h"
 #include "textflag.h"
+#include "amx_amd64.h"
 #include "avx512_turn_amd64.h"
 
 // MASK_OF sets K to the low CX bits, for CX under 64.
@@ -166,15 +167,15 @@ moved:                            \
 	LEAQ (R10)(R9*group), R10;    \
 	ADDQ move_toRun(DI), R11;     \
 	SUBQ $group, R12;             \
-	JGT  runs;                    \
-	VZEROUPPER;                   \
-	RET
+	JGT  runs
 
 #define WIDEN_8(from, K, into) VMOVDQU8.Z from, K, X4; VPMOVZXBD X4, into
 
 #define WEAVE_PAIRS(K) \
 	VMOVDQU16.Z (AX), K, Z0;       \
 	VMOVDQU16.Z (AX)(R9*1), K, Z1; \
+	NOTE_LEAST(Z0, Z17);           \
+	NOTE_LEAST(Z1, Z17);           \
 	SPREAD(Z0);                    \
 	SPREAD(Z1);                    \
 	VPUNPCKLWD Z1, Z0, Z16;        \
@@ -205,11 +206,16 @@ moved:                            \
 #define FETCH_PAIR PREFETCHT1 (R14); PREFETCHT1 (R14)(R9*1)
 #define FETCH_QUAD FETCH_PAIR; PREFETCHT1 (R14)(R9*2); PREFETCHT1 (R14)(R8*1)
 
-// func avx512WeavePairs(m *move)
-TEXT ·avx512WeavePairs(SB), NOSPLIT, $0-8
+// func avx512WeaveBF16(m *move) uint16
+TEXT ·avx512WeaveBF16(SB), NOSPLIT, $0-10
 	MOVQ m+0(FP), DI
 	SPREAD_ORDER
+	BEGIN_LEAST
 	WOVEN(WEAVE_PAIRS, FETCH_PAIR, 2, 2, 32)
+	END_LEAST
+	MOVW AX, ret+8(FP)
+	VZEROUPPER
+	RET
 
 // func avx512WeaveFP8(m *move, table *[2][128]byte)
 TEXT ·avx512WeaveFP8(SB), NOSPLIT, $0-16
@@ -218,11 +224,15 @@ TEXT ·avx512WeaveFP8(SB), NOSPLIT, $0-16
 	FP8_CONSTANTS
 	SPREAD_ORDER
 	WOVEN(WEAVE_FP8, FETCH_PAIR, 2, 1, 32)
+	VZEROUPPER
+	RET
 
 // func avx512WeaveQuads(m *move)
 TEXT ·avx512WeaveQuads(SB), NOSPLIT, $0-8
 	MOVQ m+0(FP), DI
 	WOVEN(WEAVE_QUADS, FETCH_QUAD, 4, 1, 16)
+	VZEROUPPER
+	RET
 
 // Z20 selects the low half of each word.
 #define WEAVE_ROUNDED(K) \
@@ -240,3 +250,5 @@ TEXT ·avx512WeaveF32ToBF16(SB), NOSPLIT, $0-8
 	ROUNDING_CONSTANTS
 	SPLAT(0xffff, Z20)
 	WOVEN(WEAVE_ROUNDED, FETCH_NOTHING, 2, 4, 16)
+	VZEROUPPER
+	RET

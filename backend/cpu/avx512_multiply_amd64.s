@@ -25,7 +25,7 @@
 // These walk AX over the columns of the sums, CX apart.
 #define ZERO_SUMS(b, j, lo, hi) VPXORD lo, lo, lo; VPXORD hi, hi, hi
 #define LOAD_SUMS(b, j, lo, hi) VMOVUPS (AX), lo; VMOVUPS 64(AX), hi; PREFETCHT1 128(AX); PREFETCHT1 192(AX); ADDQ CX, AX
-#define FETCH_SUMS(b, j, lo, hi) PREFETCHT1 63(AX); PREFETCHT1 127(AX); ADDQ CX, AX
+#define FETCH_FINAL(b, j, lo, hi) PREFETCHT1 63(AX); PREFETCHT1 127(AX); ADDQ CX, AX
 #define STORE_SUMS(b, j, lo, hi) VMOVUPS lo, (AX); VMOVUPS hi, 64(AX); ADDQ CX, AX
 
 #define OVER_RESULT(EACH, OP) \
@@ -33,6 +33,18 @@
 	ADDQ R13, AX;              \
 	MOVQ product_toLD(DI), CX; \
 	EACH(OP)
+
+// FETCH_RESULT prefetches this panel's tile of product.final.
+#define FETCH_RESULT(EACH, final) \
+	CMPQ  product_final(DI), $0;      \
+	JEQ   final;                      \
+	MOVQ  R13, AX;                    \
+	IMULQ product_finalPanel(DI), AX; \
+	SHRQ  $7, AX;                     \
+	ADDQ  product_final(DI), AX;      \
+	MOVQ  product_finalLD(DI), CX;    \
+	EACH(FETCH_FINAL);                \
+final:
 
 // AX walks A by R11, and B is walked by R12.
 #define STEP(EACH, LOAD, ADD) \
@@ -94,7 +106,7 @@ joined:
 
 // PANELS runs down the rows. SI is the panel of A, R13 the bytes of a column of sums that are done,
 // and R14 and DX are the walks. The shift turns a count of sums into bytes.
-#define PANELS(EACH, LOAD, ADD, STORE, shift, panel, resume, begun, strand, along, joined, two, rest, end) \
+#define PANELS(EACH, LOAD, ADD, STORE, shift, panel, resume, begun, final, strand, along, joined, two, rest, end) \
 panel:                            \
 	MOVQ  product_from(DI), AX;   \
 	TESTQ AX, AX;                 \
@@ -106,7 +118,7 @@ resume:                           \
 	MOVQ  product_fromLD(DI), CX; \
 	EACH(LOAD_SUMS);              \
 begun:                            \
-	OVER_RESULT(EACH, FETCH_SUMS); \
+	FETCH_RESULT(EACH, final);    \
 	MOVQ SI, AX;                  \
 	FIRST_WORD_OF_B;              \
 	MOVQ product_depth(DI), CX;   \
@@ -153,18 +165,18 @@ end:                              \
 	CMPQ AX, $5; JGT panel6; JEQ panel5;    \
 	CMPQ AX, $3; JGT panel4; JEQ panel3;    \
 	CMPQ AX, $1; JGT panel2;                \
-	PANELS(EACH1, LOAD, ADD, STORE, shift, panel1, resume1, begun1, strand1, along1, joined1, two1, rest1, end1); \
-	PANELS(EACH2, LOAD, ADD, STORE, shift, panel2, resume2, begun2, strand2, along2, joined2, two2, rest2, end2); \
-	PANELS(EACH3, LOAD, ADD, STORE, shift, panel3, resume3, begun3, strand3, along3, joined3, two3, rest3, end3); \
-	PANELS(EACH4, LOAD, ADD, STORE, shift, panel4, resume4, begun4, strand4, along4, joined4, two4, rest4, end4); \
-	PANELS(EACH5, LOAD, ADD, STORE, shift, panel5, resume5, begun5, strand5, along5, joined5, two5, rest5, end5); \
-	PANELS(EACH6, LOAD, ADD, STORE, shift, panel6, resume6, begun6, strand6, along6, joined6, two6, rest6, end6); \
-	PANELS(EACH7, LOAD, ADD, STORE, shift, panel7, resume7, begun7, strand7, along7, joined7, two7, rest7, end7); \
-	PANELS(EACH8, LOAD, ADD, STORE, shift, panel8, resume8, begun8, strand8, along8, joined8, two8, rest8, end8); \
-	PANELS(EACH9, LOAD, ADD, STORE, shift, panel9, resume9, begun9, strand9, along9, joined9, two9, rest9, end9); \
-	PANELS(EACH10, LOAD, ADD, STORE, shift, panel10, resume10, begun10, strand10, along10, joined10, two10, rest10, end10); \
-	PANELS(EACH11, LOAD, ADD, STORE, shift, panel11, resume11, begun11, strand11, along11, joined11, two11, rest11, end11); \
-	PANELS(EACH12, LOAD, ADD, STORE, shift, panel12, resume12, begun12, strand12, along12, joined12, two12, rest12, end12)
+	PANELS(EACH1, LOAD, ADD, STORE, shift, panel1, resume1, begun1, final1, strand1, along1, joined1, two1, rest1, end1); \
+	PANELS(EACH2, LOAD, ADD, STORE, shift, panel2, resume2, begun2, final2, strand2, along2, joined2, two2, rest2, end2); \
+	PANELS(EACH3, LOAD, ADD, STORE, shift, panel3, resume3, begun3, final3, strand3, along3, joined3, two3, rest3, end3); \
+	PANELS(EACH4, LOAD, ADD, STORE, shift, panel4, resume4, begun4, final4, strand4, along4, joined4, two4, rest4, end4); \
+	PANELS(EACH5, LOAD, ADD, STORE, shift, panel5, resume5, begun5, final5, strand5, along5, joined5, two5, rest5, end5); \
+	PANELS(EACH6, LOAD, ADD, STORE, shift, panel6, resume6, begun6, final6, strand6, along6, joined6, two6, rest6, end6); \
+	PANELS(EACH7, LOAD, ADD, STORE, shift, panel7, resume7, begun7, final7, strand7, along7, joined7, two7, rest7, end7); \
+	PANELS(EACH8, LOAD, ADD, STORE, shift, panel8, resume8, begun8, final8, strand8, along8, joined8, two8, rest8, end8); \
+	PANELS(EACH9, LOAD, ADD, STORE, shift, panel9, resume9, begun9, final9, strand9, along9, joined9, two9, rest9, end9); \
+	PANELS(EACH10, LOAD, ADD, STORE, shift, panel10, resume10, begun10, final10, strand10, along10, joined10, two10, rest10, end10); \
+	PANELS(EACH11, LOAD, ADD, STORE, shift, panel11, resume11, begun11, final11, strand11, along11, joined11, two11, rest11, end11); \
+	PANELS(EACH12, LOAD, ADD, STORE, shift, panel12, resume12, begun12, final12, strand12, along12, joined12, two12, rest12, end12)
 
 #define LOAD_FLOATS(a, into) VMOVUPS a, into
 #define ADD_F32(b, j, lo, hi) VBROADCASTSS b, Z26; VFMADD231PS Z24, Z26, lo; VFMADD231PS Z25, Z26, hi

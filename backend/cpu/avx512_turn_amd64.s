@@ -3,6 +3,7 @@
 
 #include "go_asm.h"
 #include "textflag.h"
+#include "amx_amd64.h"
 #include "avx512_turn_amd64.h"
 
 #define WRITE(from) VMOVUPS from, (BX); ADDQ R11, BX
@@ -47,15 +48,29 @@ square:                           \
 	ADDQ  move_fromLayer(DI), SI; \
 	ADDQ  move_toLayer(DI), DX;   \
 	DECQ  R12;                    \
-	JNZ   layer;                  \
-	VZEROUPPER;                   \
-	RET
+	JNZ   layer
 
 // func avx512TurnWords(m *move, words int)
 TEXT ·avx512TurnWords(SB), NOSPLIT, $0-16
 	MOVQ m+0(FP), DI
 	MOVQ words+8(FP), R8
 	TURNED(TURN_WORDS, 4, 16)
+	VZEROUPPER
+	RET
+
+#define WRITE_NOTED(from) WRITE(from); NOTE_LEAST(from, Z17)
+#define TURN_NOTED(PUT) TURN_WORDS(WRITE_NOTED)
+
+// func avx512TurnBF16(m *move, words int) uint16
+TEXT ·avx512TurnBF16(SB), NOSPLIT, $0-18
+	MOVQ m+0(FP), DI
+	MOVQ words+8(FP), R8
+	BEGIN_LEAST
+	TURNED(TURN_NOTED, 4, 16)
+	END_LEAST
+	MOVW AX, ret+16(FP)
+	VZEROUPPER
+	RET
 
 // func avx512TurnFP8(m *move, words int, table *[2][128]byte)
 TEXT ·avx512TurnFP8(SB), NOSPLIT, $0-24
@@ -64,6 +79,8 @@ TEXT ·avx512TurnFP8(SB), NOSPLIT, $0-24
 	MOVQ table+16(FP), AX
 	FP8_CONSTANTS
 	TURNED(TURN_FP8, 2, 32)
+	VZEROUPPER
+	RET
 
 #define FACTORS_LD move_factorsLD(DI)
 #define TURN_SCALED(PUT) \
@@ -81,3 +98,5 @@ TEXT ·avx512TurnFP4(SB), NOSPLIT, $0-24
 	MOVQ values+16(FP), AX
 	FP4_CONSTANTS
 	TURNED(TURN_SCALED, 1, 64)
+	VZEROUPPER
+	RET

@@ -26,17 +26,10 @@ type blocking struct {
 	rowTasks, colTasks, depthTasks int
 	tiles, tasks                   int // of one batch
 
-	skinny       bool
-	stream       *stream // if not nil, reads the left operand where it lies
-	streamWay    int
-	leftInPlace  bool // the kernel itself does so
-	rightInPlace bool
-	// raggedApart says that a task's last, partial panel is multiplied by itself, so that the kernel can
-	// write the rest to D. The shelf has no place for such a piece.
-	raggedApart bool
-	shelved     bool // see shelf.go
-	// resident says that a worker keeps the whole depth of its packed columns for its next task.
-	resident bool
+	skinny    bool
+	stream    *stream // if not nil, reads the left operand where it lies
+	streamWay int
+	shelved   bool // see shelf.go
 }
 
 const (
@@ -123,7 +116,7 @@ func (p *plan) cutProduct() {
 	if p.packCols = p.stripCols; p.right.down == 1 {
 		p.packCols *= backend.CeilDiv(4*leastStripCols, cols) // to read runs of several cache lines
 	}
-	p.choosePacking()
+	p.choosePlaces()
 }
 
 // depthBlock is the block of depth from start on, which is empty at the end. It stays inside one
@@ -167,26 +160,6 @@ func (p *plan) cacheBlock() (depth, rows int) {
 		rows = min(level2*3/4/k.packed.bytes(min(depth, max(p.depth, 64))), 512)
 	}
 	return depth, rows
-}
-
-// choosePacking leaves an operand where it lies if a packed copy would not be used enough.
-func (p *plan) choosePacking() {
-	k := p.kernel
-	asPacked := func(f *factor) bool {
-		return k.strided && f.format == k.packed && f.isPlain() && p.depth%k.depthUnit == 0
-	}
-	small := k.packed.bytes(p.cols*p.right.down+p.depth*p.right.across) <= level1
-	single := k.packed.group() == 1
-	compact := p.stretch == 0 && k.packed.bytes(p.left.across) <= 1<<10 && k.packed.bytes(p.left.across*p.depth) <= 8*level1
-	p.leftInPlace = asPacked(&p.left) && single && p.left.down == 1 && (p.cols <= k.cols || compact)
-	if p.right.across == 1 {
-		p.rightInPlace = asPacked(&p.right) && !p.rightAsPanel() && (p.rows <= p.blockRows*p.threads || p.skinny || small)
-	} else {
-		p.rightInPlace = asPacked(&p.right) && single && !p.skinny && small
-	}
-	p.raggedApart = !p.shelved && p.rows%k.rows != 0 && p.depth <= p.blockDepth && !p.skinny && p.rightBlockBytes() <= level2/2
-	severalEach := p.rowTasks > 1 && int(p.Batch)*p.rowTasks*backend.CeilDiv(p.cols, p.blockCols)*p.depthTasks > p.threads
-	p.resident = !p.rightInPlace && (severalEach || p.raggedApart) && p.rightBlockBytes()*p.depthBlocks() <= residentBytes
 }
 
 // isPlain reports whether the factor is real, has steps, and has no scale to apply while packing.

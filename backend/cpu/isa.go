@@ -69,6 +69,8 @@ type kernel struct {
 	// strided says that multiply honours any aStep, aPanel and bStep at any alignment, so that
 	// operands which already have the packed format can be read where they lie.
 	strided bool
+	// takesLines says that multiply can read B where it lies, if its columns are whole cache lines apart.
+	takesLines bool
 	// stranded says that multiply honours product.stranded.
 	stranded bool
 	// gait, if set, says how it prefetches both of product's walks.
@@ -82,7 +84,7 @@ type kernel struct {
 	// suits, if set, narrows the problems that the kernel is given. It may look at sizes only if the
 	// next kernel gives the same bits. Block scales are applied in f32, before rounding to the packed format.
 	suits func(*backend.Problem) bool
-	// inspect, if set, sees each block once it is packed, for product.leastA and leastB.
+	// inspect, if set, finds the least exponent in a block that it is to multiply, for product.leastA and leastB.
 	inspect func(block) uint8
 	// streams are for products with few columns, by the way A lies and its format. Along the depth,
 	// strandStreams take their place for sums in strands.
@@ -169,7 +171,8 @@ const (
 // the runs and assumes no alignment. Runs of FP4 start on a byte.
 type mover struct {
 	run                 func(*move)
-	minLength, minCount int // the smallest move that it takes
+	minLength, minCount int  // the smallest move that it takes
+	inspects            bool // sets move.least
 	next                *mover
 }
 
@@ -183,7 +186,8 @@ type move struct {
 	fromLayer, toLayer    int
 	factors               backend.Addr // f32, with a row for each run and a column for every rowUnit of its length
 	factorsLD             int
-	ahead                 int // from what is being read to what is worth prefetching
+	ahead                 int   // from what is being read to what is worth prefetching
+	least                 uint8 // what kernel.inspect would find in the result
 }
 
 // stages are the steps of the finish that an instruction set may replace. They work on scratch

@@ -73,15 +73,15 @@ func TestStreamsTakeTallTasks(t *testing.T) {
 
 // AMX flushes subnormals, in its operands and in its sums, and the path must make up for that.
 func TestBF16KeepsSubnormals(t *testing.T) {
-	for _, size := range [][2]int64{{70, 40}, {96, 3}, {40, 1100}} { // packed, streamed, and from the shelf
-		checkSubnormals(t, size[0], size[1])
+	// A is packed, streamed, or from the shelf, and seen by its movers or after them. B is packed, or read in place by several tasks.
+	for _, shape := range []string{"TN 70x40x2100", "TN 96x3x2100", "TN 40x1100x2100", "TN 288x40x1088", "NN 300x33x1088", "NT 64x40x1025", "NN 9x7x17"} {
+		checkSubnormals(t, backend.MustParse("bf16 "+shape+" d=f32"))
 	}
 }
 
-func checkSubnormals(t *testing.T, m, n int64) {
+func checkSubnormals(t *testing.T, p backend.Problem) {
 	t.Helper()
-	const k = 2100 // several blocks of depth
-	p := backend.MustParse(fmt.Sprintf("bf16 TN %dx%dx%d d=f32", m, n, k))
+	m, n, k := p.M(), p.N(), p.K()
 	type term struct {
 		depth int64
 		a, b  float64
@@ -90,7 +90,7 @@ func checkSubnormals(t *testing.T, m, n int64) {
 		for name, terms := range map[string][]term{
 			"in A":               {{5, 0x3p-133, 0x1p120}},
 			"in B":               {{k - 1, 0x1p120, 0x1p-127}},
-			"in a product":       {{1000, 0x1p-70, 0x1p-70}},
+			"in a product":       {{k / 2, 0x1p-70, 0x1p-70}},
 			"after a difference": {{0, 0x81p-64, 0x81p-63}, {k - 1, 0x82p-64, -0x80p-63}},
 		} {
 			a, b, d := make([]uint16, m*k), make([]uint16, k*n), make([]float32, m*n+2)

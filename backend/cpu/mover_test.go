@@ -133,10 +133,20 @@ func checkMove(t *testing.T, random *rand.Rand, m *mover, how shape, from, to fo
 		}
 		storeElement(to, wantAt, (layer*toCount+toRun)*toLD+j, x)
 	}
-	m.run(&move{
+	job := &move{
 		from: source, to: gotAt, length: length, count: count, layers: layers, factors: heapAddress(factors), factorsLD: 4 * count,
 		fromRun: from.bytes(fromLD), toRun: to.bytes(toLD), fromLayer: from.bytes(count * fromLD), toLayer: to.bytes(toCount * toLD),
-	})
+	}
+	m.run(job)
+	if m.inspects {
+		least := uint16(math.MaxUint16)
+		for _, code := range backend.Slice[uint16](gotAt, len(got)/2) {
+			least = min(least, code<<1-1)
+		}
+		if job.least != uint8(least>>8) {
+			t.Errorf("shape %d, %d runs of %d: the least exponent is %d, not %d", how, count, length, least>>8, job.least)
+		}
+	}
 	for i := 0; to <= f64 && i < len(got)/to.bytes(1); i++ {
 		if math.IsNaN(loadElement(to, gotAt, i)) && math.IsNaN(loadElement(to, wantAt, i)) {
 			copy(got[to.bytes(i):], want[to.bytes(i):to.bytes(i+1)]) // a wide NaN may have any payload

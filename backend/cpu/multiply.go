@@ -44,8 +44,10 @@ func (w *worker) multiply(rows, cols, reach span) {
 	w.locate(&w.left)
 	w.locate(&w.right)
 	wanted := w.right.heldPart(w.batch, cols.start, reach.start)
-	packed, right := p.resident && w.heldRight == wanted, w.at(p.rightAt)
-	if job.leastA = math.MaxUint8; !packed {
+	seen, right := w.heldRight == wanted, w.at(p.rightAt)
+	inPlace := w.readsRightInPlace()
+	packed := seen && p.resident && !inPlace
+	if job.leastA = math.MaxUint8; !seen {
 		job.leastB = math.MaxUint8
 	}
 	direct := p.stream == nil && w.finisher.takesSums() && rows.size%k.rows == 0 && p.depth <= p.chainDepth
@@ -60,17 +62,16 @@ func (w *worker) multiply(rows, cols, reach span) {
 			if !p.resident {
 				b = plus(right, j%p.packCols*p.rightLD)
 			}
-			switch {
-			case j%p.packCols != 0:
-			case packed:
-				w.fetchSooner(rows, cols, depth, j, b)
-			case !p.rightInPlace:
-				w.packRight(span{strip.start, min(p.packCols, cols.size-j)}, depth, b)
-				fallthrough
-			default:
-				w.fetchSooner(rows, cols, depth, j, 0)
+			if j%p.packCols == 0 {
+				switch group := (span{strip.start, min(p.packCols, cols.size-j)}); {
+				case !inPlace && !packed:
+					w.packRight(group, depth, b)
+				case !seen:
+					w.inspectRight(w.right.rowRuns(group.start, depth.start, group.size, depth.size))
+				}
+				w.fetchSooner(rows, cols, depth, j, b, packed)
 			}
-			b = w.aimRight(strip, depth, b)
+			b = w.aimRight(strip, depth, b, inPlace)
 			w.fetchResult(rows, strip, last)
 			for part := range p.parts {
 				sums := w.sums(part, j)
@@ -147,9 +148,9 @@ func (w *worker) packedLeft(rows, cols, depth span) (at backend.Addr, least uint
 }
 
 // aimRight sets the product's steps for a strip of the right operand, and returns its address.
-func (w *worker) aimRight(strip, depth span, at backend.Addr) backend.Addr {
+func (w *worker) aimRight(strip, depth span, at backend.Addr, inPlace bool) backend.Addr {
 	p, job, right := w.plan, &w.product, &w.right
-	if p.rightInPlace {
+	if inPlace {
 		job.bStep, job.bCol = right.format.word().bytes(right.across), right.format.bytes(right.down)
 		return right.address(strip.start, depth.start)
 	}

@@ -20,6 +20,7 @@ func (w *worker) locate(f *factor) {
 func (w *worker) packLeft(outer, depth span, to backend.Addr) (least uint8) {
 	p, k := w.plan, w.plan.kernel
 	padded := k.padDepth(depth.size)
+	w.found = findings{}
 	w.packPanels(&w.left, false, outer, depth, to)
 	if p.parts == 2 {
 		imaginary := w.left.imaginary()
@@ -28,7 +29,7 @@ func (w *worker) packLeft(outer, depth span, to backend.Addr) (least uint8) {
 	if k.inspect == nil {
 		return 0
 	}
-	return k.inspect(block{to, k.rows * p.parts * padded, backend.CeilDiv(outer.size, k.rows), w.panelBytes, k.packed})
+	return w.inspectLeft(outer, depth, block{to, k.rows * p.parts * padded, backend.CeilDiv(outer.size, k.rows), w.panelBytes, k.packed})
 }
 
 // packRight packs columns of the right operand. A complex block is [re; −im] for the real part of
@@ -51,11 +52,8 @@ func (w *worker) packRight(outer, depth span, to backend.Addr) {
 		w.convert(straight, im, negated)
 		negated.negate()
 	}
-	if k := p.kernel; k.inspect != nil {
-		for part := range p.parts {
-			packed := block{plus(to, part*p.rightBytes), p.parts * k.padDepth(depth.size), outer.size, p.rightLD, k.packed}
-			w.product.leastB = min(w.product.leastB, k.inspect(packed))
-		}
+	for part := range p.parts {
+		w.inspectRight(block{plus(to, part*p.rightBytes), p.parts * p.kernel.padDepth(depth.size), outer.size, p.rightLD, p.kernel.packed})
 	}
 }
 
@@ -198,7 +196,9 @@ func (w *worker) movePanels(f *view, outer, depth span, to backend.Addr) bool {
 		return false
 	}
 	m.from, m.to = f.address(outer.start, depth.start), to
-	mover.run(m)
+	if mover.run(m); mover.inspects {
+		w.found.add(outer.size*depth.size, m.least)
+	}
 	return true
 }
 

@@ -12,6 +12,7 @@ import (
 type plan struct {
 	backend.Problem
 	blocking
+	placing
 	bunching
 	layout
 

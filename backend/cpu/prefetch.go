@@ -124,8 +124,8 @@ func (w *worker) laterRun(rows, cols, depth span) region {
 func (f *factor) isDense(outer span) bool { return f.down == 1 && f.across <= 2*outer.size }
 
 // fetchSooner has a kernel with a gait prefetch the columns that follow the group that starts at j: where they
-// lie, or else where they are packed. This group's place is packedAt, or 0 if it is yet to be packed.
-func (w *worker) fetchSooner(rows, cols, depth span, j int, packedAt backend.Addr) {
+// lie or, if they are packed already, after this group's place.
+func (w *worker) fetchSooner(rows, cols, depth span, j int, place backend.Addr, packed bool) {
 	p := w.plan
 	if p.kernel.gait.words == 0 {
 		return
@@ -138,9 +138,9 @@ func (w *worker) fetchSooner(rows, cols, depth span, j int, packedAt backend.Add
 	next.cols.size = min(next.cols.size, p.packCols)
 	var sooner region
 	switch {
-	case packedAt != 0 && p.rightBlockBytes()*p.depthBlocks() <= level2/2:
-	case packedAt != 0:
-		sooner = runAt(plus(packedAt, group*p.rightLD), next.cols.size*p.rightLD)
+	case packed && p.rightBlockBytes()*p.depthBlocks() <= level2/2:
+	case packed:
+		sooner = runAt(plus(place, group*p.rightLD), next.cols.size*p.rightLD)
 	case !p.resident || next.rows == rows || next.cols.start != cols.start:
 		sooner = w.right.region(next.batch-w.batch, next.cols, next.depth)
 	}

@@ -3,6 +3,7 @@ package cpu
 import (
 	"math"
 	"math/bits"
+	"time"
 
 	"github.com/blaslt/blaslt/backend"
 )
@@ -59,6 +60,9 @@ func (p *plan) gridCost(g grid) float64 {
 	return margin * cost * float64(backend.CeilDiv(pieces, p.threads))
 }
 
+// halvedTime is the least share of a thread that is cut in two.
+const halvedTime = 40 * time.Microsecond
+
 // share cuts a grid's pieces into tasks. Threads take neighbouring tasks, so each packs the columns of its own
 // share once, and the rows once for each column of tasks.
 func (p *plan) share(g grid, maxRows, maxCols int) {
@@ -73,6 +77,10 @@ func (p *plan) share(g grid, maxRows, maxCols int) {
 		down = 1
 	default:
 		down /= gcd(down, colTasks)
+	}
+	// With two tasks each, the others can take over from a thread that shares its core.
+	if rows := p.rows / g.down; p.threads > 2 && p.Batch == 1 && p.time >= time.Duration(p.threads)*halvedTime && rows >= 128 && !p.skinny && k.packed.bytes(p.blockCols*p.taskDepth) <= level2/2 {
+		maxRows = min(maxRows, backend.RoundUp(rows/2, p.rowStep))
 	}
 	p.cutRows(max(maxRows/p.rowStep, 1), down)
 }
