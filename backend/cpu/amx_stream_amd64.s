@@ -36,7 +36,6 @@
 	MOVQ  BP, DX;                  \
 	CONFIGURE;                     \
 	MOVQ  product_aStep(DI), R9;   \
-	MOVQ  $256, R10;               \
 	MOVQ  product_bCol(DI), R8;    \
 	MOVQ  $64, R11;                \
 	XORQ  R13, R13;                \

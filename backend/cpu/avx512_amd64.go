@@ -45,7 +45,7 @@ func addAVX512Kernels(set *instructionSet) {
 }
 
 func addAVX512Movers(set *instructionSet) {
-	for _, f := range []format{f32, f64, bf16, i8} {
+	for _, f := range []format{f32, f64, bf16, i8, i32} {
 		set.addMover(straight, f, f, mover{run: func(m *move) { avx512Copy(m, f.bytes(m.length)) }, minCount: 1})
 	}
 	for _, f := range []format{f32, i8} {

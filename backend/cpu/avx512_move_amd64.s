@@ -1,5 +1,4 @@
-// The AVX-512 movers. DI holds the *move throughout. Each prefetches the runs that it will come to
-// next, because the hardware prefetcher starts anew at every page.
+// The AVX-512 movers. DI holds the *move throughout. Only weaving gains by prefetching.
 
 #include "go_asm.h"
 #include "textflag.h"
@@ -21,9 +20,6 @@
 	MOVQ    move_from(DI), R9;      \
 	MOVQ    move_to(DI), R10;       \
 	MOVQ    move_layers(DI), R11;   \
-	MOVQ    move_fromRun(DI), R14;  \
-	CMPQ    R11, $1;                \
-	CMOVQGT move_fromLayer(DI), R14; \
 layer:                              \
 	MOVQ R9, SI;                    \
 	MOVQ R10, DX;                   \
@@ -34,7 +30,6 @@ run:                                \
 	MOVQ R8, CX;                    \
 	JMP  more;                      \
 vector:                             \
-	PREFETCHT1 (AX)(R14*4);         \
 	MOVE(K1);                       \
 	ADDQ $in, AX;                   \
 	ADDQ $out, BX;                  \

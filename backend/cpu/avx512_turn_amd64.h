@@ -7,8 +7,8 @@
 #define PAIRS(a, b) VUNPCKLPD b, a, Z16; VUNPCKHPD b, a, b; VMOVAPS Z16, a
 #define LANES(a, b) VSHUFF32X4 $0x88, b, a, Z16; VSHUFF32X4 $0xdd, b, a, b; VMOVAPS Z16, a
 
-// READ_FOUR transposes four runs within their lanes, which leaves them in the order a, c, b, d. R10 leads to what is prefetched.
-#define READ(into) VMOVUPS (AX), into; PREFETCHT1 (AX)(R10*1); ADDQ R9, AX
+// READ_FOUR transposes four runs within their lanes, which leaves them in the order a, c, b, d.
+#define READ(into) VMOVUPS (AX), into; ADDQ R9, AX
 #define READ_FOUR(FIRST, SECOND, a, b, c, d) \
 	READ(a); READ(b); READ(c); READ(d); \
 	FIRST(a, b); FIRST(c, d); SECOND(a, c); SECOND(b, d)

@@ -22,8 +22,6 @@
 	MOVQ  move_from(DI), SI;      \
 	MOVQ  move_to(DI), DX;        \
 	MOVQ  move_fromRun(DI), R9;   \
-	MOVQ  R9, R10;                \
-	SHLQ  $4, R10;                \
 	MOVQ  move_toRun(DI), R11;    \
 	MOVQ  move_layers(DI), R12;   \
 	MOVQ  move_count(DI), R14;    \

@@ -75,7 +75,7 @@ type kernel struct {
 	stranded bool
 	// gait, if set, says how it prefetches both of product's walks.
 	gait gait
-	// rest, if set, gives up what multiply keeps from one call to the next.
+	// rest, if set, gives up what multiply keeps in the thread from one call to the next.
 	rest func()
 	// speed is a rough count of multiply-adds in a nanosecond, which decides when threads pay.
 	speed int

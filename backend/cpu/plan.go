@@ -156,10 +156,6 @@ func (c *call) do(w *worker, first, end int) error {
 		w.runTiny(first, end)
 		return nil
 	}
-	k := p.kernel
-	if k != nil && k.rest != nil {
-		defer k.rest()
-	}
 	batch, task := 0, first
 	if first >= p.tasks {
 		batch, task = first/p.tasks, first%p.tasks
@@ -175,7 +171,7 @@ func (c *call) do(w *worker, first, end int) error {
 		case p.Epilogue.SumsD():
 			w.sumRows(task)
 		default:
-			if k != nil && k.gait.words != 0 && index+1 < w.shareEnd {
+			if k := p.kernel; k != nil && k.gait.words != 0 && index+1 < w.shareEnd {
 				w.nextTile = p.tileAfter(batch, task)
 			}
 			w.runTile(p.tile(batch, task))

@@ -147,10 +147,14 @@ func (w *worker) fetchSooner(rows, cols, depth span, j int, place backend.Addr, 
 	w.pace(&w.product.sooner, sooner, rows.size, group)
 }
 
-// fetchResult has the kernel prefetch D as it ends the chains of a strip, one call ahead.
+// fetchResult has the kernel prefetch D as it ends the chains of a strip. A small tile is too soon done for its own
+// part to arrive, so a kernel without a gait gets the next call's.
 func (w *worker) fetchResult(rows, strip span, last bool) {
 	k, job, d := w.plan.kernel, &w.product, &w.finisher.d
 	if job.final = 0; last && d.down == 1 && !w.plan.swapped {
-		job.final, job.finalLD, job.finalPanel = d.address(rows.start, strip.start+k.cols), d.format.bytes(d.across), d.format.bytes(k.rows)
+		if k.gait.words == 0 {
+			strip.start += k.cols
+		}
+		job.final, job.finalLD, job.finalPanel = d.address(rows.start, strip.start), d.format.bytes(d.across), d.format.bytes(k.rows)
 	}
 }

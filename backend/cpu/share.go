@@ -40,7 +40,12 @@ func (p *plan) chooseGrid() grid {
 
 // gridCost is in nanoseconds.
 func (p *plan) gridCost(g grid) float64 {
-	const packing, keeping, starting = 0.2, 1.0, 200 // for an element of an operand, one of a chain's sums, and a piece
+	const (
+		packing    = 0.2 // an element of an operand
+		keeping    = 1   // one of a chain's sums
+		starting   = 200 // a piece
+		contending = 60  // for the cache lines at the ends of a piece's column of D
+	)
 	rows := backend.RoundUp(backend.CeilDiv(p.rows, g.down), p.rowStep)
 	cols := backend.RoundUp(backend.CeilDiv(p.cols, g.across), p.kernel.colStep())
 	pieces := int(p.Batch) * backend.CeilDiv(p.rows, rows) * backend.CeilDiv(p.cols, cols)
@@ -55,6 +60,9 @@ func (p *plan) gridCost(g grid) float64 {
 		}
 		pieces, depth = pieces*backend.CeilDiv(p.depth, floatChainDepth), floatChainDepth
 		cost, margin = cost+keeping*area, 1.05
+	}
+	if g.down > 1 && !g.byChain && p.d.down == 1 && p.d.format.bytes(p.d.across)%cacheLine != 0 && !p.swapped {
+		cost += contending * float64(cols)
 	}
 	cost += float64(depth) * (area/float64(p.kernel.speed) + packing*(rowWeight*float64(rows)+float64(cols)))
 	return margin * cost * float64(backend.CeilDiv(pieces, p.threads))

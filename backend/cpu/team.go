@@ -62,6 +62,7 @@ func (w *worker) lead(j job, tasks int, e effort) error {
 	seats := min(e.threads, tasks)
 	if seats == 1 {
 		j.join(w)
+		defer w.rest()
 		w.shareEnd = tasks
 		return j.do(w, 0, tasks)
 	}
@@ -108,6 +109,7 @@ func (t *team) divide(j job, tasks int, total time.Duration) {
 func (t *team) work(w *worker, seat int) error {
 	err := guarded(func() error {
 		t.job.join(w)
+		defer w.rest()
 		if w.shareEnd = 0; len(t.ranges) == 0 {
 			return t.job.do(w, seat, seat+1)
 		}

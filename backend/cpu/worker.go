@@ -79,6 +79,13 @@ func (w *worker) attach(c *call) {
 	w.finisher.attach()
 }
 
+// rest follows the worker's last task of a job.
+func (w *worker) rest() {
+	if p := w.plan; p != nil && p.kernel != nil && p.kernel.rest != nil {
+		p.kernel.rest()
+	}
+}
+
 func (w *worker) at(offset int) backend.Addr { return plus(w.scratch, offset) }
 
 // guarded turns a fault on the caller's memory, or a bug of ours, into an error.
