@@ -7,7 +7,7 @@
 #include "avx2_tile_amd64.h"
 
 // R14 and R15 walk the columns of the sums that are read and written.
-#define READ_SUMS(b, j, lo, hi) VMOVUPS (R14)(R13*1), lo; VMOVUPS 32(R14)(R13*1), hi; ADDQ product_fromLD(DI), R14
+#define READ_SUMS(b, j, lo, hi) VMOVUPS (R14)(R13*1), lo; VMOVUPS 32(R14)(R13*1), hi; PREFETCHT0 64(R14)(R13*1); ADDQ product_fromLD(DI), R14
 #define WRITE_SUMS(b, j, lo, hi) VMOVUPS lo, (R15)(R13*1); VMOVUPS hi, 32(R15)(R13*1); ADDQ product_toLD(DI), R15
 
 #define FOUR_WORDS(EACH, LOAD_A, ADD) STEP(EACH, LOAD_A, ADD); STEP(EACH, LOAD_A, ADD); STEP(EACH, LOAD_A, ADD); STEP(EACH, LOAD_A, ADD)
@@ -26,15 +26,19 @@ begun:                        \
 	WORDS(EACH, LOAD_A, ADD); \
 	EACH(WRITE_SUMS, (BX))
 
-// The hardware prefetches along each column once it is under way. PRIME starts it on the next eight.
+// The hardware prefetches along each column once it is under way. Every eighth panel, PRIME touches the start of one of
+// the next eight, to find its page. Touching more, or all at once, is slower.
 #define PRIME \
-	LEAQ (SI)(R11*8), AX; \
-	MOVQ $8, CX;          \
-prime:                    \
-	PREFETCHT1 (AX); PREFETCHT1 64(AX); PREFETCHT1 128(AX); PREFETCHT1 192(AX); \
-	ADDQ R11, AX;         \
-	DECQ CX;              \
-	JNZ  prime
+	TESTQ      $0x1c0, R13;       \
+	JNZ        primed;            \
+	MOVQ       R13, AX;           \
+	SHRQ       $9, AX;            \
+	ANDQ       $7, AX;            \
+	ADDQ       $8, AX;            \
+	IMULQ      R11, AX;           \
+	ADDQ       product_a(DI), AX; \
+	PREFETCHT1 (AX);              \
+primed:
 
 // SI is the panel of A, and R13 the bytes of a column of sums that are done. DX is the tile's first
 // column of B, and CX counts those that are left.
@@ -43,10 +47,10 @@ prime:                    \
 	MOVQ product_a(DI), SI;          \
 	MOVQ product_aStep(DI), R11;     \
 	MOVQ product_bStep(DI), R12;     \
-	PRIME;                       \
 	COLUMN_DISTANCES;                \
 	XORQ R13, R13;                   \
 panel:                               \
+	PRIME;                           \
 	MOVQ product_b(DI), DX;          \
 	MOVQ product_from(DI), R14;      \
 	MOVQ product_to(DI), R15;        \

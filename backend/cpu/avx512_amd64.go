@@ -53,6 +53,8 @@ func addAVX512Movers(set *instructionSet) {
 			run: func(m *move) { avx512TurnWords(m, f.bytes(m.length)/4) }, minLength: 16 * f.group(), minCount: 16,
 		})
 	}
+	set.addMover(turned, f16, f32, mover{run: avx512TurnF16, minLength: 16, minCount: 16})
+	set.addMover(turned, bf16, f32, mover{run: avx512TurnWideningBF16, minLength: 16, minCount: 16})
 	set.addMover(straight, f32, bf16, mover{run: avx512EncodeBF16, minCount: 1})
 	set.addMover(woven, i8, i8, mover{run: avx512WeaveQuads, minCount: 4})
 }
@@ -83,4 +85,6 @@ func avx512GELU(p *pass)
 func avx512Copy(m *move, bytes int)
 func avx512EncodeBF16(m *move)
 func avx512WeaveQuads(m *move)
+func avx512TurnF16(m *move)
+func avx512TurnWideningBF16(m *move)
 func avx512TurnWords(m *move, words int)

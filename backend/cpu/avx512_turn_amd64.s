@@ -98,3 +98,26 @@ TEXT ·avx512TurnFP4(SB), NOSPLIT, $0-24
 	TURNED(TURN_SCALED, 1, 64)
 	VZEROUPPER
 	RET
+
+// The rest widen 32 bytes of each run as they read it.
+#undef READ
+#define READ(into) VCVTPH2PS (AX), into; ADDQ R9, AX
+
+// func avx512TurnF16(m *move)
+TEXT ·avx512TurnF16(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	MOVQ move_length(DI), R8
+	TURNED(TURN_WORDS, 2, 16)
+	VZEROUPPER
+	RET
+
+#undef READ
+#define READ(into) VPMOVZXWD (AX), into; VPSLLD $16, into, into; ADDQ R9, AX
+
+// func avx512TurnWideningBF16(m *move)
+TEXT ·avx512TurnWideningBF16(SB), NOSPLIT, $0-8
+	MOVQ m+0(FP), DI
+	MOVQ move_length(DI), R8
+	TURNED(TURN_WORDS, 2, 16)
+	VZEROUPPER
+	RET

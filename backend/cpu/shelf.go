@@ -27,7 +27,8 @@ func (p *plan) planShelf(rows, cols int) int {
 		leastUses = 6
 	}
 	p.shelved = p.kernel.gait.words != 0 && p.cols > leastUses*cols && p.Batch == 1 && !p.skinny && p.depth > 0 && !p.sharesChains() && !p.Epilogue.SumsD()
-	if p.shelved && p.threads > 1 && backend.CeilDiv(p.rows, rows)*backend.CeilDiv(p.cols, cols) < 16*p.threads {
+	halfFits := p.kernel.packed.bytes(p.rows) <= 2*scratchBytes/max(p.depth, 1)
+	if p.shelved && halfFits && p.threads > 1 && backend.CeilDiv(p.rows, rows)*backend.CeilDiv(p.cols, cols) < 16*p.threads {
 		return cols / 2
 	}
 	return cols
