@@ -43,6 +43,7 @@ func (h *helper) help() {
 		h.worker, _ = hireWorker() // without scratch memory, it leaves its tasks to the others
 	}
 	if h.helped, h.err = h.worker != nil, nil; h.helped {
+		h.worker.blocksShelved = 0
 		h.err = h.team.work(h.worker, int(h.seat))
 	}
 }

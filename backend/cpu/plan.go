@@ -136,7 +136,8 @@ func (w *worker) run(p *plan, args *backend.Args) error {
 	if c.plan != p || c.args != args {
 		c.plan, c.args = p, args
 	}
-	clear(c.shelfStates())
+	clear(c.shelfIndex())
+	w.blocksShelved = 0
 	if p.AmaxD || p.AmaxAux {
 		c.amaxD.Store(0)
 		c.amaxAux.Store(0)

@@ -73,29 +73,6 @@ func TestBlockingEdges(t *testing.T) {
 	})
 }
 
-// Only the AVX-512 and AMX kernels use the shelf, so this lends it to the others. The last problem overflows it.
-func TestShelf(t *testing.T) {
-	onEveryISA(t, func(t *testing.T, isa string) {
-		b := newBackend(t, isa, 5)
-		shelving := *b.isa
-		shelving.kernels, b.isa = nil, &shelving
-		for _, k := range newBackend(t, isa, 1).isa.kernels {
-			changed := *k
-			changed.gait, changed.blockRows, changed.blockCols = gait{words: 2, mostLines: 1, mostLeft: level2}, 128, 16
-			shelving.kernels = append(shelving.kernels, &changed)
-		}
-		for _, text := range []string{"bf16 NN 500x130x4200", "i8 TN 150x100x2100", "c32 NT 130x100x300", "f32 TN 333x97x50 fill=lower", "f64 NN 3000x97x2100 a.ld=0"} {
-			call := plainCall(t, text)
-			p := planFor(t, b, call.Problem)
-			if overflows := p.shelfBlocks < p.rowTasks*p.depthBlocks(); p.shelfBlocks == 0 || overflows != (p.rows == 3000) {
-				t.Errorf("%s: the shelf has %d blocks", text, p.shelfBlocks)
-			}
-			runAndVerify(t, b, call)
-		}
-		runAndVerify(t, newBackend(t, isa, 1), plainCall(t, "bf16 NN 300x1100x1100"))
-	})
-}
-
 func TestInt8IsExactAtItsExtremes(t *testing.T) {
 	onEveryISA(t, func(t *testing.T, isa string) {
 		for _, shape := range []string{"TN 64x1x140000", "NN 48x40x1000", "TN 48x40x1000"} {

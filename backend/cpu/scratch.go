@@ -29,18 +29,18 @@ func mapScratch() (backend.Addr, error) {
 // layout is where a plan keeps things in a worker's scratch memory, as offsets in bytes. The
 // staging area comes first.
 type layout struct {
-	unpackedAt          int    // a piece of an operand on its way to a narrow packed format
-	factorsAt, codesAt  int    // block scales, decoded and not
-	vectorsAt, vectorLD int    // the finish's values for each row
-	stripsAt            [5]int // the finish's blocks
-	sumsAt              [2]int // for each part
-	streamSumsAt        int    // a sweep's strand, or sums that are yet to be turned
-	leftAt, rightAt     int
-	bunchAt             int
-	keptChainsAt        int
-	shelfAt, statesAt   int
-	shelfBlocks         int
-	scratchUsed         int
+	unpackedAt             int    // a piece of an operand on its way to a narrow packed format
+	factorsAt, codesAt     int    // block scales, decoded and not
+	vectorsAt, vectorLD    int    // the finish's values for each row
+	stripsAt               [5]int // the finish's blocks
+	sumsAt                 [2]int // for each part
+	streamSumsAt           int    // a sweep's strand, or sums that are yet to be turned
+	leftAt, rightAt        int
+	bunchAt                int
+	keptChainsAt           int
+	shelfAt, shelfIndexAt  int
+	shelfBlocks, shelfRoom int // of the team, and of one worker
+	scratchUsed            int
 
 	sumsLD     int
 	totalsGap  int // from the sums of the current chains to the totals of those before

@@ -26,6 +26,7 @@ type worker struct {
 	heldLeft, heldRight held
 	heldLeast           uint8 // what kernel.inspect found in heldLeft
 	panelBytes          int   // of the block that is being packed
+	blocksShelved       int   // in this call, to which it may attach more than once
 	found               findings
 	finisher            finisher
 
