@@ -5,6 +5,7 @@
 #include "textflag.h"
 #include "amx_amd64.h"
 #include "avx512_turn_amd64.h"
+#include "least_amd64.h"
 
 // The ring starts at a cache line at BP, and R14 is the offset of the half that is filled.
 #define HALF 4096

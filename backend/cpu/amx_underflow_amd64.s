@@ -1,8 +1,8 @@
-// What the AMX path needs in AVX-512 to keep subnormals, which the tile unit flushes to zero.
+// What the AMX path needs in AVX-512 to do without the tile unit, which flushes subnormals to zero.
 
 #include "go_asm.h"
 #include "textflag.h"
-#include "amx_amd64.h"
+#include "least_amd64.h"
 
 // func leastBF16(at backend.Addr, bytes, count, ld int) uint16
 TEXT ·leastBF16(SB), NOSPLIT, $0-34

@@ -2,8 +2,8 @@
 
 #include "go_asm.h"
 #include "textflag.h"
-#include "amx_amd64.h"
 #include "avx512_turn_amd64.h"
+#include "least_amd64.h"
 
 // MASK_OF sets K to the low CX bits, for CX under 64.
 #define MASK_OF(K) MOVQ $1, AX; SHLQ CX, AX; DECQ AX; KMOVQ AX, K

@@ -3,8 +3,8 @@
 
 #include "go_asm.h"
 #include "textflag.h"
-#include "amx_amd64.h"
 #include "avx512_turn_amd64.h"
+#include "least_amd64.h"
 
 #define WRITE(from) VMOVUPS from, (BX); ADDQ R11, BX
 

@@ -30,12 +30,18 @@ func (h *helper) serve() {
 		if h.offered.await(&last.busy); h.offered.crowded {
 			h.offered.crowded = !leaveCore()
 		}
-		if h.offered.lower() {
+		if h.offered.isRaised() && h.takeOffer() {
 			last = h.team
 			h.help()
 			h.done.raise()
 		}
 	}
+}
+
+// takeOffer lowers done too, which spares the leader a write to each helper's cache line, one after another.
+func (h *helper) takeOffer() bool {
+	h.done.lower()
+	return h.offered.lower()
 }
 
 func (h *helper) help() {
@@ -59,7 +65,6 @@ func (h *helper) collect() (helped bool, err error) {
 		return false, nil
 	}
 	h.done.await(&h.team.busy)
-	h.done.lower()
 	return h.helped, h.err
 }
 

@@ -39,22 +39,23 @@ func (s *signal) raise() {
 	}
 }
 
+func (s *signal) isRaised() bool  { return s.state.Load() == signalRaised }
 func (s *signal) isSleptOn() bool { return s.state.Load() == signalSleptOn }
 
 // lower reports whether the signal was raised.
 func (s *signal) lower() bool {
-	return s.state.Load() == signalRaised && s.state.CompareAndSwap(signalRaised, signalLow)
+	return s.isRaised() && s.state.CompareAndSwap(signalRaised, signalLow)
 }
 
 // await lingers, and then sleeps, until the signal has been raised. It does not linger when it was last
 // woken on the raiser's own core, where it would only keep the raiser from running.
 func (s *signal) await(teamBusy *atomic.Bool) {
 	for range 5000 { // a microsecond or two in which reading the clock would delay the answer
-		if s.state.Load() == signalRaised {
+		if s.isRaised() {
 			return
 		}
 	}
-	for start, patience := time.Now(), linger; s.state.Load() != signalRaised; {
+	for start, patience := time.Now(), linger; !s.isRaised(); {
 		waited := time.Since(start)
 		if waited > linger/4 && teamBusy.Load() { // short calls are spared the traffic
 			patience = min(waited+linger, longestLinger)

@@ -21,8 +21,8 @@ type effort struct {
 }
 
 const (
-	// shareTime is the work that a job needs for each helper, when they are awake.
-	shareTime = 4 * time.Microsecond
+	// shareTime is the work that a job needs for each thread, when helpers are awake.
+	shareTime = 2 * time.Microsecond
 	// wakeTime is the least work for which a lone call wakes helpers, which takes them about 50 µs.
 	wakeTime = 150 * time.Microsecond
 	// claimTime is the least work that is claimed at once, to keep tiny tasks off the counters.
@@ -31,7 +31,7 @@ const (
 
 func effortOf(nanoseconds float64, threads int) effort {
 	e := effort{time: time.Duration(min(nanoseconds, 1e18))}
-	e.threads = min(threads, 1+int(e.time/shareTime))
+	e.threads = min(threads, max(int(e.time/shareTime), 1))
 	return e
 }
 
@@ -49,7 +49,7 @@ type team struct {
 }
 
 type taskRange struct {
-	next atomic.Int64
+	next int64 // atomic during the job; plain writes before it can all be under way at once
 	end  int
 	_    [2*cacheLine - 16]byte
 }
@@ -101,8 +101,7 @@ func (t *team) divide(j job, tasks int, total time.Duration) {
 	}
 	start := func(seat int) int { return seat*(tasks/seats) + min(seat, tasks%seats) }
 	for seat := range t.ranges {
-		t.ranges[seat].next.Store(int64(start(seat)))
-		t.ranges[seat].end = start(seat + 1)
+		t.ranges[seat].next, t.ranges[seat].end = int64(start(seat)), start(seat+1)
 	}
 }
 
@@ -116,8 +115,8 @@ func (t *team) work(w *worker, seat int) error {
 		for turn := range t.ranges {
 			r := &t.ranges[(seat+turn)%len(t.ranges)]
 			w.shareEnd = r.end
-			for int(r.next.Load()) < r.end && !t.failed.Load() {
-				if first := int(r.next.Add(int64(t.grain))) - t.grain; first < r.end {
+			for int(atomic.LoadInt64(&r.next)) < r.end && !t.failed.Load() {
+				if first := int(atomic.AddInt64(&r.next, int64(t.grain))) - t.grain; first < r.end {
 					if err := t.job.do(w, first, min(first+t.grain, r.end)); err != nil {
 						return err
 					}
