@@ -1,11 +1,11 @@
 // Package cpu runs every valid problem on the host, as pack → multiply → finish.
 //
-// A plan cuts D into tasks (blocking.go, share.go), which the caller and its helpers claim (team.go). A task
-// packs blocks of A and B (pack.go), runs a microkernel over them (multiply.go) and takes the sums
+// A plan cuts D into tasks (blocking.go, share.go), which the caller and its helpers claim (team.go).
+// A task packs blocks of A and B (pack.go), runs a microkernel over them (multiply.go) and takes the sums
 // through the epilogue (finish.go). Only view.go and move.go know how a matrix is stored, and only
 // an instructionSet (isa.go) knows the processor.
 //
-// Every sum runs over k from first to last, in chains of a fixed length, however the work is cut.
+// Every sum takes its terms in an order that follows from k alone (order.go), however the work is cut.
 // That is why an element's bits depend on neither the sizes nor the threads.
 package cpu
 

@@ -8,15 +8,8 @@ const leastNarrow = 127 - 16 - 1
 
 // findings are what the movers have seen of the block that is being packed.
 type findings struct {
-	elements int
-	least    uint8
-}
-
-func (f *findings) add(elements int, least uint8) {
-	if f.elements == 0 || least < f.least {
-		f.least = least
-	}
-	f.elements += elements
+	least   uint8
+	partial bool // some of it went another way
 }
 
 func (w *worker) inspect(f *factor, b block) uint8 {
@@ -27,8 +20,8 @@ func (w *worker) inspect(f *factor, b block) uint8 {
 }
 
 // inspectLeft takes a block that has just been packed.
-func (w *worker) inspectLeft(outer, depth span, packed block) uint8 {
-	if w.found.elements == w.plan.parts*outer.size*depth.size {
+func (w *worker) inspectLeft(packed block) uint8 {
+	if !w.found.partial {
 		return w.found.least
 	}
 	return w.inspect(&w.left, packed)

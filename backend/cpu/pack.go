@@ -1,6 +1,10 @@
 package cpu
 
-import "github.com/blaslt/blaslt/backend"
+import (
+	"math"
+
+	"github.com/blaslt/blaslt/backend"
+)
 
 // A span is a range of rows, columns or depth.
 type span struct{ start, size int }
@@ -20,7 +24,7 @@ func (w *worker) locate(f *factor) {
 func (w *worker) packLeft(outer, depth span, to backend.Addr) (least uint8) {
 	p, k := w.plan, w.plan.kernel
 	padded := k.padDepth(depth.size)
-	w.found = findings{}
+	w.found = findings{least: math.MaxUint8}
 	w.packPanels(&w.left, false, outer, depth, to)
 	if p.parts == 2 {
 		imaginary := w.left.imaginary()
@@ -29,7 +33,7 @@ func (w *worker) packLeft(outer, depth span, to backend.Addr) (least uint8) {
 	if k.inspect == nil {
 		return 0
 	}
-	return w.inspectLeft(outer, depth, block{to, k.rows * p.parts * padded, backend.CeilDiv(outer.size, k.rows), w.panelBytes, k.packed})
+	return w.inspectLeft(block{to, k.rows * p.parts * padded, backend.CeilDiv(outer.size, k.rows), w.panelBytes, k.packed})
 }
 
 // packRight packs columns of the right operand. A complex block is [re; −im] for the real part of
@@ -116,6 +120,7 @@ func (w *worker) movePartWord(v *view, outer, depth span, to backend.Addr) bool 
 // loadPanel packs one panel of any operand.
 func (w *worker) loadPanel(f *factor, negate bool, outer, depth span, panel block) {
 	k := w.plan.kernel
+	w.found.partial = true
 	if done := w.moveScaled(f, outer, depth, panel); done > 0 {
 		depth, panel = span{depth.start + done, depth.size - done}, panel.slice(0, done/k.packed.group(), 0, 0)
 	}
@@ -196,9 +201,8 @@ func (w *worker) movePanels(f *view, outer, depth span, to backend.Addr) bool {
 		return false
 	}
 	m.from, m.to = f.address(outer.start, depth.start), to
-	if mover.run(m); mover.inspects {
-		w.found.add(outer.size*depth.size, m.least)
-	}
+	mover.run(m)
+	w.found = findings{min(w.found.least, m.least), w.found.partial || !mover.inspects}
 	return true
 }
 

@@ -12,7 +12,7 @@ import (
 
 var shapeCases = flag.Uint64("shapes", 120, "how many problems TestLopsidedShapes runs")
 
-// lopsidedProblem mixes features at the shapes that have paths of their own: skinny, swapped, deep and tiny.
+// lopsidedProblem mixes features at the shapes that have paths of their own: skinny, swapped, deep, tiny, and shared by many threads.
 // Some of its texts are not valid problems.
 func lopsidedProblem(seed uint64) string {
 	random := rand.New(rand.NewPCG(seed, 5))
@@ -23,7 +23,8 @@ func lopsidedProblem(seed uint64) string {
 	shape := [][4]int{
 		{size(300), few, size(1500), 1}, {few, size(300), size(1500), 2}, {size(70), few, size(9000), 1},
 		{size(2500), few, size(70), 1}, {1 + random.IntN(33), 1 + random.IntN(33), 1 + random.IntN(33), size(70)},
-	}[random.IntN(5)]
+		{size(300), size(150), size(130), 1 + random.IntN(2)}, {size(40), size(40), size(20000), 1},
+	}[random.IntN(7)]
 	return fmt.Sprintf("%s %s %dx%dx%d batch=%d ", pick("f32", "f64", "f16", "bf16", "e4m3", "e5m2", "e2m1", "i8"),
 		pick("TN", "TN", "NN", "NT", "TT"), shape[0], shape[1], shape[2], shape[3]) + fmt.Sprintln(
 		sometimes("b=f32", "b=e5m2", "b=f16"), sometimes("d=f32", "d=bf16", "d=e2m1 c=bf16 out.scale=vec16", "d=e4m3 c=e4m3 c.scale=vec32", "d=e4m3 c=bf16 out.scale=vec32"),
@@ -37,7 +38,7 @@ func TestLopsidedShapes(t *testing.T) {
 	onEveryISA(t, func(t *testing.T, isa string) {
 		for seed, ran := uint64(0), uint64(0); ran < *shapeCases && !t.Failed(); seed++ {
 			if p, err := backend.Parse(lopsidedProblem(seed)); err == nil {
-				backendtest.Check(t, newBackend(t, isa, 1+int(seed%3)), backendtest.Host, p, backendtest.Seed(seed))
+				backendtest.Check(t, newBackend(t, isa, []int{1, 2, 3, 16}[seed%4]), backendtest.Host, p, backendtest.Seed(seed))
 				ran++
 			}
 		}

@@ -68,9 +68,6 @@ func (p *plan) gridCost(g grid) float64 {
 	return margin * cost * float64(backend.CeilDiv(pieces, p.threads))
 }
 
-// halvedTime is the least share of a thread that is cut in two.
-const halvedTime = 40 * time.Microsecond
-
 // share cuts a grid's pieces into tasks. Threads take neighbouring tasks, so each packs the columns of its own
 // share once, and the rows once for each column of tasks.
 func (p *plan) share(g grid, maxRows, maxCols int) {
@@ -86,11 +83,17 @@ func (p *plan) share(g grid, maxRows, maxCols int) {
 	default:
 		down /= gcd(down, colTasks)
 	}
-	// With two tasks each, the others can take over from a thread that shares its core.
-	if rows := p.rows / g.down; p.threads > 2 && p.Batch == 1 && p.time >= time.Duration(p.threads)*halvedTime && rows >= 128 && !p.skinny && k.packed.bytes(p.blockCols*p.taskDepth) <= level2/2 {
+	if rows := p.rows / g.down; p.halves(rows) {
 		maxRows = min(maxRows, backend.RoundUp(rows/2, p.rowStep))
 	}
 	p.cutRows(max(maxRows/p.rowStep, 1), down)
+}
+
+// halves reports whether a piece of so many rows should be two tasks at least, so that the others can take over
+// from a thread that shares its core. That is cheap if the piece is long, and its columns stay in the cache.
+func (p *plan) halves(rows int) bool {
+	return p.threads > 2 && p.Batch == 1 && !p.skinny && rows >= 128 &&
+		p.time/time.Duration(p.threads) >= 40*time.Microsecond && p.kernel.packed.bytes(p.blockCols*p.taskDepth) <= level2/2
 }
 
 // cutRows makes tasks of at most so many row steps, and a multiple of down of them if there are the rows.
