@@ -134,6 +134,12 @@ func (p *plan) blocksBefore(depth int) int {
 	return depth/p.chainDepth*backend.CeilDiv(p.chainDepth, p.blockDepth) + backend.CeilDiv(depth%p.chainDepth, p.blockDepth)
 }
 
+// nthDepthBlock is the block that has n before it, in a plan without a stream.
+func (p *plan) nthDepthBlock(n int) span {
+	perChain := backend.CeilDiv(p.chainDepth, p.blockDepth)
+	return p.depthBlock(n/perChain*p.chainDepth + n%perChain*p.blockDepth)
+}
+
 // depthBlocks is at least the number of blocks of depth in a task.
 func (p *plan) depthBlocks() int {
 	blocks := p.blocksBefore(p.taskDepth)

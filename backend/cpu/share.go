@@ -129,7 +129,7 @@ func (p *plan) tile(batch, task int) tile {
 		return p.tileAt(batch, task, 0, 0)
 	}
 	col := task / p.rowTasks
-	return p.tileAt(batch, p.staggered(task%p.rowTasks, col), col%p.colTasks*p.blockCols, col/p.colTasks*p.taskDepth)
+	return p.tileAt(batch, task%p.rowTasks, col%p.colTasks*p.blockCols, col/p.colTasks*p.taskDepth)
 }
 
 func (p *plan) tileAfter(batch, task int) tile {

@@ -22,16 +22,23 @@ func shelfEntry(at backend.Addr, least uint8) uint64 { return uint64(at)<<8 | ui
 // shelvedAt is 0 for a block that is not ready.
 func shelvedAt(entry uint64) backend.Addr { return backend.Addr(entry >> 8) }
 
-// planShelf decides on the shelf, and returns the most columns that a task may have. A team with few
-// tasks each would wait long for the last, and with the shelf narrower ones need no more packing.
+// stockedAhead is how many blocks before its use a worker may pack one.
+const stockedAhead = 4
+
+// planShelf decides on the shelf, and returns the most columns that a task may have. With the shelf, narrower
+// tasks need no more packing, so each thread gets columns of its own.
 func (p *plan) planShelf(rows, cols int) int {
-	leastUses := 2
-	if p.threads > 1 { // who want a block at much the same time unless they have many to go through
-		leastUses = 6
+	k := p.kernel
+	p.shelved = k.gait.words != 0 && p.cols > 2*cols && p.Batch == 1 && !p.skinny && p.depth > 0 && !p.sharesChains() && !p.Epilogue.SumsD()
+	if !p.shelved || p.threads == 1 {
+		return cols
 	}
-	p.shelved = p.kernel.gait.words != 0 && p.cols > leastUses*cols && p.Batch == 1 && !p.skinny && p.depth > 0 && !p.sharesChains() && !p.Epilogue.SumsD()
-	if p.shelved && p.threads > 1 && backend.CeilDiv(p.rows, rows)*backend.CeilDiv(p.cols, cols) < 16*p.threads {
-		return cols / 2
+	const bytesPerNanosecond = 4 // that a core can fetch from the shelf while it multiplies
+	narrower := min(max(p.cols/p.threads, cols/4, k.packed.bytes(k.speed)/bytesPerNanosecond), cols/2)
+	// A shelf with few blocks, or few uses of each, costs more in passing between cores than it saves.
+	blocks := backend.CeilDiv(p.rows, rows) * p.depthBlocks()
+	if p.shelved = blocks >= min(2*p.threads, 32) && p.cols/narrower >= min(p.threads, 12); p.shelved {
+		return narrower
 	}
 	return cols
 }
@@ -53,26 +60,21 @@ func (c *call) shelfIndex() []atomic.Uint64 {
 	return backend.Slice[atomic.Uint64](plus(c.scratch, c.plan.shelfIndexAt), c.plan.shelfBlocks)
 }
 
-// staggered starts each column of tasks at rows of its own, so that workers seldom need a block at the same time.
-func (p *plan) staggered(row, col int) int {
-	if p.shelfBlocks == 0 {
-		return row
-	}
-	return (row + col*p.rowTasks/p.threads) % p.rowTasks
-}
-
-// fromShelf returns a packed block and what kernel.inspect found in it, or 0. It has the kernel
-// prefetch the next block, if that is ready.
+// fromShelf returns a packed block and what kernel.inspect found in it, or 0. Workers go through the blocks in step,
+// and whichever is ahead packs for the rest. It has the kernel prefetch the next block, if that is ready.
 func (w *worker) fromShelf(rows, cols, depth span) (at backend.Addr, least uint8) {
 	p, index := w.plan, w.shared.shelfIndex()
 	block := w.rowTask*p.depthBlocks() + p.blocksBefore(depth.start)
 	if block >= len(index) {
 		return 0, 0
 	}
-	if w.blocksShelved < p.shelfRoom && index[block].CompareAndSwap(blockAbsent, blockBeingPacked) {
-		at = w.at(p.shelfAt + w.blocksShelved*p.leftBytes)
-		w.blocksShelved++
-		index[block].Store(shelfEntry(at, w.packLeft(rows, depth, at)))
+	for next := block; next <= block+p.threads && shelvedAt(index[block].Load()) == 0; next++ {
+		w.stock(next) // rather than wait for whoever is packing this one
+	}
+	for next := block + 1; next <= block+min(stockedAhead, p.threads-1); next++ {
+		if w.stock(next) {
+			break
+		}
 	}
 	if block+1 < len(index) {
 		if next := shelvedAt(index[block+1].Load()); next != 0 {
@@ -81,4 +83,17 @@ func (w *worker) fromShelf(rows, cols, depth span) (at backend.Addr, least uint8
 	}
 	entry := index[block].Load()
 	return shelvedAt(entry), uint8(entry)
+}
+
+// stock packs a block for the shelf, unless another worker has begun to or this one has no room.
+func (w *worker) stock(block int) bool {
+	p, index := w.plan, w.shared.shelfIndex()
+	if block >= len(index) || w.blocksShelved == p.shelfRoom ||
+		index[block].Load() != blockAbsent || !index[block].CompareAndSwap(blockAbsent, blockBeingPacked) {
+		return false
+	}
+	at := w.at(p.shelfAt + w.blocksShelved*p.leftBytes)
+	w.blocksShelved++
+	index[block].Store(shelfEntry(at, w.packLeft(p.rowsOf(block/p.depthBlocks()), p.nthDepthBlock(block%p.depthBlocks()), at)))
+	return true
 }

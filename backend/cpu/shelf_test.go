@@ -19,7 +19,7 @@ func shelvingBackend(t *testing.T, isa string, threads int) *Backend {
 func TestShelf(t *testing.T) {
 	onEveryISA(t, func(t *testing.T, isa string) {
 		b := shelvingBackend(t, isa, 5)
-		for _, text := range []string{"bf16 NN 500x130x4200", "i8 TN 150x100x2100", "c32 NT 130x100x300", "f32 TN 333x97x50 fill=lower"} {
+		for _, text := range []string{"bf16 NN 500x130x4200", "i8 TN 650x100x2100", "c32 NT 400x100x300", "f32 TN 1333x97x50 fill=lower", "f64 NT 130x70x9000"} {
 			call := plainCall(t, text)
 			if planFor(t, b, call.Problem).shelfBlocks == 0 {
 				t.Errorf("%s has no shelf", text)
