@@ -17,7 +17,7 @@ type blocking struct {
 
 	rowStep, rowSteps    int // tasks start at multiples of the first, of which there are the second
 	blockRows, blockCols int // of the largest task
-	taskDepth            int // all of it, or one chain
+	taskDepth            int // all of it, one chain or one stretch
 	chainDepth           int // a power of two
 	stretch              int // see order.go
 	blockDepth           int // packed at a time
@@ -95,8 +95,8 @@ func (p *plan) cutProduct() {
 		depth, rows = p.skinnyBlock()
 	}
 	g := p.chooseGrid()
-	if p.chainDepth = floatChainDepth; g.byChain {
-		p.taskDepth, p.depthTasks = floatChainDepth, backend.CeilDiv(p.depth, floatChainDepth)
+	if p.chainDepth = floatChainDepth; g.depth != 0 {
+		p.taskDepth, p.depthTasks = g.depth, backend.CeilDiv(p.depth, g.depth)
 	} else if k.sum == i32 {
 		p.chainDepth = 1 << 31
 	}

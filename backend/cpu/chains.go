@@ -2,50 +2,76 @@ package cpu
 
 import "github.com/blaslt/blaslt/backend"
 
-// A deep product with few rows and columns is shared out by chains, each of which is summed from zero anyway.
-// Tasks leave their sums in the leader's scratch memory, and a second job adds them in order and finishes them.
+// Threads may share out the depth, in parts that are each summed from zero anyway (see order.go): the chains of a deep
+// product with few rows and columns, or the strands of a sweep, which is faster the more rows it has. Tasks leave the
+// parts' sums in the leader's scratch memory, and a second job adds them in order and finishes them.
 
-// keptChainsBytes is the most that all the chains' sums may take.
-const keptChainsBytes = 16 << 20
+// keptPartsBytes is the most that all the parts' sums may take.
+const keptPartsBytes = 8 << 20
 
-func (p *plan) mayShareChains() bool {
-	return p.depth > floatChainDepth && p.parts == 1 && !p.Epilogue.SumsD() &&
-		float64(p.Batch)*float64(backend.CeilDiv(p.depth, floatChainDepth))*float64(p.cols)*float64(p.keptChainLD()) <= keptChainsBytes
+// mayShareDepth reports whether a task may take so much of the depth, which is a chain or a stretch.
+func (p *plan) mayShareDepth(taskDepth int) bool {
+	if taskDepth < floatChainDepth && (!p.sweeps() || p.depth%strandUnit != 0 || p.rows%p.kernel.rows != 0) {
+		return false
+	}
+	return taskDepth < p.depth && p.parts == 1 && !p.Epilogue.SumsD() &&
+		float64(p.Batch)*float64(p.keptParts(taskDepth))*float64(p.cols)*float64(p.keptPartLD()) <= keptPartsBytes
 }
 
-func (p *plan) sharesChains() bool { return p.depthTasks > 1 }
+func (p *plan) sharesDepth() bool   { return p.depthTasks > 1 }
+func (p *plan) sharesStrands() bool { return p.sharesDepth() && p.taskDepth < floatChainDepth }
 
-func (p *plan) keptChainLD() int { return p.kernel.sum.bytes(padRows(p.rows)) }
+// partsPerTask is one chain, or the strands of a stretch.
+func partsPerTask(taskDepth int) int {
+	if taskDepth < floatChainDepth {
+		return strands
+	}
+	return 1
+}
 
-// keptChain is the place for the sums of the chain that starts at this depth.
-func (w *worker) keptChain(rows, cols span, start int) block {
+func (p *plan) keptParts(taskDepth int) int {
+	return backend.CeilDiv(p.depth, taskDepth) * partsPerTask(taskDepth)
+}
+
+func (p *plan) keptPartLD() int { return p.kernel.sum.bytes(padRows(p.rows)) }
+
+// keptPart is the place for the sums of one of this batch's parts.
+func (w *worker) keptPart(rows, cols span, part int) block {
 	p := w.plan
-	all := block{at: plus(w.shared.scratch, p.keptChainsAt), ld: p.keptChainLD(), format: p.kernel.sum}
-	return all.slice(rows.start, (w.batch*p.depthTasks+start/p.taskDepth)*p.cols+cols.start, rows.size, cols.size)
+	all := block{at: plus(w.shared.scratch, p.keptPartsAt), ld: p.keptPartLD(), format: p.kernel.sum}
+	return all.slice(rows.start, (w.batch*p.keptParts(p.taskDepth)+part)*p.cols+cols.start, rows.size, cols.size)
 }
 
-// endChains takes the sums of the chains that end with this block of depth. Unless they are shared out, it adds
-// them to those before them, and after the last, sums has the total.
+// endChains takes the sums of the chains that end with this block of depth.
 func (w *worker) endChains(rows, cols, depth span, at backend.Addr) {
 	p := w.plan
-	sums := block{at, rows.size, cols.size, p.sumsLD, p.kernel.sum}
-	totals := sums
-	totals.at = plus(at, p.totalsGap)
-	switch {
-	case p.sharesChains():
-		w.convert(straight, sums, w.keptChain(rows, cols, depth.start))
-	case depth.end() == p.chainDepth:
-		w.convert(straight, sums, totals)
-	case depth.end() == p.depth:
-		w.addSums(sums, totals)
+	switch sums := (block{at, rows.size, cols.size, p.sumsLD, p.kernel.sum}); {
+	case p.sharesStrands():
+	case p.sharesDepth():
+		w.convert(straight, sums, w.keptPart(rows, cols, depth.start/floatChainDepth))
 	default:
-		w.addSums(totals, sums)
+		w.joinChains(sums, depth.end())
 	}
 }
 
-func (w *worker) addSums(into, from block) {
-	if f := &w.finisher; into.format != i32 {
-		w.runStage(f.stages.accumulate, into, from, f.ones(into.rows), 0)
+// joinChains adds the chains that end at this depth to those before them. After the last, sums has the total.
+func (w *worker) joinChains(sums block, end int) {
+	p, totals := w.plan, sums
+	totals.at = plus(sums.at, p.totalsGap)
+	switch end {
+	case p.chainDepth:
+		w.convert(straight, sums, totals)
+	case p.depth:
+		w.addSums(sums, totals, w.finisher.ones(sums.rows))
+	default:
+		w.addSums(totals, sums, w.finisher.ones(sums.rows))
+	}
+}
+
+// addSums takes what finisher.ones gives.
+func (w *worker) addSums(into, from block, ones backend.Addr) {
+	if into.format != i32 {
+		w.runStage(w.finisher.stages.accumulate, into, from, ones, 0)
 		return
 	}
 	for j := range into.cols {
@@ -56,14 +82,14 @@ func (w *worker) addSums(into, from block) {
 	}
 }
 
-// A totalling is the second job of a call whose chains are shared out. Its tasks are narrow strips.
+// A totalling is the second job of a call whose depth is shared out. Its tasks are narrow strips.
 type totalling call
 
-func (w *worker) totalChains(c *call) error {
+func (w *worker) totalParts(c *call) error {
 	p := c.plan
-	terms := int(p.Batch) * p.depthTasks * p.rows * p.cols
+	terms := int(p.Batch) * p.keptParts(p.taskDepth) * p.rows * p.cols
 	tasks := int(p.Batch) * p.rowTasks * backend.CeilDiv(p.cols, p.totalledCols())
-	return w.lead((*totalling)(c), tasks, effortOf(float64(terms)/2, p.threads))
+	return w.lead((*totalling)(c), tasks, effortOf(float64(terms)/4, p.threads))
 }
 
 func (p *plan) totalledCols() int {
@@ -88,11 +114,27 @@ func (t *totalling) do(w *worker, first, end int) error {
 			continue
 		}
 		sums := block{w.sums(0, 0), rows.size, cols.size, p.sumsLD, p.kernel.sum}
-		w.convert(straight, w.keptChain(rows, cols, 0), sums)
-		for start := p.taskDepth; start < p.depth; start += p.taskDepth {
-			w.addSums(sums, w.keptChain(rows, cols, start))
+		for start := 0; start < p.depth; start += floatChainDepth {
+			chain := span{start, min(floatChainDepth, p.depth-start)}
+			if w.fetchChains(rows, cols, chain, sums); p.depth > floatChainDepth {
+				w.joinChains(sums, chain.end())
+			}
 		}
 		f.finishSums(rows, cols, sums.at, 0, sums.ld)
 	}
 	return nil
+}
+
+// fetchChains makes the sums of one chain from its kept parts.
+func (w *worker) fetchChains(rows, cols, chain span, sums block) {
+	p := w.plan
+	if !p.sharesStrands() {
+		w.convert(straight, w.keptPart(rows, cols, chain.start/floatChainDepth), sums)
+		return
+	}
+	sums.clear()
+	ones := w.finisher.ones(rows.size)
+	for part := chain.start / p.stretch * strands; part < backend.CeilDiv(chain.end(), p.stretch)*strands; part++ {
+		w.addSums(sums, w.keptPart(rows, cols, part), ones)
+	}
 }

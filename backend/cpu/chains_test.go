@@ -18,13 +18,29 @@ func TestSharedChains(t *testing.T) {
 			"f32 NN 12x6x20400 batch=2 pointers=vectors", "e2m1 TN 32x5x16384 a.scale=vec16 b.scale=vec16 d=e4m3 c=bf16 out.scale=vec32",
 		} {
 			p := backend.MustParse(text)
-			if !planFor(t, b, p).sharesChains() {
+			if !planFor(t, b, p).sharesDepth() {
 				t.Errorf("%v keeps each sum on one thread", p)
 			}
 			backendtest.Check(t, b, backendtest.Host, p, backendtest.Seed(uint64(seed)))
 			call := reference.NewCall(p, reference.Host, reference.Options{Plain: true})
 			compareWindows(t, isa, call, nil)
 			call.Free()
+		}
+	})
+}
+
+func TestSharedStrands(t *testing.T) {
+	onEveryISA(t, func(t *testing.T, isa string) {
+		b := newBackend(t, isa, 16)
+		for seed, text := range []string{
+			"f32 NN 64x1x4096", "f16 NN 32x2x9248 epilogue=gelu_bias", "f32 NT 32x7x3040 batch=2", "f32 NT 1x96x4000 d.amax=1", "f16 NN 8256x1x1024",
+		} {
+			p := backend.MustParse(text)
+			if plan := planFor(t, b, p); plan.kernel.stranded != plan.sharesStrands() {
+				t.Errorf("%v: the kernel's having strands is %v, and their being shared is not", p, plan.kernel.stranded)
+			}
+			backendtest.Check(t, b, backendtest.Host, p, backendtest.Seed(uint64(seed)))
+			compareWindows(t, isa, plainCall(t, text), nil)
 		}
 	})
 }

@@ -30,7 +30,7 @@ func (w *worker) runTile(t tile) {
 		w.multiply(rows, cols, t.depth)
 		return
 	}
-	for j := cols.start; j < cols.end() && !p.sharesChains(); j += p.stripCols {
+	for j := cols.start; j < cols.end() && !p.sharesDepth(); j += p.stripCols {
 		f.finishGiven(rows, span{j, min(p.stripCols, cols.end()-j)})
 	}
 	if p.kernel == nil && p.d.tiles != nil {
@@ -52,7 +52,7 @@ func (w *worker) multiply(rows, cols, reach span) {
 	}
 	direct := p.stream == nil && w.finisher.takesSums() && rows.size%k.rows == 0 && p.depth <= p.chainDepth
 	for depth := p.depthBlock(reach.start); depth.start < reach.end(); depth = p.depthBlock(depth.end()) {
-		last := depth.end() == p.depth && !p.sharesChains()
+		last := depth.end() == p.depth && !p.sharesDepth()
 		if p.stream == nil {
 			w.aimLeft(rows, cols, depth)
 		}

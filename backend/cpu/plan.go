@@ -142,10 +142,10 @@ func (w *worker) run(p *plan, args *backend.Args) error {
 		c.amaxD.Store(0)
 		c.amaxAux.Store(0)
 	}
-	if err := w.lead(c, int(p.Batch)*p.tasks, p.effort); err != nil || !p.sharesChains() {
+	if err := w.lead(c, int(p.Batch)*p.tasks, p.effort); err != nil || !p.sharesDepth() {
 		return err
 	}
-	return w.totalChains(c)
+	return w.totalParts(c)
 }
 
 func (c *call) join(w *worker) { w.attach(c) }

@@ -11,7 +11,7 @@ import (
 // nextBlock is the block that the worker will multiply after this one. It is empty if that is not known.
 func (w *worker) nextBlock(rows, cols, depth span) tile {
 	p, next := w.plan, w.nextTile
-	if depth.end() < p.depth && !(p.sharesChains() && depth.end()%p.taskDepth == 0) {
+	if depth.end() < p.depth && !(p.sharesDepth() && depth.end()%p.taskDepth == 0) {
 		next = tile{w.batch, w.rowTask, rows, cols, span{start: depth.end()}}
 	}
 	next.depth = p.depthBlock(next.depth.start)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"runtime"
@@ -233,11 +234,18 @@ func TestSteadyCallAllocatesNothing(t *testing.T) {
 func TestScratchIsBoundedAtAnySize(t *testing.T) {
 	sizes := []int{0, 1, 4, 16, 17, 100, 1000, 2049, 3000, 6000, 20000, 1 << 20, 1 << 23}
 	onEveryISA(t, func(t *testing.T, isa string) {
-		for _, head := range []string{"f32 NN", "f64 TN", "f64 NT", "c64 NN", "i8 NN", "i8 TN", "bf16 TN", "e4m3 NT"} {
+		for _, head := range []string{"f32 NN", "f64 TN", "f64 NT", "c64 NN", "f16 NN", "i8 NN", "i8 TN", "bf16 TN", "e4m3 NT"} {
 			for e := range len(sizes) * len(sizes) * len(sizes) {
 				m, n, k := sizes[e%len(sizes)], sizes[e/len(sizes)%len(sizes)], sizes[e/len(sizes)/len(sizes)]
 				p := backend.MustParse(fmt.Sprintf("%s %dx%dx%d", head, m, n, k))
 				if used := planFor(t, newBackend(t, isa, 1+e%3*8), p).scratchUsed; used > scratchBytes {
+					t.Fatalf("%v needs %d bytes", p, used)
+				}
+			}
+			random := rand.New(rand.NewPCG(1, 2))
+			for range 3000 { // around the sizes at which threads share out the depth
+				p := backend.MustParse(fmt.Sprintf("%s %dx%dx%d", head, 1+random.IntN(1500), 1+random.IntN(1500), 4097+random.IntN(9000)))
+				if used := planFor(t, newBackend(t, isa, 2<<random.IntN(6)), p).scratchUsed; used > scratchBytes {
 					t.Fatalf("%v needs %d bytes", p, used)
 				}
 			}

@@ -37,7 +37,7 @@ type layout struct {
 	streamSumsAt           int    // a sweep's strand, or sums that are yet to be turned
 	leftAt, rightAt        int
 	bunchAt                int
-	keptChainsAt           int
+	keptPartsAt            int
 	shelfAt, shelfIndexAt  int
 	shelfBlocks, shelfRoom int // of the team, and of one worker
 	scratchUsed            int
@@ -77,10 +77,11 @@ func (p *plan) layOut() {
 			p.sumsAt[part] = p.take(p.sumsLD * p.stripCols)
 		}
 	}
-	if p.sharesChains() {
-		p.keptChainsAt = p.take(int(p.Batch) * p.depthTasks * p.cols * p.keptChainLD())
-	} else if p.depth > p.chainDepth {
+	if p.depth > p.chainDepth {
 		p.totalsGap = p.take(p.scratchUsed-p.sumsAt[0]) - p.sumsAt[0]
+	}
+	if p.sharesDepth() {
+		p.keptPartsAt = p.take(int(p.Batch) * p.keptParts(p.taskDepth) * p.cols * p.keptPartLD())
 	}
 	p.panelBytes = p.panelBytesAt(p.blockDepth)
 	p.leftBytes = p.blockRows / k.rows * p.panelBytes

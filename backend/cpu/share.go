@@ -11,7 +11,7 @@ import (
 // A grid is the pieces that the threads make of one product. Each piece is one or more tasks.
 type grid struct {
 	down, across int
-	byChain      bool // each chain of the depth has a grid of its own; see chains.go
+	depth        int // if not 0, so much of the depth at a time has a grid of its own; see chains.go
 }
 
 // chooseGrid weighs the multiplying and packing of the thread that would have the most to do.
@@ -25,10 +25,13 @@ func (p *plan) chooseGrid() grid {
 		mostAcross = 1
 	}
 	least := math.Inf(1)
-	for across := 1; across <= min(mostAcross, p.threads); across++ {
-		for down := 1; down <= min(backend.CeilDiv(p.rows, p.rowStep), p.threads/across); down++ {
-			for _, byChain := range [...]bool{false, true} {
-				g := grid{down, across, byChain}
+	for _, depth := range [...]int{0, floatChainDepth, p.stretch} {
+		if depth != 0 && !p.mayShareDepth(depth) {
+			continue
+		}
+		for across := 1; across <= min(mostAcross, p.threads); across++ {
+			for down := 1; down <= min(backend.CeilDiv(p.rows, p.rowStep), p.threads/across); down++ {
+				g := grid{down, across, depth}
 				if cost := p.gridCost(g); cost < least {
 					best, least = g, cost
 				}
@@ -42,7 +45,8 @@ func (p *plan) chooseGrid() grid {
 func (p *plan) gridCost(g grid) float64 {
 	const (
 		packing    = 0.2 // an element of an operand
-		keeping    = 1   // one of a chain's sums
+		keeping    = 0.5 // one of a part's sums
+		seeking    = 50  // the start of a column in a sweep, when A is too large to be near
 		starting   = 200 // a piece
 		contending = 60  // for the cache lines at the ends of a piece's column of D
 	)
@@ -53,19 +57,19 @@ func (p *plan) gridCost(g grid) float64 {
 	if p.depth <= 1024 {
 		rowWeight = 0.85 // threads that split the columns of D share fewer of its cache lines
 	}
-	cost, margin := float64(starting), 1.0
-	if g.byChain {
-		if !p.mayShareChains() {
-			return math.Inf(1)
-		}
-		pieces, depth = pieces*backend.CeilDiv(p.depth, floatChainDepth), floatChainDepth
-		cost, margin = cost+keeping*area, 1.05
+	cost := float64(starting)
+	if g.depth != 0 {
+		pieces, depth = pieces*backend.CeilDiv(p.depth, g.depth), g.depth
+		cost += keeping * area * float64(partsPerTask(depth))
 	}
-	if g.down > 1 && !g.byChain && p.d.down == 1 && p.d.format.bytes(p.d.across)%cacheLine != 0 && !p.swapped {
+	if p.sweeps() && p.left.format.bytes(p.rows) > 8*level2/max(p.depth, 1) {
+		cost += seeking * float64(depth)
+	}
+	if g.down > 1 && g.depth == 0 && p.d.down == 1 && p.d.format.bytes(p.d.across)%cacheLine != 0 && !p.swapped {
 		cost += contending * float64(cols)
 	}
 	cost += float64(depth) * (area/float64(p.kernel.speed) + packing*(rowWeight*float64(rows)+float64(cols)))
-	return margin * cost * float64(backend.CeilDiv(pieces, p.threads))
+	return cost * float64(backend.CeilDiv(pieces, p.threads))
 }
 
 // share cuts a grid's pieces into tasks. Threads take neighbouring tasks, so each packs the columns of its own
@@ -123,7 +127,7 @@ type tile struct {
 	rows, cols, depth span
 }
 
-// tile numbers a batch's tiles down each column of them in turn, and then chain by chain.
+// tile numbers a batch's tiles down each column of them in turn, and then along the depth.
 func (p *plan) tile(batch, task int) tile {
 	if task < p.rowTasks {
 		return p.tileAt(batch, task, 0, 0)

@@ -29,7 +29,7 @@ const stockedAhead = 4
 // tasks need no more packing, so each thread gets columns of its own.
 func (p *plan) planShelf(rows, cols int) int {
 	k := p.kernel
-	p.shelved = k.gait.words != 0 && p.cols > 2*cols && p.Batch == 1 && !p.skinny && p.depth > 0 && !p.sharesChains() && !p.Epilogue.SumsD()
+	p.shelved = k.gait.words != 0 && p.cols > 2*cols && p.Batch == 1 && !p.skinny && p.depth > 0 && !p.sharesDepth() && !p.Epilogue.SumsD()
 	if !p.shelved || p.threads == 1 {
 		return cols
 	}

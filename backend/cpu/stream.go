@@ -96,7 +96,7 @@ func (w *worker) runStream(rows, cols, depth span) {
 	w.aimStream(rows, cols, depth)
 	switch {
 	case p.streamWay == alongOuter:
-		w.sweep(cols.size)
+		w.sweep(rows, cols, depth)
 	case p.stream.turnsSums:
 		sums := block{job.to, rows.size, cols.size, job.toLD, f32}
 		turnedSums := newBlock(w.at(p.streamSumsAt), f32, cols.size, rows.size)
