@@ -33,7 +33,7 @@ func TestSharedStrands(t *testing.T) {
 	onEveryISA(t, func(t *testing.T, isa string) {
 		b := newBackend(t, isa, 16)
 		for seed, text := range []string{
-			"f32 NN 64x1x4096", "f16 NN 32x2x9248 epilogue=gelu_bias", "f32 NT 32x7x3040 batch=2", "f32 NT 1x96x4000 d.amax=1", "f16 NN 8256x1x1024",
+			"f32 NN 64x1x4096", "f16 NN 32x2x9248 epilogue=gelu_bias", "f32 NT 32x7x3040 batch=2", "f32 NT 1x96x4000 d.amax=1", "f16 NN 8256x1x2080",
 		} {
 			p := backend.MustParse(text)
 			if plan := planFor(t, b, p); plan.kernel.stranded != plan.sharesStrands() {
