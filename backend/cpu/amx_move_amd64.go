@@ -23,7 +23,7 @@ func addAMXMovers(set *instructionSet) {
 		set.addMover(turned, f, bf16, mover{run: func(m *move) { avx512TurnFP8(m, m.length/2, table) }, minLength: 64, minCount: 16})
 		set.addMover(woven, f, bf16, mover{run: func(m *move) { avx512WeaveFP8(m, table) }, minCount: 2})
 	}
-	values := fp4Values()
+	values := (*[16]float32)(e2m1Values())
 	set.addMover(scaled, e2m1, bf16, mover{run: func(m *move) { avx512TurnFP4(m, m.length/2, values) }, minLength: 128, minCount: 16})
 }
 
@@ -35,14 +35,6 @@ func bf16Bytes(f format) *[2][128]byte {
 		table[0][code], table[1][code] = byte(wide), byte(wide>>8)
 	}
 	return table
-}
-
-func fp4Values() *[16]float32 {
-	values := new([16]float32)
-	for code := range values {
-		values[code] = float32(backend.Decode(abi.E2M1, uint64(code)))
-	}
-	return values
 }
 
 func avx512ConvertBF16(m *move) (awkward bool)

@@ -39,13 +39,7 @@ resume:                           \
 begun:                            \
 	MOVQ  SI, R9;                 \
 	XORQ  DX, DX;                 \
-	CMPQ  product_final(DI), $0;  \
-	JEQ   final;                  \
-	MOVQ  R13, R9;                \
-	IMULQ product_finalPanel(DI), R9; \
-	SHRQ  $7, R9;                 \
-	ADDQ  product_final(DI), R9;  \
-	MOVQ  product_finalLD(DI), DX; \
+	FINAL_TILE(R9, DX, 7, final); \
 final:                            \
 	MOVQ SI, AX;                  \
 	MOVQ product_b(DI), BX;       \

@@ -22,7 +22,7 @@ func addAMXStreams(floats, integers *kernel) {
 	add(floats, alongDepth, bf16, 64, amxStreamBF16, nil)
 	add(floats, alongDepth, e4m3, 64, amxStreamFP8, unsafe.Pointer(bf16Bytes(e4m3)))
 	add(floats, alongDepth, e5m2, 64, amxStreamFP8, unsafe.Pointer(bf16Bytes(e5m2)))
-	add(floats, alongScaledDepth, e2m1, 128, amxStreamFP4, unsafe.Pointer(fp4Values()))
+	add(floats, alongScaledDepth, e2m1, 128, amxStreamFP4, unsafe.Pointer(&e2m1Values()[0]))
 }
 
 func amxStreamBF16(p *product, tiles *tileConfig, table unsafe.Pointer) uint16

@@ -7,6 +7,7 @@
 #include "walk_amd64.h"
 
 #define FETCH_LATER PREFETCHT1 (R15); ADDQ DX, R15
+#define FETCH_RESULT(EACH, final) FINAL_TILE(AX, CX, 6, final); EACH(FETCH_FINAL, (BX)); final:
 
 // R14 walks the next panel of B.
 #define FOUR_STEPS(FETCH_A, EACH, LOAD_A, ADD) \

@@ -48,18 +48,6 @@ begun:
 	MOVQ product_toLD(DI), CX; \
 	EACH(OP, (BX))
 
-// FETCH_RESULT prefetches this panel's tile of product.final.
-#define FETCH_RESULT(EACH, final) \
-	CMPQ  product_final(DI), $0;      \
-	JEQ   final;                      \
-	MOVQ  R13, AX;                    \
-	IMULQ product_finalPanel(DI), AX; \
-	SHRQ  $6, AX;                     \
-	ADDQ  product_final(DI), AX;      \
-	MOVQ  product_finalLD(DI), CX;    \
-	EACH(FETCH_FINAL, (BX));            \
-final:
-
 // A LOAD_A reads one word of depth for a whole panel, from AX.
 #define LOAD_PACKED VMOVUPS (AX), Y12; VMOVUPS 32(AX), Y13
 #define LOAD_STORED(DECODE, half) DECODE((AX), X12, Y12); DECODE(half(AX), X13, Y13)

@@ -34,17 +34,7 @@
 	MOVQ product_toLD(DI), CX; \
 	EACH(OP)
 
-// FETCH_RESULT prefetches this panel's tile of product.final.
-#define FETCH_RESULT(EACH, final) \
-	CMPQ  product_final(DI), $0;      \
-	JEQ   final;                      \
-	MOVQ  R13, AX;                    \
-	IMULQ product_finalPanel(DI), AX; \
-	SHRQ  $7, AX;                     \
-	ADDQ  product_final(DI), AX;      \
-	MOVQ  product_finalLD(DI), CX;    \
-	EACH(FETCH_FINAL);                \
-final:
+#define FETCH_RESULT(EACH, final) FINAL_TILE(AX, CX, 7, final); EACH(FETCH_FINAL); final:
 
 // AX walks A by R11, and B is walked by R12.
 #define STEP(EACH, LOAD, ADD) \

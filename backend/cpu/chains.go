@@ -9,12 +9,12 @@ import "github.com/blaslt/blaslt/backend"
 // keptPartsBytes is the most that all the parts' sums may take.
 const keptPartsBytes = 8 << 20
 
-// mayShareDepth reports whether a task may take so much of the depth, which is a chain or a stretch.
+// mayShareDepth reports whether a task may take so much of the depth, which is a chain, or a stretch if it has them.
 func (p *plan) mayShareDepth(taskDepth int) bool {
 	if taskDepth < floatChainDepth && (!p.sweeps() || p.depth%strandUnit != 0 || p.rows%p.kernel.rows != 0) {
 		return false
 	}
-	return taskDepth < p.depth && p.parts == 1 && !p.Epilogue.SumsD() &&
+	return taskDepth > 0 && taskDepth < p.depth && p.parts == 1 && !p.Epilogue.SumsD() &&
 		float64(p.Batch)*float64(p.keptParts(taskDepth))*float64(p.cols)*float64(p.keptPartLD()) <= keptPartsBytes
 }
 

@@ -6,7 +6,6 @@ import (
 
 	"github.com/blaslt/blaslt/backend"
 	"github.com/blaslt/blaslt/backend/backendtest"
-	"github.com/blaslt/blaslt/backend/reference"
 )
 
 func TestSharedChains(t *testing.T) {
@@ -22,9 +21,7 @@ func TestSharedChains(t *testing.T) {
 				t.Errorf("%v keeps each sum on one thread", p)
 			}
 			backendtest.Check(t, b, backendtest.Host, p, backendtest.Seed(uint64(seed)))
-			call := reference.NewCall(p, reference.Host, reference.Options{Plain: true})
-			compareWindows(t, isa, call, nil)
-			call.Free()
+			compareWindows(t, isa, plainCall(t, text), nil)
 		}
 	})
 }

@@ -91,7 +91,8 @@ type kernel struct {
 	streams, strandStreams [3][formats]*stream
 }
 
-func (k *kernel) colStep() int { return max(k.colUnit, 1) }
+func (k *kernel) colStep() int  { return max(k.colUnit, 1) }
+func (k *kernel) hasGait() bool { return k.gait.words != 0 }
 
 // The ways in which an operand can lie in memory.
 const (

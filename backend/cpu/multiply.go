@@ -163,8 +163,9 @@ func (w *worker) aimRight(strip, depth span, at backend.Addr, inPlace bool) back
 
 // across runs a microkernel over cols columns, width at a time.
 func (job *product) across(run func(*product), width, cols int) {
+	const widestHalved = 16 // AMX's wider tile is two of these, and takes as long for part of one
 	for ; cols > 0; cols -= width {
-		if cols > width && cols < 2*width && width <= skinnyCols {
+		if cols > width && cols < 2*width && width <= widestHalved {
 			width = (cols + 1) / 2 // a very narrow tile would wait on its own sums
 		}
 		job.cols, job.ahead = min(width, cols), plus(job.b, width*job.bCol)

@@ -172,7 +172,7 @@ func (c *call) do(w *worker, first, end int) error {
 		case p.Epilogue.SumsD():
 			w.sumRows(task)
 		default:
-			if k := p.kernel; k != nil && k.gait.words != 0 && index+1 < w.shareEnd {
+			if k := p.kernel; k != nil && k.hasGait() && index+1 < w.shareEnd {
 				w.nextTile = p.tileAfter(batch, task)
 			}
 			w.runTile(p.tile(batch, task))

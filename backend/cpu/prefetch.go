@@ -21,10 +21,10 @@ func (w *worker) nextBlock(rows, cols, depth span) tile {
 // fetchLater picks what the kernel prefetches while it multiplies this block.
 func (w *worker) fetchLater(rows, cols, depth span) {
 	var later region
-	switch g := w.plan.kernel.gait; {
-	case g.words == 0:
+	switch k := w.plan.kernel; {
+	case !k.hasGait():
 		later = w.laterRun(rows, cols, depth)
-	case w.left.format.bytes(rows.size*depth.size) <= g.mostLeft:
+	case w.left.format.bytes(rows.size*depth.size) <= k.gait.mostLeft:
 		if next := w.nextBlock(rows, cols, depth); next.rows != rows || next.depth != depth || next.batch != w.batch {
 			later = w.left.region(next.batch-w.batch, next.rows, next.depth)
 		}
@@ -61,7 +61,7 @@ func (f *factor) isDense(outer span) bool { return f.down == 1 && f.across <= 2*
 // lie or, if they are packed already, after this group's place.
 func (w *worker) fetchSooner(rows, cols, depth span, j int, place backend.Addr, packed bool) {
 	p := w.plan
-	if p.kernel.gait.words == 0 {
+	if !p.kernel.hasGait() {
 		return
 	}
 	group := min(p.packCols, cols.size-j)
@@ -86,7 +86,7 @@ func (w *worker) fetchSooner(rows, cols, depth span, j int, place backend.Addr, 
 func (w *worker) fetchResult(rows, strip span, last bool) {
 	k, job, d := w.plan.kernel, &w.product, &w.finisher.d
 	if job.final = 0; last && d.down == 1 && !w.plan.swapped {
-		if k.gait.words == 0 {
+		if !k.hasGait() {
 			strip.start += k.cols
 		}
 		job.final, job.finalLD, job.finalPanel = d.address(rows.start, strip.start), d.format.bytes(d.across), d.format.bytes(k.rows)

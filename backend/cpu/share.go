@@ -25,8 +25,8 @@ func (p *plan) chooseGrid() grid {
 		mostAcross = 1
 	}
 	least := math.Inf(1)
-	for _, depth := range [...]int{0, floatChainDepth, p.stretch} {
-		if depth != 0 && !p.mayShareDepth(depth) {
+	for i, depth := range [...]int{0, floatChainDepth, p.stretch} {
+		if i > 0 && !p.mayShareDepth(depth) {
 			continue
 		}
 		for across := 1; across <= min(mostAcross, p.threads); across++ {

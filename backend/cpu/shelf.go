@@ -8,7 +8,7 @@ import (
 
 // The shelf is where a team keeps packed blocks of the left operand, so that each is packed once and not once for
 // each column of tasks. A block lies in the spare scratch memory of the worker that packed it, and the leader's has
-// the index. Nobody waits: a worker that finds a block half packed, or has no room for it, packs a copy of its own.
+// the index. Nobody waits: a worker that finds a block half packed packs later ones, and at last a copy of its own.
 // It pays only for a kernel with a gait, which can prefetch the next block at full pace.
 
 // An entry of the index is one of these, or else a block's address above what kernel.inspect found in it.
@@ -29,7 +29,7 @@ const stockedAhead = 4
 // tasks need no more packing, so each thread gets columns of its own.
 func (p *plan) planShelf(rows, cols int) int {
 	k := p.kernel
-	p.shelved = k.gait.words != 0 && p.cols > 2*cols && p.Batch == 1 && !p.skinny && p.depth > 0 && !p.sharesDepth() && !p.Epilogue.SumsD()
+	p.shelved = k.hasGait() && p.cols > 2*cols && p.Batch == 1 && !p.skinny && p.depth > 0 && !p.sharesDepth() && !p.Epilogue.SumsD()
 	if !p.shelved || p.threads == 1 {
 		return cols
 	}

@@ -35,7 +35,7 @@ func (p *plan) skinnyBlock() (depth, rows int) {
 		return max(16, 4*k.depthUnit), 2048
 	case s == nil:
 		return backend.RoundUp(min(level1/2/k.packed.bytes(k.rows), 1024), 64), k.rows
-	case p.streamWay == alongOuter:
+	case p.sweeps():
 		return cmp.Or(p.stretch, longestStretch), min(level2/2/k.sum.bytes(max(p.cols, 1)), s.mostRows())
 	default:
 		return min(p.depth, floatChainDepth) &^ (s.depthUnit - 1), s.mostRows()

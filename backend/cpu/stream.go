@@ -95,7 +95,7 @@ func (w *worker) runStream(rows, cols, depth span) {
 	p, job := w.plan, &w.product
 	w.aimStream(rows, cols, depth)
 	switch {
-	case p.streamWay == alongOuter:
+	case p.sweeps():
 		w.sweep(rows, cols, depth)
 	case p.stream.turnsSums:
 		sums := block{job.to, rows.size, cols.size, job.toLD, f32}
@@ -116,7 +116,7 @@ func (w *worker) aimStream(rows, cols, depth span) {
 	job.aPanel, job.nextBlock = left.format.bytes(s.rows), job.a
 	w.stopWalks()
 	switch {
-	case p.streamWay == alongOuter:
+	case p.sweeps():
 	case depth.end() < p.depth:
 		job.nextBlock = left.address(rows.start, depth.end())
 	default:

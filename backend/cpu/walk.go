@@ -52,7 +52,7 @@ func (w *worker) pace(to *walk, r region, rows, cols int) {
 	}
 	k := w.plan.kernel
 	g := k.gait
-	if g.words == 0 {
+	if !k.hasGait() {
 		g = gait{words: 2, mostLines: 1}
 	}
 	*to = walk{at: r.at, end: math.MaxInt}

@@ -13,3 +13,14 @@
 
 #define RESUME_WALK(which, at) MOVQ (which+walk_at)(DI), at
 #define PAUSE_WALK(which, at) MOVQ at, (which+walk_at)(DI)
+
+// FINAL_TILE finds the tile of product.final for the panel that is R13 bytes down the sums, where a panel has 1<<shift
+// of them. It jumps to none if there is no such tile.
+#define FINAL_TILE(at, ld, shift, none) \
+	CMPQ  product_final(DI), $0;      \
+	JEQ   none;                       \
+	MOVQ  R13, at;                    \
+	IMULQ product_finalPanel(DI), at; \
+	SHRQ  $shift, at;                 \
+	ADDQ  product_final(DI), at;      \
+	MOVQ  product_finalLD(DI), ld
