@@ -14,7 +14,7 @@ import (
 )
 
 // All is every route, in the order in which they are asked. Of two with the same predicted time, the earlier runs.
-var All = List{direct, split, ragged, stagedAroundVendor, portable, stagedAroundOwn, generic}
+var All = slices.Concat(List{direct}, skinnyRoutes, decodingRoutes, gemmRoutes, List{stagedAroundVendor, portable, stagedAroundOwn}, passRoutes)
 
 // A List holds up to 32 routes.
 type List []Route

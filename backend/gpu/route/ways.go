@@ -27,16 +27,7 @@ type Way struct {
 
 // Ways lists all that our kernels could do with a plain product, fastest first. The cost model is fitted to their times.
 func Ways(p *backend.Problem, key *gpu.Key) []Way {
-	ways := []Way{genericWay(p, key)}
-	if checkRagged(p, key) == nil {
-		ways = appendWays(ways, raggedWays(p, key))
-	}
-	if checkSplit(p, key) == nil {
-		ways = appendWays(ways, splitWays(p, key, true))
-	}
-	if isTN(p) && min(key.Alignment(p, backend.RoleA), key.Alignment(p, backend.RoleB)) >= gpu.Aligned && checkOwn(p, key) == nil {
-		ways = appendWays(ways, ownWays(p, key))
-	}
+	ways := appendGEMMWays(appendDecodingWays(nil, p, key), p, key)
 	slices.SortStableFunc(ways, func(a, b Way) int { return cmp.Compare(a.Seconds(key.Context), b.Seconds(key.Context)) })
 	return ways
 }
