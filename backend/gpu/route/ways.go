@@ -27,7 +27,7 @@ type Way struct {
 
 // Ways lists all that our kernels could do with a plain product, fastest first. The cost model is fitted to their times.
 func Ways(p *backend.Problem, key *gpu.Key) []Way {
-	ways := appendGEMMWays(appendDecodingWays(nil, p, key), p, key)
+	ways := appendGEMMWays(appendDecodingWays(appendSkinnyWays(nil, p, key), p, key), p, key)
 	slices.SortStableFunc(ways, func(a, b Way) int { return cmp.Compare(a.Seconds(key.Context), b.Seconds(key.Context)) })
 	return ways
 }
