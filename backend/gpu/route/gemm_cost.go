@@ -11,6 +11,22 @@ import (
 	"github.com/blaslt/blaslt/backend/gpu/route/cost"
 )
 
+var (
+	vendorVectorFamily        = cost.NewFamily("VendorVector")
+	vendorVectorsFamily       = cost.NewFamily("VendorVectors")
+	vendorC32Family           = cost.NewFamily("VendorC32")
+	vendorF32Family           = cost.NewFamily("VendorF32")
+	vendorTF32Family          = cost.NewFamily("VendorTF32")
+	vendorTF32UnalignedFamily = cost.NewFamily("VendorTF32Unaligned")
+	vendor16Family            = cost.NewFamily("Vendor16")
+	vendor16EvenFamily        = cost.NewFamily("Vendor16Even")
+	vendor16SlowFamily        = cost.NewFamily("Vendor16Slow")
+	vendor16OddFamily         = cost.NewFamily("Vendor16Odd")
+	vendor8NotTNFamily        = cost.NewFamily("Vendor8NotTN")
+	vendor8Family             = cost.NewFamily("Vendor8")
+	vendor8UnalignedFamily    = cost.NewFamily("Vendor8Unaligned")
+)
+
 // A VendorKernel is what the cost model needs to know of one of NVIDIA's algos. One with no tile is for a few vectors.
 type VendorKernel struct {
 	TileRows, TileCols, Splits int64
@@ -25,34 +41,34 @@ func (v VendorKernel) String() string {
 	return fmt.Sprintf(VendorKernelFormat, v.TileRows, v.TileCols, v.Splits, v.Alignment)
 }
 
-func (v VendorKernel) family(p *backend.Problem) cost.Family {
+func (v VendorKernel) family(p *backend.Problem) *cost.Family {
 	switch bits, fast := p.A.Type.Bits(), v.Alignment >= gpu.Aligned; {
 	case v.TileRows == 0 && min(p.M(), p.N()) == 1:
-		return cost.VendorVector
+		return vendorVectorFamily
 	case v.TileRows == 0:
-		return cost.VendorVectors
+		return vendorVectorsFamily
 	case p.A.Type.IsComplex():
-		return cost.VendorC32
+		return vendorC32Family
 	case bits >= 32 && !UsesTensorCores(p):
-		return cost.VendorF32
+		return vendorF32Family
 	case bits >= 32 && fast:
-		return cost.VendorTF32
+		return vendorTF32Family
 	case bits >= 32:
-		return cost.VendorTF32Unaligned
+		return vendorTF32UnalignedFamily
 	case bits == 16 && fast:
-		return cost.Vendor16
+		return vendor16Family
 	case bits == 16 && v.Alignment >= 4:
-		return cost.Vendor16Even
+		return vendor16EvenFamily
 	case bits == 16 && v.TileRows == 256 && v.TileCols == 64: // its last resort, which is ten times slower
-		return cost.Vendor16Slow
+		return vendor16SlowFamily
 	case bits == 16:
-		return cost.Vendor16Odd
+		return vendor16OddFamily
 	case !isTN(p):
-		return cost.Vendor8NotTN
+		return vendor8NotTNFamily
 	case fast:
-		return cost.Vendor8
+		return vendor8Family
 	default:
-		return cost.Vendor8Unaligned
+		return vendor8UnalignedFamily
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	"github.com/blaslt/blaslt/backend/gpu/route/cost"
 )
 
+var genericFamily = cost.NewFamily("Generic")
+
 // generic is the kernel that runs any call with no scratch memory, and no tensor cores.
 var generic = Route{
 	Name: "generic", Supports: Known,
@@ -25,5 +27,5 @@ func genericWay(p *backend.Problem, key *gpu.Key) Way {
 	tiles := math.Ceil(float64(p.M())/tile) * math.Ceil(float64(p.N())/tile) * float64(p.Batch)
 	waves := math.Ceil(tiles / float64(blocksPerSM*key.SMs))
 	work := cost.Work{cost.Launches: 1, cost.Waves: waves, cost.Stages: waves * math.Ceil(float64(p.K())/tile)}
-	return Way{kernels.Generic{}, cost.Estimate{Family: cost.Generic, Work: work}}
+	return Way{kernels.Generic{}, cost.Estimate{Family: genericFamily, Work: work}}
 }

@@ -12,6 +12,11 @@ import (
 	"github.com/blaslt/blaslt/backend/gpu/staged"
 )
 
+var (
+	own16Family = cost.NewFamily("Own16")
+	own8Family  = cost.NewFamily("Own8")
+)
+
 // ownMultiplier puts our own GEMM in the middle of the staged pipeline.
 type ownMultiplier struct{}
 
@@ -35,9 +40,9 @@ func (ownMultiplier) Prepare(p *backend.Problem, key *gpu.Key) (staged.Product, 
 
 func ownWays(p *backend.Problem, key *gpu.Key) iter.Seq2[*kernels.GEMM, cost.Estimate] {
 	return func(yield func(*kernels.GEMM, cost.Estimate) bool) {
-		family := cost.Own16
+		family := own16Family
 		if p.A.Type == abi.I8 {
-			family = cost.Own8
+			family = own8Family
 		}
 		for _, gemm := range kernels.GEMMs(key.Context, p.A.Type, p.Compute) {
 			work := tiledWork(key.Partition, p, float64(gemm.TileRows), kernels.TileCols, 1)

@@ -11,6 +11,8 @@ import (
 	"github.com/blaslt/blaslt/backend/gpu/route/cost"
 )
 
+var raggedFamily = cost.NewFamily("Ragged")
+
 // ragged is one launch of the GEMM that reads 16-bit operands at any alignment.
 var ragged = Route{
 	Name:     "ragged",
@@ -71,12 +73,12 @@ func raggedWays(p *backend.Problem, key *gpu.Key) iter.Seq2[kernels.Ragged, cost
 				most = min(most, max(room/tiles, 1))
 			}
 			for _, r.Splits = range kernels.RaggedSplits {
-				if r.Splits <= most && !yield(r, cost.Estimate{Family: cost.Ragged, Work: raggedWork(r, p, key)}) {
+				if r.Splits <= most && !yield(r, cost.Estimate{Family: raggedFamily, Work: raggedWork(r, p, key)}) {
 					return
 				}
 			}
 			for _, blocks := range [...]int64{int64(key.SMs), room} {
-				if r = inParts(r, blocks/tiles, p, key); r.Parts > 1 && !yield(r, cost.Estimate{Family: cost.Ragged, Work: raggedWork(r, p, key)}) {
+				if r = inParts(r, blocks/tiles, p, key); r.Parts > 1 && !yield(r, cost.Estimate{Family: raggedFamily, Work: raggedWork(r, p, key)}) {
 					return
 				}
 			}

@@ -13,6 +13,14 @@ import (
 	"github.com/blaslt/blaslt/backend/gpu/route/cost"
 )
 
+var (
+	splitMMAFamily      = cost.NewFamily("SplitMMA")
+	splitC32ShortFamily = cost.NewFamily("SplitC32Short")
+	splitC32Family      = cost.NewFamily("SplitC32")
+	splitF32ShortFamily = cost.NewFamily("SplitF32Short")
+	splitF32Family      = cost.NewFamily("SplitF32")
+)
+
 // split is one launch of the GEMM that multiplies f32 on tensor cores, as three parts of bf16.
 var split = Route{
 	Name:     "split",
@@ -143,18 +151,18 @@ func clusteredSMs(sms, size int64) int64 {
 	return max(sure/group*(group/size)+sure%group/size, 1) * size
 }
 
-func splitFamily(s kernels.Split, p *backend.Problem) cost.Family {
+func splitFamily(s kernels.Split, p *backend.Problem) *cost.Family {
 	switch isComplex := p.A.Type.IsComplex(); {
 	case !s.Hopper:
-		return cost.SplitMMA
+		return splitMMAFamily
 	case isComplex && s.Short:
-		return cost.SplitC32Short
+		return splitC32ShortFamily
 	case isComplex:
-		return cost.SplitC32
+		return splitC32Family
 	case s.Short:
-		return cost.SplitF32Short
+		return splitF32ShortFamily
 	default:
-		return cost.SplitF32
+		return splitF32Family
 	}
 }
 

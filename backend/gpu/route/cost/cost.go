@@ -1,5 +1,5 @@
 // Package cost predicts a kernel's time on the device. A route counts the work, and one formula weighs it. The
-// weights are fitted to measurements.csv by the program in fit; docs/gpu-kernels.md has the method.
+// weights are fitted to the files in measurements by the program in fit; docs/gpu-kernels.md has the method.
 package cost
 
 import (
@@ -41,49 +41,33 @@ const (
 )
 
 // A Family is a set of kernels that share their weights.
-type Family int
+type Family struct {
+	Name    string
+	Weights Work
+}
 
-// Our families, and NVIDIA's. The numbers are the factors' bits.
-const (
-	Ragged Family = iota
-	Generic
-	SplitF32
-	SplitF32Short
-	SplitC32
-	SplitC32Short
-	SplitMMA
-	Own8
-	Own16
-	VendorVector
-	VendorVectors
-	VendorC32
-	VendorF32
-	VendorTF32
-	VendorTF32Unaligned
-	Vendor16
-	Vendor16Even
-	Vendor16Odd
-	Vendor16Slow
-	Vendor8NotTN
-	Vendor8
-	Vendor8Unaligned
-
-	Families
-)
+// NewFamily returns the family with this name. Until it has been measured, its weights are a guess.
+func NewFamily(name string) *Family {
+	w, fitted := weights[name]
+	if !fitted {
+		w = Work{Launches: 2, Reductions: 2, MultiplyAdds: 1e-3, LoadedBytes: 0.02, Outputs: 0.5, Tiles: 200, Waves: 1000, Stages: 300, Depth: 1, MemoryBytes: 1.2}
+	}
+	return &Family{name, w}
+}
 
 // Work is an amount of each term, or the weight of each.
 type Work [Terms]float64
 
 // An Estimate is the work of one launch, by a kernel of some family.
 type Estimate struct {
-	Family Family
+	Family *Family
 	Work   Work
 	// Peak is the most multiply-adds that an SM does in a cycle, on a card that is slower than the measured one. Or it is 0.
 	Peak float64
 }
 
 // Seconds is the predicted time.
-func (e *Estimate) Seconds(c *driver.Context) float64 { return e.SecondsWith(&weights[e.Family], c) }
+func (e *Estimate) Seconds(c *driver.Context) float64 { return e.SecondsWith(&e.Family.Weights, c) }
 
 // SecondsWith is the formula: the launches, and then a little more than the longest of the SM's work, the depth and the memory.
 func (e *Estimate) SecondsWith(w *Work, c *driver.Context) float64 {

@@ -2,14 +2,18 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"fmt"
 	"go/ast"
 	"go/format"
 	"go/parser"
 	"go/token"
+	"maps"
 	"math"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"gonum.org/v1/gonum/diff/fd"
@@ -25,22 +29,32 @@ import (
 // A sample is a measured time, with the work that today's code counts for it.
 type sample struct {
 	cost.Estimate
+	card    *driver.Context
 	seconds float64
 }
 
-// read returns the card, and the samples by family.
-func read(path string) (card *driver.Context, families map[cost.Family][]sample, err error) {
+// read returns the samples of every file in a folder, by the names of their families.
+func read(folder string) (map[string][]sample, error) {
+	paths, err := filepath.Glob(filepath.Join(folder, "*.csv"))
+	families := map[string][]sample{}
+	for _, path := range paths {
+		err = cmp.Or(err, readFile(path, families))
+	}
+	return families, err
+}
+
+func readFile(path string, families map[string][]sample) error {
 	text, err := os.ReadFile(path)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
 	rows, err := csv.NewReader(bytes.NewReader(text)).ReadAll()
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	card, families = &driver.Context{Name: rows[0][0], SharedMemory: math.MaxInt32}, map[cost.Family][]sample{}
+	card := &driver.Context{Name: rows[0][0], SharedMemory: math.MaxInt32}
 	if _, err := fmt.Sscan(strings.Join(rows[0][2:], " "), &card.SMs, &card.Clock, &card.Bandwidth); err != nil {
-		return nil, nil, err
+		return err
 	}
 	const mostScratch = 512 << 20
 	for _, row := range rows[1:] {
@@ -54,14 +68,14 @@ func read(path string) (card *driver.Context, families map[cost.Family][]sample,
 			_, err = fmt.Sscan(row[1]+" "+row[2]+" "+row[4], &card.Capability, &key.ReadsC, &microseconds)
 		}
 		if err != nil {
-			return nil, nil, err
+			return err
 		}
 		if e, ok := estimate(&p, &key, row[3]); ok { // a way that has gone has no say
 			e.Peak = 0
-			families[e.Family] = append(families[e.Family], sample{e, microseconds * 1e-6})
+			families[e.Family.Name] = append(families[e.Family.Name], sample{e, card, microseconds * 1e-6})
 		}
 	}
-	return card, families, nil
+	return nil
 }
 
 func estimate(p *backend.Problem, key *gpu.Key, name string) (cost.Estimate, bool) {
@@ -78,10 +92,10 @@ func estimate(p *backend.Problem, key *gpu.Key, name string) (cost.Estimate, boo
 }
 
 // logError is the root mean square of the logarithm of the predicted time over the measured one.
-func logError(samples []sample, predict func(*cost.Estimate) float64) float64 {
+func logError(samples []sample, w *cost.Work) float64 {
 	var sum float64
 	for i := range samples {
-		miss := math.Log(predict(&samples[i].Estimate) / samples[i].seconds)
+		miss := math.Log(samples[i].SecondsWith(w, samples[i].card) / samples[i].seconds)
 		sum += miss * miss
 	}
 	return math.Sqrt(sum / float64(len(samples)))
@@ -89,7 +103,7 @@ func logError(samples []sample, predict func(*cost.Estimate) float64) float64 {
 
 // fitFamily works on the weights' logarithms, which keeps them positive. Each starts where its term alone would
 // explain no more than half of any time, and is pulled back there just enough to settle one that the samples leave free.
-func fitFamily(samples []sample, card *driver.Context) (cost.Work, error) {
+func fitFamily(samples []sample) (cost.Work, error) {
 	const pull = 1e-5
 	var start cost.Work
 	for t := range cost.Terms {
@@ -97,7 +111,7 @@ func fitFamily(samples []sample, card *driver.Context) (cost.Work, error) {
 		var most float64
 		alone[t] = 1
 		for i := range samples {
-			most = max(most, samples[i].SecondsWith(&alone, card)/samples[i].seconds)
+			most = max(most, samples[i].SecondsWith(&alone, samples[i].card)/samples[i].seconds)
 		}
 		if most > 0 {
 			start[t] = 0.5 / most
@@ -111,7 +125,7 @@ func fitFamily(samples []sample, card *driver.Context) (cost.Work, error) {
 	}
 	loss := func(x []float64) float64 {
 		w := weights(x)
-		sum := math.Pow(logError(samples, func(e *cost.Estimate) float64 { return e.SecondsWith(&w, card) }), 2)
+		sum := math.Pow(logError(samples, &w), 2)
 		for _, step := range x {
 			sum += pull * step * step
 		}
@@ -125,26 +139,22 @@ func fitFamily(samples []sample, card *driver.Context) (cost.Work, error) {
 	return weights(result.X), nil
 }
 
-// readNames lists the cost package's constants by their types.
-func readNames() (map[string][]string, error) {
+// readNames lists the terms, which are the constants of cost.go.
+func readNames() (names []string, err error) {
 	file, err := parser.ParseFile(token.NewFileSet(), "cost.go", nil, 0)
 	if err != nil {
 		return nil, err
 	}
-	names, kind := map[string][]string{}, ""
 	for node := range ast.Preorder(file) {
 		if spec, ok := node.(*ast.ValueSpec); ok {
-			if spec.Type != nil {
-				kind = fmt.Sprint(spec.Type)
-			}
-			names[kind] = append(names[kind], spec.Names[0].Name)
+			names = append(names, spec.Names[0].Name)
 		}
 	}
 	return names, nil
 }
 
-func fit(path string) error {
-	card, families, err := read(path)
+func fit(folder string) error {
+	families, err := read(folder)
 	if err != nil {
 		return err
 	}
@@ -153,22 +163,19 @@ func fit(path string) error {
 		return err
 	}
 	var source bytes.Buffer
-	source.WriteString("// Code generated by \"go run ./fit\" from measurements.csv. DO NOT EDIT.\n\npackage cost\n\nvar weights = [Families]Work{\n")
-	for index := range cost.Families {
-		samples, family := families[index], names["Family"][index]
-		if len(samples) == 0 {
-			return fmt.Errorf("%s has no measurements", family)
-		}
-		w, err := fitFamily(samples, card)
+	source.WriteString("// Code generated by \"go run ./fit\" from the measurements. DO NOT EDIT.\n\npackage cost\n\nvar weights = map[string]Work{\n")
+	for _, family := range slices.Sorted(maps.Keys(families)) {
+		samples := families[family]
+		w, err := fitFamily(samples)
 		if err != nil {
 			return fmt.Errorf("%s: %w", family, err)
 		}
-		miss := math.Expm1(logError(samples, func(e *cost.Estimate) float64 { return e.SecondsWith(&w, card) }))
+		miss := math.Expm1(logError(samples, &w))
 		fmt.Printf("%-26s %5d samples, off by %2.0f%%\n", family, len(samples), 100*miss)
-		fmt.Fprintf(&source, "// %d samples, off by %.0f%%\n%s: {\n", len(samples), 100*miss, family)
+		fmt.Fprintf(&source, "// %d samples, off by %.0f%%\n%q: {\n", len(samples), 100*miss, family)
 		for t, weight := range w {
 			if weight > 0 {
-				fmt.Fprintf(&source, "%v: %.3g,\n", names["Term"][t], weight)
+				fmt.Fprintf(&source, "%v: %.3g,\n", names[t], weight)
 			}
 		}
 		source.WriteString("},\n")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 	"unsafe"
@@ -123,15 +124,15 @@ func (s *stopwatch) measureProblem(p backend.Problem, nvidia *cuda.Backend, rand
 	if direct := directCandidate(nvidia, p, s.args(&p, 0, readsC)); direct != nil {
 		add(direct.Kernel, direct.Launch)
 	}
-	taken := map[cost.Family]int{}
-	best := map[cost.Family]float64{}
+	taken := map[*cost.Family]int{}
+	best := map[*cost.Family]float64{}
 	ways := route.Ways(&p, &key)
 	for _, way := range slices.Backward(ways) {
 		best[way.Family] = way.Seconds(s.Context)
 	}
 	for i, way := range ways {
 		seconds := way.Seconds(s.Context)
-		plausible := seconds <= min(slowest, slowestRatio*best[way.Family]) && (way.Family != cost.Generic || p.K() <= 1024 && largestOperand(&p) < 1<<18)
+		plausible := seconds <= min(slowest, slowestRatio*best[way.Family]) && (way.Family.Name != "Generic" || p.K() <= 1024 && largestOperand(&p) < 1<<18)
 		if plausible && (taken[way.Family] == 0 || taken[way.Family] <= others && random.IntN(min(len(ways)-i, 6*others)) < 2*others) {
 			taken[way.Family]++
 			add(way, func(q *driver.Queue, args *backend.Args) { way.Launch(q, &p, args) })
@@ -153,7 +154,10 @@ func directCandidate(nvidia *cuda.Backend, p backend.Problem, args *backend.Args
 	return candidate
 }
 
-func measure(path string) error {
+func measure(folder, set string) error {
+	if sets[set] == nil {
+		return fmt.Errorf("there is no set of problems called %q", set)
+	}
 	libcuda, err := driver.Open()
 	if err != nil {
 		return err
@@ -172,14 +176,14 @@ func measure(path string) error {
 	if err != nil {
 		return err
 	}
-	file, err := os.Create(path)
+	file, err := os.Create(filepath.Join(folder, set+".csv"))
 	if err != nil {
 		return err
 	}
 	version, _ := vendor.Versions()
 	out, actual := csv.NewWriter(file), c.Capability
 	s.must(out.Write([]string{c.Name, fmt.Sprint(version), fmt.Sprint(c.SMs), fmt.Sprint(c.Clock), fmt.Sprint(c.Bandwidth)}))
-	for _, population := range populations {
+	for _, population := range sets[set] {
 		c.Capability = cmp.Or(population.capability, actual)
 		for i := 0; i < population.count && s.err == nil; i++ {
 			s.must(out.WriteAll(s.measureProblem(population.draw(random), cuda.New(libcuda, vendor), random)))

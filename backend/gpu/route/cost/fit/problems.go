@@ -8,40 +8,39 @@ import (
 	"github.com/blaslt/blaslt/backend"
 )
 
-// A population is a kind of problem that routes compete for.
-type population struct {
-	count        int
+// A spread is products of any shape.
+type spread struct {
 	kinds, forms []string
 	// Each size is a multiple of one of these.
 	multiples             []int64
 	leastSide, leastDepth float64
 	mostMultiplyAdds      float64
-	// capability makes our kernels those of an older card.
-	capability int
 }
 
 var (
 	anyForm = []string{"NN", "NT", "TN", "TN", "TT"}
 	tn      = []string{"TN"}
-
-	populations = []population{
-		{120, []string{"bf16 %s", "bf16 %s epilogue=bias"}, anyForm, []int64{1, 1, 2}, 2, 4096, 2e9, 0},
-		{800, []string{"f32 %s", "f32 %s", "f32 %s epilogue=bias"}, anyForm, []int64{1, 4, 8, 64}, 17, 48, 3e10, 0},
-		{250, []string{"c32 %s"}, anyForm, []int64{1, 2, 32}, 17, 24, 5e9, 0},
-		{60, []string{"f32 %s"}, anyForm, []int64{1, 4, 64}, 64, 256, 1e10, 80},
-		{900, []string{"bf16 %s", "bf16 %s epilogue=bias"}, anyForm, []int64{1, 1, 2}, 1, 4, 3e10, 0},
-		{150, []string{"bf16 %s"}, tn, []int64{8, 64}, 8, 16, 2e11, 0},
-		{200, []string{"f32 %s compute=tf32"}, anyForm, []int64{1, 4}, 4, 8, 3e10, 0},
-		{150, []string{"i8 %s"}, tn, []int64{4, 16}, 16, 16, 2e11, 0},
-		{80, []string{"i8 %s"}, []string{"NN", "NT"}, []int64{4, 16}, 16, 16, 2e10, 0},
-		{80, []string{"f32 %s"}, tn, []int64{4}, 4, 4, 3e9, 0},
-	}
 )
+
+func init() {
+	sets["general"] = []population{
+		{120, spread{[]string{"bf16 %s", "bf16 %s epilogue=bias"}, anyForm, []int64{1, 1, 2}, 2, 4096, 2e9}.draw, 0},
+		{800, spread{[]string{"f32 %s", "f32 %s", "f32 %s epilogue=bias"}, anyForm, []int64{1, 4, 8, 64}, 17, 48, 3e10}.draw, 0},
+		{250, spread{[]string{"c32 %s"}, anyForm, []int64{1, 2, 32}, 17, 24, 5e9}.draw, 0},
+		{60, spread{[]string{"f32 %s"}, anyForm, []int64{1, 4, 64}, 64, 256, 1e10}.draw, 80},
+		{900, spread{[]string{"bf16 %s", "bf16 %s epilogue=bias"}, anyForm, []int64{1, 1, 2}, 1, 4, 3e10}.draw, 0},
+		{150, spread{[]string{"bf16 %s"}, tn, []int64{8, 64}, 8, 16, 2e11}.draw, 0},
+		{200, spread{[]string{"f32 %s compute=tf32"}, anyForm, []int64{1, 4}, 4, 8, 3e10}.draw, 0},
+		{150, spread{[]string{"i8 %s"}, tn, []int64{4, 16}, 16, 16, 2e11}.draw, 0},
+		{80, spread{[]string{"i8 %s"}, []string{"NN", "NT"}, []int64{4, 16}, 16, 16, 2e10}.draw, 0},
+		{80, spread{[]string{"f32 %s"}, tn, []int64{4}, 4, 4, 3e9}.draw, 0},
+	}
+}
 
 func oneOf[T any](random *rand.Rand, choices []T) T { return choices[random.IntN(len(choices))] }
 
 // draw spreads the sizes evenly over their logarithms.
-func (p *population) draw(random *rand.Rand) backend.Problem {
+func (p spread) draw(random *rand.Rand) backend.Problem {
 	const longestSide, longestDepth, largestBatch = 16384, 65536, 2000
 	for {
 		multiple := oneOf(random, p.multiples)
