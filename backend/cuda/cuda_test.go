@@ -25,15 +25,19 @@ func open(t testing.TB) (*Backend, gputest.Device) {
 func openStaging(t testing.TB) (*Backend, gputest.Device) {
 	b, device := open(t)
 	b.Routes = slices.DeleteFunc(route.All.Only("staged", "generic"), func(r route.Route) bool { return r.Name == "staged" && !r.UsesVendor })
-	propose := b.Routes[0].Propose
-	b.Routes[0].Propose = func(r *route.Request) (*route.Candidate, error) {
+	b.Routes[0].Propose = binding(b.Routes[0].Propose)
+	return b, device
+}
+
+// binding makes a route run whenever it has an offer.
+func binding(propose func(*route.Request) (*route.Candidate, error)) func(*route.Request) (*route.Candidate, error) {
+	return func(r *route.Request) (*route.Candidate, error) {
 		c, err := propose(r)
 		if err == nil {
 			c.Binding = true
 		}
 		return c, err
 	}
-	return b, device
 }
 
 func withWorkspace(t testing.TB, device gputest.Device, bytes int64) backendtest.Option {

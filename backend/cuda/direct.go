@@ -81,7 +81,7 @@ func (d *direct) Propose(r *route.Request) (*route.Candidate, error) {
 	}
 	c := d.candidate(key, sound)
 	// NVIDIA has a fast kernel for some ragged calls: for some vectors, and where only the sizes are ragged.
-	c.Binding = p.A.Type.Bits() == 16 && sound.kernel(p).Alignment >= gpu.Aligned && sound.id == first.id
+	c.Aligned = p.A.Type.Bits() == 16 && sound.kernel(p).Alignment >= gpu.Aligned && sound.id == first.id
 	if c.PeerSeconds = first.kernel(p).Seconds(key.Partition, p); sound.id != first.id || sound.tile != first.tile {
 		c.Seconds *= laterChoiceHandicap
 	}

@@ -15,9 +15,10 @@ type choice struct {
 	routes     List
 	index      int
 	// peerSeconds is the time of NVIDIA's own choice, or 0 if it has none.
-	peerSeconds float64
-	avoided     string
-	reasons     []error // by route
+	peerSeconds   float64
+	peerIsAligned bool
+	avoided       string
+	reasons       []error // by route
 	// failure is that of a route which may have an offer next time.
 	failure error
 }
@@ -62,13 +63,13 @@ func (p *Plan) askQuickly(key *gpu.Key) *choice {
 
 // ask weighs the routes. If the request already has a candidate to beat, that stands for the direct route.
 func (p *Plan) ask(r *Request) *choice {
-	r.Problem, r.Vendor = &p.problem, p.vendor
+	r.Problem, r.Vendor, r.plan = &p.problem, p.vendor, p
 	c := &choice{routes: p.routes, reasons: make([]error, len(p.routes))}
 	if r.Best != nil {
 		c.peerSeconds, r.bounded = r.Best.PeerSeconds, true
 	}
 	for i := range p.routes {
-		if c.reasons[i] = p.bar(i, r, c.peerSeconds > 0); c.reasons[i] != nil {
+		if c.reasons[i] = p.bar(i, r, c); c.reasons[i] != nil {
 			continue
 		}
 		candidate, err := p.routes[i].Propose(r)
@@ -78,7 +79,7 @@ func (p *Plan) ask(r *Request) *choice {
 			}
 			continue
 		}
-		c.peerSeconds = max(c.peerSeconds, candidate.PeerSeconds)
+		c.peerSeconds, c.peerIsAligned = max(c.peerSeconds, candidate.PeerSeconds), c.peerIsAligned || candidate.Aligned
 		if r.Best == nil || candidate.Binding || candidate.Seconds < r.Best.Seconds {
 			r.Best, c.index = candidate, i
 		}
@@ -88,7 +89,7 @@ func (p *Plan) ask(r *Request) *choice {
 }
 
 // bar says why a route is not to be asked.
-func (p *Plan) bar(index int, r *Request, vendorOffers bool) error {
+func (p *Plan) bar(index int, r *Request, c *choice) error {
 	switch route := &p.routes[index]; {
 	case p.features&^route.Supports != 0:
 		return unsupported(p.features &^ route.Supports)
@@ -98,7 +99,7 @@ func (p *Plan) bar(index int, r *Request, vendorOffers bool) error {
 		return errSlower
 	case r.Best != nil && r.Best.Binding:
 		return errNotReached
-	case vendorOffers && (route.Contests == nil || !route.Contests(r.Problem, &r.Key)):
+	case c.peerSeconds > 0 && (route.Contests == nil || c.peerIsAligned && !route.BeatsAligned || !route.Contests(r.Problem, &r.Key)):
 		return errNoContest
 	}
 	return nil

@@ -13,17 +13,18 @@ import (
 
 // A Plan is one problem on a list of routes. It is a backend.Plan and a backend.Tunable.
 type Plan struct {
-	driver   *driver.Driver
-	routes   List
-	problem  backend.Problem
-	features Features
-	vendor   Vendor
-	choices  gpu.Memo[gpu.Key, *choice]
+	driver    *driver.Driver
+	routes    List
+	problem   backend.Problem
+	features  Features
+	vendor    Vendor
+	vendorFor func(*backend.Problem) Vendor
+	choices   gpu.Memo[gpu.Key, *choice]
 }
 
 // NewPlan accepts every valid problem. If a route uses NVIDIA's library, vendorFor must give it the plan's problem.
 func (l List) NewPlan(libcuda *driver.Driver, problem backend.Problem, vendorFor func(*backend.Problem) Vendor) *Plan {
-	p := &Plan{driver: libcuda, routes: l, problem: problem, features: FeaturesOf(&problem)}
+	p := &Plan{driver: libcuda, routes: l, problem: problem, features: FeaturesOf(&problem), vendorFor: vendorFor}
 	if vendorFor != nil {
 		p.vendor = vendorFor(&p.problem)
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 // All is every route, in the order in which they are asked. Of two with the same predicted time, the earlier runs.
-var All = slices.Concat(List{direct}, skinnyRoutes, decodingRoutes, gemmRoutes, List{stagedAroundVendor, portable, stagedAroundOwn}, passRoutes)
+var All = slices.Concat(List{direct, merged}, skinnyRoutes, decodingRoutes, gemmRoutes, List{stagedAroundVendor, portable, stagedAroundOwn}, passRoutes)
 
 // A List holds up to 32 routes.
 type List []Route
@@ -29,6 +29,8 @@ type Route struct {
 	// Contests reports whether it may beat NVIDIA's kernel. If not, or if this is nil, it is asked only where
 	// NVIDIA's library cannot run the call, and so the call keeps NVIDIA's bits.
 	Contests func(p *backend.Problem, key *gpu.Key) bool
+	// BeatsAligned says that it may win even where NVIDIA has one of its fast 16-bit kernels, which need alignment.
+	BeatsAligned bool
 	// Propose launches nothing. It returns a gpu.Decline, or another error if asking again may help.
 	Propose func(r *Request) (*Candidate, error)
 }
@@ -46,6 +48,7 @@ type Request struct {
 	// Avoided receives the id of a fault of NVIDIA's that the call would have met.
 	Avoided string
 
+	plan    *Plan
 	bounded bool // Best began as a bound on the time of NVIDIA's kernel
 }
 
@@ -65,8 +68,9 @@ type Candidate struct {
 
 	// PeerSeconds is set by the direct route: the time of what NVIDIA's library would run by itself.
 	PeerSeconds float64
-	// Kernel is set by it too.
-	Kernel VendorKernel
+	// Kernel is set by it too, and Aligned if that is one of its fast 16-bit kernels.
+	Kernel  VendorKernel
+	Aligned bool
 }
 
 // A Vendor is NVIDIA's library, for one problem.
