@@ -81,8 +81,11 @@ func (d *direct) Propose(r *route.Request) (*route.Candidate, error) {
 	}
 	c := d.candidate(key, sound)
 	// NVIDIA has a fast kernel for some ragged calls: for some vectors, and where only the sizes are ragged.
-	c.Aligned = p.A.Type.Bits() == 16 && sound.kernel(p).Alignment >= gpu.Aligned && sound.id == first.id
-	if c.PeerSeconds = first.kernel(p).Seconds(key.Partition, p); sound.id != first.id || sound.tile != first.tile {
+	c.Aligned = p.A.Type.Bits() == 16 && c.Kernel.Alignment >= gpu.Aligned && sound.id == first.id
+	if first != sound {
+		c.PeerSeconds = first.kernel(p).Seconds(key.Partition, p)
+	}
+	if sound.id != first.id || sound.tile != first.tile {
 		c.Seconds *= laterChoiceHandicap
 	}
 	return c, nil
@@ -113,9 +116,10 @@ func (d *direct) proposeAsked(r *route.Request) (*route.Candidate, error) {
 // candidate takes no algo for a transform.
 func (d *direct) candidate(key *gpu.Key, a *algo) *route.Candidate {
 	a = cmp.Or(a, new(algo))
-	seconds := a.kernel(d.problem).Seconds(key.Partition, d.problem)
+	kernel := a.kernel(d.problem)
+	seconds := kernel.Seconds(key.Partition, d.problem)
 	return &route.Candidate{
-		Seconds: seconds, PeerSeconds: seconds, Kernel: a.kernel(d.problem), Scratch: int64(a.Workspace), Binding: d.problem.Kind == backend.Transform,
+		Seconds: seconds, PeerSeconds: seconds, Kernel: kernel, Scratch: int64(a.Workspace), Binding: d.problem.Kind == backend.Transform,
 		Launch: func(q *driver.Queue, args *backend.Args) { d.launch(q, args, &a.Algo) },
 	}
 }

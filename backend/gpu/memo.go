@@ -4,19 +4,20 @@ import "sync/atomic"
 
 // A Memo remembers the last few results of a function. Reading takes no lock.
 type Memo[K comparable, V any] struct {
-	recent atomic.Pointer[[]*memoEntry[K, V]]
+	newest atomic.Pointer[memoEntry[K, V]]
 }
 
 type memoEntry[K comparable, V any] struct {
 	key   K
 	value V
+	older atomic.Pointer[memoEntry[K, V]]
 }
 
 const memoSize = 8
 
 // Get returns the result for key, if it is remembered.
 func (m *Memo[K, V]) Get(key *K) (value V, ok bool) {
-	for _, entry := range m.entries() {
+	for entry := m.newest.Load(); entry != nil; entry = entry.older.Load() {
 		if entry.key == *key {
 			return entry.value, true
 		}
@@ -26,14 +27,12 @@ func (m *Memo[K, V]) Get(key *K) (value V, ok bool) {
 
 // Put remembers a result. Of two that come at once, one may be lost.
 func (m *Memo[K, V]) Put(key *K, value V) {
-	recent := m.entries()
-	next := append([]*memoEntry[K, V]{{*key, value}}, recent[:min(len(recent), memoSize-1)]...)
-	m.recent.Store(&next)
-}
-
-func (m *Memo[K, V]) entries() []*memoEntry[K, V] {
-	if stored := m.recent.Load(); stored != nil {
-		return *stored
+	entry := &memoEntry[K, V]{key: *key, value: value}
+	entry.older.Store(m.newest.Load())
+	m.newest.Store(entry)
+	for kept := 1; entry != nil; kept, entry = kept+1, entry.older.Load() {
+		if kept == memoSize {
+			entry.older.Store(nil)
+		}
 	}
-	return nil
 }

@@ -1,7 +1,6 @@
 package route
 
 import (
-	"math"
 	"slices"
 
 	"github.com/blaslt/blaslt/abi"
@@ -20,7 +19,7 @@ func (p *Plan) Heuristic(args *backend.Args, preference *backend.Preference, cou
 	key := gpu.LikelyKey(context, &p.problem, args, preference)
 	particular := !key.MaySplit() || preference.ImplMask != ^uint64(0) || preference.Search != abi.SearchBestFit
 	if !particular && count == 1 {
-		if c := p.askQuickly(&key); c != nil {
+		if c := p.askQuickly(&key); c.isOurs() {
 			return p.adviseOwn(advice, key, c)
 		}
 	}
@@ -35,7 +34,7 @@ func (p *Plan) Heuristic(args *backend.Args, preference *backend.Preference, cou
 		}
 		r.Offered, advice.Workspace = &advice.Algos[0], advice.Algos[0].Workspace // in case ours fails
 	}
-	c := p.ask(&r)
+	c := p.ask(r)
 	if r.Offered != nil && c.Candidate != nil && c.isDirect() {
 		return advice
 	}
@@ -51,16 +50,6 @@ func (p *Plan) adviseOwn(advice backend.Advice, key gpu.Key, c *choice) backend.
 	key.Workspace = advice.Workspace
 	p.choices.Put(&key, c) // for the call that follows
 	return advice
-}
-
-// leastVendorSeconds is the time of the best of NVIDIA's usual tiles, or infinite for a vector, which has kernels of its own.
-func leastVendorSeconds(p *backend.Problem, key *gpu.Key) float64 {
-	least := math.Inf(1)
-	alignment := min(key.Alignment(p, backend.RoleA), key.Alignment(p, backend.RoleB), key.Alignment(p, backend.RoleD))
-	for side := int64(32); side <= 128 && min(p.M(), p.N()) > 1; side *= 2 {
-		least = min(least, VendorKernel{TileRows: side, TileCols: side, Alignment: alignment}.Seconds(key.Partition, p))
-	}
-	return least
 }
 
 // contested reports whether some route of ours may beat NVIDIA's kernel.
@@ -92,41 +81,4 @@ func (p *Plan) VendorIsSound(args *backend.Args) (sound bool) {
 		sound = !wrong
 		return err
 	}) == nil && sound
-}
-
-// Verdict judges a call that was meant for NVIDIA's libcublas.
-func (p *Plan) Verdict(args *backend.Args) (verdict backend.Verdict) {
-	_ = p.with(args, func(key gpu.Key) error { // NVIDIA's library reports what fails
-		if p.vendor == nil {
-			verdict = backend.Take
-			return nil
-		}
-		wrong, atRisk, err := p.vendor.WouldBeWrong(&key)
-		switch {
-		// What libcublas picks cannot be seen. To run the algo that has just been checked gives the same bits if that
-		// is the one, and spares a second heuristic.
-		case wrong, atRisk && !args.DefaultWorkspace:
-			verdict = backend.Take
-		case err != nil:
-		case p.features&PointerArrays != 0 || !p.contested(&key): // libcublas takes the pointers of an array to be aligned, and is then fast
-			verdict = backend.LeaveAlways
-		default:
-			verdict = p.compare(&key, args.Stream)
-		}
-		return nil
-	})
-	return verdict
-}
-
-func (p *Plan) compare(key *gpu.Key, stream backend.Addr) backend.Verdict {
-	switch c := p.pick(key, stream); {
-	case c.failure != nil:
-		return backend.Leave
-	case c.Candidate != nil && !c.isDirect() && c.Seconds < c.peerSeconds:
-		return backend.Take
-	case key.Pool == 0 || key.IsGreen():
-		return backend.Leave
-	default:
-		return backend.LeaveAlways
-	}
 }

@@ -16,8 +16,10 @@ import (
 // All is every route, in the order in which they are asked. Of two with the same predicted time, the earlier runs.
 var All = slices.Concat(List{direct, merged}, skinnyRoutes, decodingRoutes, gemmRoutes, List{stagedAroundVendor, portable, stagedAroundOwn}, passRoutes)
 
-// A List holds up to 32 routes.
+// A List holds up to mostRoutes routes.
 type List []Route
+
+const mostRoutes = 16
 
 // A Route is one way to run calls.
 type Route struct {

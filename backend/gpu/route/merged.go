@@ -41,7 +41,7 @@ func proposeMerged(r *Request) (*Candidate, error) {
 		}
 	}
 	bound := inner.Best
-	c := r.plan.routes.NewPlan(r.plan.driver, whole, r.plan.vendorFor).ask(&inner)
+	c := r.plan.routes.NewPlan(r.plan.driver, whole, r.plan.vendorFor).ask(inner)
 	switch {
 	case c.failure != nil:
 		return nil, c.failure
