@@ -26,6 +26,8 @@ type Options struct {
 	Aligned bool
 	// Budget is about how many multiplications Verify may spend. 0 means 2²⁵.
 	Budget int64
+	// Matrices, if it is over 1, is the most that Observe takes of a batch. They are evenly spread from the first to the last.
+	Matrices int64
 }
 
 // A Call is a Problem with operands. Inputs hold inexact random values; padding, guard bytes, outputs

@@ -11,11 +11,15 @@ import (
 // afterwards. The arguments have passed CheckArgs, and memory need only be able to Read. Verify does not
 // watch the bytes around the outputs, which the caller's other threads may own, and Free is not needed.
 func Observe(p backend.Problem, args *backend.Args, memory Memory, options Options) (*Call, error) {
-	c := &Call{Problem: p, Args: *args, options: options, memory: memory, items: make([]item, p.Batch), observed: true}
+	count := p.Batch
+	if options.Matrices > 1 {
+		count = min(count, options.Matrices)
+	}
+	c := &Call{Problem: p, Args: *args, options: options, memory: memory, items: make([]item, count), observed: true}
 	c.random = rand.New(rand.NewPCG(options.Seed, 0))
 	o := observer{Call: c, copies: map[extent]*buffer{}}
-	for b := range c.items {
-		if err := o.observe(&c.items[b], int64(b)); err != nil {
+	for i := range c.items {
+		if err := o.observe(&c.items[i], c.placeInBatch(i)); err != nil {
 			return nil, err
 		}
 	}
@@ -28,6 +32,10 @@ func Observe(p backend.Problem, args *backend.Args, memory Memory, options Optio
 		c.amaxAux.isOutput = true
 	}
 	return c, nil
+}
+
+func (c *Call) placeInBatch(item int) int64 {
+	return int64(item) * (c.Problem.Batch - 1) / int64(max(len(c.items)-1, 1))
 }
 
 // A Viewer is a Memory that Observe reads in place. That is sound only when no output is also an input.

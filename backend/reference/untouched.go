@@ -10,7 +10,7 @@ import (
 // verifyUntouched checks that inputs, padding and guard bytes are as they were.
 func (c *Call) verifyUntouched(j *judge) {
 	for b := range c.items {
-		j.item, j.batch = &c.items[b], b
+		j.item, j.batch = &c.items[b], int64(b)
 		j.undoOutputs()
 	}
 	for _, b := range c.buffers {

@@ -20,8 +20,9 @@ func (c *Call) Verify() error {
 	}
 	j := judge{model: model{p: &c.Problem, bounds: newBounds(&c.Problem, c.options.Tolerance)}}
 	j.anyData = c.observed && c.Problem.Compute.Accumulator() != abi.I32
+	j.sampled = int64(len(c.items)) < c.Problem.Batch
 	for b := range c.items {
-		j.item, j.batch = &c.items[b], b
+		j.item, j.batch = &c.items[b], c.placeInBatch(b)
 		rows, cols := c.sample(j.item)
 		j.sampled = j.sampled || int64(len(rows))*int64(len(cols)) < j.m*j.n
 		for band := bandRows(j.k); len(rows) > band; rows = rows[band:] {
@@ -46,7 +47,7 @@ func bandRows(k int64) int { return int(backend.RoundUp(1<<22/(k+1)+1, 32)) }
 // A judge holds a backend's outputs against the model's.
 type judge struct {
 	model
-	batch              int
+	batch              int64
 	sampled            bool
 	largestX, largestY interval
 	failures           int
@@ -190,7 +191,7 @@ func (j *judge) quantise(ys []estimate, rows []int64, col int64) {
 func (c *Call) sample(it *item) (rows, cols []int64) {
 	p := &c.Problem
 	const elementCost = 256 // in multiplications
-	budget := max(cmp.Or(c.options.Budget, 1<<25)/max(it.k, elementCost)/p.Batch, 16)
+	budget := max(cmp.Or(c.options.Budget, 1<<25)/max(it.k, elementCost)/int64(len(c.items)), 16)
 	side := int64(math.Sqrt(float64(budget)))
 	wantCols := min(it.n, max(side, budget/max(it.m, 1)))
 	if p.Epilogue.SumsD() {

@@ -27,7 +27,7 @@ type benchCommand struct {
 	Seed     uint64         `default:"1" help:"Choose the problems of each family, such as: {f32|bf16} TN {64..4096}x8x512."`
 	Draws    int            `default:"1" help:"How many problems each family stands for."`
 
-	Backend []string `short:"b" placeholder:"NAME" help:"Compare these, with the last as the baseline: cpu, cpu:ISA, cuda, ptx, nvidia, openblas, mkl, onednn, or peers for the best of those three. The default is all of blaslt's and NVIDIA's that can run."`
+	Backend []string `short:"b" placeholder:"NAME" help:"Compare these, with the last as the baseline: cpu, cpu:ISA, cuda, ptx, nvidia, limit for the best that a Hopper card could do, openblas, mkl, onednn, or peers for the best of those three. The default is all of blaslt's and NVIDIA's that can run."`
 	Peers   []string `type:"existingdir" sep:":" placeholder:"DIR" help:"Look for the peers in these folders: a prefix, a lib folder or Python's site-packages. The default is where dlopen looks."`
 	Library string   `type:"existingfile" placeholder:"FILE" help:"Time whole calls through the C ABI, of this libcublasLt of ours and of NVIDIA's."`
 	Threads int      `placeholder:"N" help:"The threads of every CPU library. The default is blaslt's own."`
@@ -36,6 +36,7 @@ type benchCommand struct {
 	Time   time.Duration `placeholder:"200ms" help:"How long to time each problem on each backend. The default is 200ms on a CPU and 20ms on a GPU."`
 	Rounds int           `default:"5" help:"Into how many turns that time is cut."`
 	Paired bool          `help:"Take a ratio within each round, and report their median."`
+	Graph  bool          `help:"Time a GPU's calls in a CUDA graph, which leaves out the host."`
 	Cold   bool          `help:"Rotate the operands through twice what the caches hold."`
 
 	Format string  `enum:"table,csv,json,markdown" default:"table" help:"One of ${enum}."`
@@ -110,7 +111,7 @@ func (c *benchCommand) measure() (*bench.Report, error) {
 	interrupted, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(interrupted, func() { time.AfterFunc(time.Second/10, stop) }) // a second signal ends a long problem; timeout(1) sends two at once
-	timing := bench.Timing{Budget: c.Time, Rounds: c.Rounds, Cold: c.Cold, Paired: c.Paired}
+	timing := bench.Timing{Budget: c.Time, Rounds: c.Rounds, Cold: c.Cold, Graph: c.Graph, Paired: c.Paired}
 	for done, row := range set.Rows {
 		if interrupted.Err() != nil {
 			_ = progress.Clear()
@@ -132,6 +133,7 @@ func (c *benchCommand) conditions(set *bench.Set) (all []string) {
 	note(c.Library != "", "calls: through the C ABI")
 	note(c.AVX2, "instructions: held to AVX2")
 	note(c.Cold, "operands: cold")
+	note(c.Graph, "calls: in a graph")
 	note(c.Paired, "ratios: paired")
 	note(set.Drawn, fmt.Sprint("seed: ", c.Seed))
 	return all

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/blaslt/blaslt/backend"
+	"github.com/blaslt/blaslt/backend/gpu/driver"
 	"github.com/blaslt/blaslt/backend/gpu/gputest"
 	"github.com/blaslt/blaslt/backend/reference"
 )
@@ -152,6 +153,35 @@ func TestColdOperandsComeBackOnlyAfterTheCacheHasTurnedOver(t *testing.T) {
 		Timing{Budget: 20 * time.Millisecond, Cold: true}.Measure(backend.MustParse("f32 NN 32x32x32"), []*Contestant{c})
 		if c.place.cache <= 0 || soonest > calls || soonest*bytes < min(c.place.cache, maxCopies*bytes/2) {
 			t.Errorf("operands came back after %d of %d calls, with a cache of %d bytes", soonest, calls, c.place.cache)
+		}
+	}
+}
+
+func TestTheCheckOfAHugeBatchReachesItsLastMatrix(t *testing.T) {
+	c := open(t, Setup{}, "cpu")[0]
+	p, l := backend.MustParse("f32 NN 2x2x2 batch=300000"), c.libraries[0].runner.(*local)
+	if r := instant.Measure(p, []*Contestant{c})[0]; r.Status != OK {
+		t.Errorf("got %+v", r)
+	}
+	whole := l.prepare
+	l.prepare = func(method string, p *backend.Problem, copies []backend.Args) (call, error) {
+		short := *p
+		short.Batch--
+		return whole(method, &short, copies)
+	}
+	if r := instant.Measure(p, []*Contestant{c})[0]; r.Status != Wrong || !strings.Contains(r.Reason, "batch 299999") {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestTheCardsLimit(t *testing.T) {
+	h200 := &driver.Context{Capability: 90, SMs: 132, Clock: 1.98e9, Bandwidth: 4.8e12}
+	for text, microseconds := range map[string]float64{
+		"bf16 TN 4096x4096x4096": 172.7, "f32 TN 4096x4096x4096": 1028.6, "e4m3 TN 4096x4096x4096": 87.1, "bf16 TN 14336x8x4096": 29.5,
+		"bf16 NN 4096x1x4096 batch=384 a.stride=0": 17.5,
+	} {
+		if p := backend.MustParse(text); math.Abs(limitOf(&p, h200).Seconds*1e6-microseconds) > 0.1 {
+			t.Errorf("%s: got %+v", text, limitOf(&p, h200))
 		}
 	}
 }

@@ -110,11 +110,14 @@ func (s Setup) Open(name string) (*Contestant, error) {
 	switch kind := settings.Backend; {
 	case kind == "cpu" || len(peersNamed(name)) > 0:
 		return c, s.openCPU(c, settings)
+	case name == cardLimit:
+		c.place, err = device()
+		return c, err
 	case slices.Contains(Kinds, name):
 		c.tolerance = watch.Tolerance(kind)
 		return c, s.openGPU(c, settings)
 	default:
-		return nil, fmt.Errorf("it is not one of %s, cpu:ISA, openblas, mkl, onednn and %s", strings.Join(Kinds, ", "), allPeers)
+		return nil, fmt.Errorf("it is not one of %s, cpu:ISA, limit, openblas, mkl, onednn and %s", strings.Join(Kinds, ", "), allPeers)
 	}
 }
 

@@ -21,6 +21,8 @@ const (
 	warmUpCalls = 16
 	// checkBudget is in multiplications. It buys about 1,000 elements at k = 4096.
 	checkBudget = 1 << 22
+	// checkedMatrices are sampled from a larger batch.
+	checkedMatrices = 256
 )
 
 // Timing says how problems are timed. The zero value is the default of each.
@@ -30,6 +32,8 @@ type Timing struct {
 	Rounds int
 	// Cold rotates the operands through more memory than the caches hold.
 	Cold bool
+	// Graph times a GPU's calls in a CUDA graph, which leaves out the host's time.
+	Graph bool
 	// Paired makes a ratio the median of those within each round, which a drift in the machine's speed cancels from.
 	Paired bool
 }
@@ -59,7 +63,7 @@ func (t Timing) Measure(p backend.Problem, contestants []*Contestant) []Result {
 		ways[i] = c.ways(&p)
 	}
 	all := slices.Concat(ways...)
-	load(all, t.Cold)
+	load(all, t)
 	var allowed time.Duration
 	for _, w := range all {
 		defer w.forget()
@@ -80,7 +84,9 @@ func (t Timing) Measure(p backend.Problem, contestants []*Contestant) []Result {
 	}
 	results := make([]Result, len(contestants))
 	for i, c := range contestants {
-		results[i] = result(&p, ways[i])
+		if results[i] = result(&p, ways[i]); c.Name == cardLimit {
+			results[i] = limitOf(&p, c.place.context)
+		}
 		if results[i].Backend = c.Name; !t.Paired {
 			results[i].turns = nil
 		}
@@ -104,13 +110,13 @@ func (c *Contestant) ways(p *backend.Problem) (ways []*way) {
 }
 
 // load gives the ways their operands. Those with the same form and place work on the same pages.
-func load(ways []*way, cold bool) {
+func load(ways []*way, t Timing) {
 	forms := map[*place][]backend.Problem{}
 	for _, w := range ways {
 		forms[w.contestant.place] = append(forms[w.contestant.place], w.form)
 	}
 	for place, problems := range forms {
-		loaded := place.load(problems, cold)
+		loaded := place.load(problems, t)
 		for _, w := range ways {
 			if w.contestant.place == place {
 				w.operands = loaded[w.form]
@@ -175,7 +181,7 @@ func (w *way) check() {
 	o, place := w.operands, w.contestant.place
 	var observed *reference.Call
 	w.attempt(func() (err error) {
-		options := reference.Options{Tolerance: w.contestant.tolerance, Budget: checkBudget}
+		options := reference.Options{Tolerance: w.contestant.tolerance, Budget: checkBudget, Matrices: checkedMatrices}
 		if observed, err = reference.Observe(w.form, &o.args[o.Copies-1], place.mirrors(), options); err != nil {
 			return err
 		}

@@ -90,7 +90,7 @@ func TestEveryWayOfTheRealPeersIsRight(t *testing.T) {
 	} {
 		p := backend.MustParse(text)
 		ways := c.ways(&p)
-		load(ways, false)
+		load(ways, Timing{})
 		for _, w := range ways {
 			if w.check(); w.status == OK {
 				right++

@@ -21,7 +21,6 @@ import (
 
 const (
 	workspaceBytes = 32 << 20 // what PyTorch gives on Hopper
-	maxBatch       = 1 << 17  // the check keeps a record for each matrix
 	maxCopies      = 1 << 16
 	defaultStream  = 0
 )
@@ -40,6 +39,8 @@ type place struct {
 	context    *driver.Context // nil on the host
 	workspace  backend.Addr
 	start, end driver.Event
+	// Calls go to stream, which is either the default one or capturable.
+	stream, capturable backend.Addr
 }
 
 func newHost() *place {
@@ -90,9 +91,20 @@ func newDevice() (*place, error) {
 	return p, cmp.Or(err, startErr, endErr)
 }
 
+// useGraphs says whether a GPU's calls are timed in graphs from now on.
+func (p *place) useGraphs(wanted bool) (err error) {
+	if p.stream = defaultStream; wanted && p.context != nil {
+		if p.capturable == 0 {
+			p.capturable, err = p.context.NewStream()
+		}
+		p.stream = p.capturable
+	}
+	return err
+}
+
 // load gives each of the problems random operands of its own, or says why it has none. Cold operands come in
 // as many copies as outgrow twice the cache.
-func (p *place) load(problems []backend.Problem, cold bool) map[backend.Problem]*operands {
+func (p *place) load(problems []backend.Problem, t Timing) map[backend.Problem]*operands {
 	all, limit := map[backend.Problem]*operands{}, memoryLimit()
 	var used int64
 	for _, problem := range problems {
@@ -104,11 +116,9 @@ func (p *place) load(problems []backend.Problem, cold bool) map[backend.Problem]
 		switch {
 		case problem.Grouped():
 			o.err = abi.NotSupported.Errorf("a grouped problem's text does not hold its sizes")
-		case problem.Batch > maxBatch:
-			o.err = abi.NotSupported.Errorf("the batch is over bench's limit of %d", maxBatch)
 		default:
 			inputs, outputs := sizes(&problem)
-			if cold {
+			if t.Cold {
 				o.Copies = int(min(2*p.cache/(inputs+outputs)+2, maxCopies))
 			}
 			if size := (inputs + outputs) * int64(o.Copies); size > limit-used {
@@ -118,7 +128,7 @@ func (p *place) load(problems []backend.Problem, cold bool) map[backend.Problem]
 			}
 		}
 	}
-	err := p.reserve(used, limit)
+	err := cmp.Or(p.useGraphs(t.Graph), p.reserve(used, limit))
 	for _, o := range all {
 		if o.err = cmp.Or(o.err, err); o.err == nil {
 			o.err = p.fill(o)
@@ -136,7 +146,7 @@ func (p *place) arrange(o *operands, visit func(*layout)) {
 	for i := range int64(o.Copies) {
 		l := newLayout(&o.Problem, o.inputs.start.Plus(i*inputs), o.inputs.start.Plus(o.inputs.size+i*outputs), &o.factors)
 		if p.context != nil {
-			l.args.Workspace, l.args.WorkspaceSize = p.workspace, workspaceBytes
+			l.args.Workspace, l.args.WorkspaceSize, l.args.Stream = p.workspace, workspaceBytes, p.stream
 		}
 		o.args[i], o.lastOutputs = l.args, l.outputs
 		visit(l)
@@ -200,7 +210,15 @@ func (p *place) time(c call, first, calls int) (float64, error) {
 	}
 	// An untimed call goes first, so that the GPU is not waiting for the first launch when the clock starts.
 	lead := min(calls-1, 1)
-	err := cmp.Or(c.Run(first, lead), p.start.Record(defaultStream), c.Run(first+lead, calls), p.end.Record(defaultStream))
+	queue := func(record func(driver.Event, backend.Addr) error) error {
+		return cmp.Or(c.Run(first, lead), record(p.start, p.stream), c.Run(first+lead, calls), record(p.end, p.stream))
+	}
+	var err error
+	if p.stream == defaultStream {
+		err = queue(driver.Event.Record)
+	} else {
+		err = p.context.AsGraph(p.stream, func() error { return queue(driver.Event.RecordInGraph) }, func(launch func() error) error { return launch() })
+	}
 	elapsed, waitErr := p.end.Since(p.start)
 	return elapsed.Seconds() / float64(calls), cmp.Or(err, waitErr)
 }

@@ -100,7 +100,7 @@ func (r *Report) Add(group string, results []Result) {
 }
 
 func ratio(baseline, result Result) float64 {
-	if result.turns == nil {
+	if result.turns == nil || baseline.turns == nil {
 		return baseline.Seconds / result.Seconds
 	}
 	ratios := make([]float64, len(result.turns))

@@ -106,8 +106,8 @@ func joinCells(rows [][]string, escape func(string) string, before, between, aft
 	return text.String()
 }
 
-// Plot draws the ratios or, when there are none, the speeds. One contestant's ratios get a row for each
-// group, or else for each shape, and a mark for each type.
+// Plot draws the ratios or, when there are none, the speeds. Each group has a row. One contestant's ratios get a mark
+// for each type, and a row for each shape where there are no groups.
 func (r *Report) Plot(path string) error {
 	machines := slices.DeleteFunc(slices.Clone(r.Hardware), func(line string) bool { return strings.HasPrefix(line, peerLine) })
 	plot := chart.Plot{Title: strings.TrimSpace(strings.Join(machines, "\n") + "\n" + strings.Join(r.Conditions, "; ")), Axis: "speed over 1 GFLOP/s"}
@@ -115,12 +115,14 @@ func (r *Report) Plot(path string) error {
 		plot.Axis = "speed over " + r.Baseline
 	}
 	for _, x := range r.Results {
-		mark := chart.Ratio{Label: x.Problem, Series: x.Backend, Value: x.GFLOPS}
+		mark := chart.Ratio{Series: x.Backend, Value: x.GFLOPS}
 		if len(r.Summary) > 0 {
 			mark.Value = x.Ratio
 		}
 		if p, err := backend.Parse(x.Problem); err == nil && len(r.Summary) == 1 {
 			mark.Label, mark.Series = cmp.Or(x.Group, shapeName(&p)), typeName(&p)
+		} else {
+			mark.Label = cmp.Or(x.Group, x.Problem)
 		}
 		if mark.Value > 0 && (len(r.Summary) == 0 || x.Backend != r.Baseline) {
 			plot.Ratios = append(plot.Ratios, mark)

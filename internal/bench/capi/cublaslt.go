@@ -67,7 +67,7 @@ func (l *cublasLt) prepareTransform(c *Call, p *backend.Problem, copies []backen
 	for _, at := range copies {
 		c.args = append(c.args, words{
 			l.handle, desc.handle, word(at.Alpha), word(at.A.Data), layouts[0],
-			word(at.Beta), word(at.C.Data), layouts[2], word(at.D.Data), layouts[3],
+			word(at.Beta), word(at.C.Data), layouts[2], word(at.D.Data), layouts[3], word(at.Stream),
 		})
 	}
 }
@@ -87,7 +87,7 @@ func (l *cublasLt) prepareMatmul(c *Call, p *backend.Problem, copies []backend.A
 		}
 		c.args = append(c.args, words{
 			l.handle, desc, word(at.Alpha), word(at.A.Data), layouts[0], word(at.B.Data), layouts[1], word(at.Beta),
-			word(at.C.Data), layouts[2], word(at.D.Data), layouts[3], algo, word(at.Workspace), word(at.WorkspaceSize),
+			word(at.C.Data), layouts[2], word(at.D.Data), layouts[3], algo, word(at.Workspace), word(at.WorkspaceSize), word(at.Stream),
 		})
 	}
 	c.function = c.find("cublasLtMatmul")

@@ -14,7 +14,6 @@ import (
 	"github.com/blaslt/blaslt/abi"
 	"github.com/blaslt/blaslt/backend"
 	"github.com/blaslt/blaslt/backend/cuda"
-	"github.com/blaslt/blaslt/backend/dl"
 	"github.com/blaslt/blaslt/backend/gpu"
 	"github.com/blaslt/blaslt/backend/gpu/driver"
 	"github.com/blaslt/blaslt/backend/gpu/route"
@@ -26,26 +25,17 @@ const arenaBytes, workspaceBytes = 1 << 30, 32 << 20
 // A stopwatch times launches in a graph, on operands that rotate through an arena of random numbers.
 type stopwatch struct {
 	*driver.Context
-	libcuda                            dl.Library
 	stream, inputs, outputs, workspace backend.Addr
 	start, end                         driver.Event
-	graph, executable                  uintptr
 	scalars                            *[4]float32
 	err                                error
-}
-
-func (s *stopwatch) call(name string, args ...uintptr) {
-	if status := int32(s.libcuda.Function(name).Call(args...)); status != 0 {
-		s.err = cmp.Or(s.err, fmt.Errorf("%s fails with %d", name, status))
-	}
 }
 
 func (s *stopwatch) must(err error) { s.err = cmp.Or(s.err, err) }
 
 func newStopwatch(c *driver.Context, random *rand.Rand) (*stopwatch, error) {
-	libcuda, err := dl.Open("libcuda.so.1")
-	s := &stopwatch{Context: c, libcuda: libcuda, scalars: new([4]float32), err: err}
-	s.call("cuStreamCreate", driver.Address(&s.stream), 0)
+	stream, err := c.NewStream()
+	s := &stopwatch{Context: c, stream: stream, scalars: new([4]float32), err: err}
 	for _, event := range [...]*driver.Event{&s.start, &s.end} {
 		*event, err = c.NewEvent()
 		s.must(err)
@@ -85,21 +75,16 @@ func (s *stopwatch) args(p *backend.Problem, turn int64, readsC bool) *backend.A
 
 // time runs the graph twice, so that the device is busy when the second run is queued.
 func (s *stopwatch) time(turns int64, launch func(turn int64) error) time.Duration {
-	const relaxed = 2
-	s.call("cuStreamBeginCapture_v2", uintptr(s.stream), relaxed)
-	for turn := range turns {
-		s.must(launch(turn))
-	}
-	s.call("cuStreamEndCapture", uintptr(s.stream), driver.Address(&s.graph))
-	s.call("cuGraphInstantiateWithFlags", driver.Address(&s.executable), s.graph, 0)
-	for _, event := range [...]driver.Event{s.start, s.end} {
-		s.call("cuGraphLaunch", s.executable, uintptr(s.stream))
-		s.must(event.Record(s.stream))
-	}
+	s.must(s.AsGraph(s.stream, func() (err error) {
+		for turn := range turns {
+			err = cmp.Or(err, launch(turn))
+		}
+		return err
+	}, func(run func() error) error {
+		return cmp.Or(run(), s.start.Record(s.stream), run(), s.end.Record(s.stream))
+	}))
 	elapsed, err := s.end.Since(s.start)
 	s.must(err)
-	s.call("cuGraphExecDestroy", s.executable)
-	s.call("cuGraphDestroy", s.graph)
 	return elapsed / time.Duration(turns)
 }
 
