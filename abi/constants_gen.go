@@ -46,7 +46,28 @@ var DataTypeNames = map[DataType]string{
 func (v DataType) String() string { return nameIn(DataTypeNames, v) }
 
 // Known reports whether v is one of the constants of DataType.
-func (v DataType) Known() bool { return DataTypeNames[v] != "" }
+func (v DataType) Known() bool {
+	switch v {
+	case F32:
+	case F64:
+	case F16:
+	case I8:
+	case C32:
+	case C64:
+	case C16:
+	case CI8:
+	case I32:
+	case BF16:
+	case CBF16:
+	case E4M3:
+	case E5M2:
+	case UE8M0:
+	case E2M1:
+	default:
+		return false
+	}
+	return true
+}
 
 // Property is libraryPropertyType_t.
 type Property int32
@@ -68,7 +89,16 @@ var PropertyNames = map[Property]string{
 func (v Property) String() string { return nameIn(PropertyNames, v) }
 
 // Known reports whether v is one of the constants of Property.
-func (v Property) Known() bool { return PropertyNames[v] != "" }
+func (v Property) Known() bool {
+	switch v {
+	case MajorVersion:
+	case MinorVersion:
+	case PatchLevel:
+	default:
+		return false
+	}
+	return true
+}
 
 // Status is cublasStatus_t.
 type Status int32
@@ -104,7 +134,23 @@ var StatusNames = map[Status]string{
 func (v Status) String() string { return nameIn(StatusNames, v) }
 
 // Known reports whether v is one of the constants of Status.
-func (v Status) Known() bool { return StatusNames[v] != "" }
+func (v Status) Known() bool {
+	switch v {
+	case Success:
+	case NotInitialized:
+	case AllocFailed:
+	case InvalidValue:
+	case ArchMismatch:
+	case MappingError:
+	case ExecutionFailed:
+	case InternalError:
+	case NotSupported:
+	case LicenseError:
+	default:
+		return false
+	}
+	return true
+}
 
 // FillMode is cublasFillMode_t.
 type FillMode int32
@@ -126,7 +172,16 @@ var FillModeNames = map[FillMode]string{
 func (v FillMode) String() string { return nameIn(FillModeNames, v) }
 
 // Known reports whether v is one of the constants of FillMode.
-func (v FillMode) Known() bool { return FillModeNames[v] != "" }
+func (v FillMode) Known() bool {
+	switch v {
+	case FillLower:
+	case FillUpper:
+	case FillFull:
+	default:
+		return false
+	}
+	return true
+}
 
 // Operation is cublasOperation_t.
 type Operation int32
@@ -150,7 +205,17 @@ var OperationNames = map[Operation]string{
 func (v Operation) String() string { return nameIn(OperationNames, v) }
 
 // Known reports whether v is one of the constants of Operation.
-func (v Operation) Known() bool { return OperationNames[v] != "" }
+func (v Operation) Known() bool {
+	switch v {
+	case OpN:
+	case OpT:
+	case OpC:
+	case OpConj:
+	default:
+		return false
+	}
+	return true
+}
 
 // MathMode is cublasMath_t.
 type MathMode int32
@@ -180,7 +245,20 @@ var MathModeNames = map[MathMode]string{
 func (v MathMode) String() string { return nameIn(MathModeNames, v) }
 
 // Known reports whether v is one of the constants of MathMode.
-func (v MathMode) Known() bool { return MathModeNames[v] != "" }
+func (v MathMode) Known() bool {
+	switch v {
+	case MathDefault:
+	case MathTensorOp:
+	case MathPedantic:
+	case MathTF32:
+	case MathEmulated32F:
+	case MathEmulated64F:
+	case MathFullReduction:
+	default:
+		return false
+	}
+	return true
+}
 
 // ComputeType is cublasComputeType_t.
 type ComputeType int32
@@ -222,7 +300,26 @@ var ComputeTypeNames = map[ComputeType]string{
 func (v ComputeType) String() string { return nameIn(ComputeTypeNames, v) }
 
 // Known reports whether v is one of the constants of ComputeType.
-func (v ComputeType) Known() bool { return ComputeTypeNames[v] != "" }
+func (v ComputeType) Known() bool {
+	switch v {
+	case Compute16F:
+	case Compute16FPedantic:
+	case Compute32F:
+	case Compute32FPedantic:
+	case Compute64F:
+	case Compute64FPedantic:
+	case Compute32I:
+	case Compute32IPedantic:
+	case ComputeFast16F:
+	case ComputeFast16BF:
+	case ComputeFastTF32:
+	case ComputeEmulated32F:
+	case ComputeEmulated64F:
+	default:
+		return false
+	}
+	return true
+}
 
 // Order is cublasLtOrder_t.
 type Order int32
@@ -248,7 +345,18 @@ var OrderNames = map[Order]string{
 func (v Order) String() string { return nameIn(OrderNames, v) }
 
 // Known reports whether v is one of the constants of Order.
-func (v Order) Known() bool { return OrderNames[v] != "" }
+func (v Order) Known() bool {
+	switch v {
+	case OrderCol:
+	case OrderRow:
+	case OrderCol32:
+	case OrderCol4:
+	case OrderCol32R:
+	default:
+		return false
+	}
+	return true
+}
 
 // BatchMode is cublasLtBatchMode_t.
 type BatchMode int32
@@ -270,7 +378,16 @@ var BatchModeNames = map[BatchMode]string{
 func (v BatchMode) String() string { return nameIn(BatchModeNames, v) }
 
 // Known reports whether v is one of the constants of BatchMode.
-func (v BatchMode) Known() bool { return BatchModeNames[v] != "" }
+func (v BatchMode) Known() bool {
+	switch v {
+	case BatchStrided:
+	case BatchPointers:
+	case BatchGrouped:
+	default:
+		return false
+	}
+	return true
+}
 
 // IntegerWidth is cublasLtIntegerWidth_t.
 type IntegerWidth int32
@@ -290,7 +407,15 @@ var IntegerWidthNames = map[IntegerWidth]string{
 func (v IntegerWidth) String() string { return nameIn(IntegerWidthNames, v) }
 
 // Known reports whether v is one of the constants of IntegerWidth.
-func (v IntegerWidth) Known() bool { return IntegerWidthNames[v] != "" }
+func (v IntegerWidth) Known() bool {
+	switch v {
+	case Width32:
+	case Width64:
+	default:
+		return false
+	}
+	return true
+}
 
 // PointerMode is cublasLtPointerMode_t.
 type PointerMode int32
@@ -316,7 +441,18 @@ var PointerModeNames = map[PointerMode]string{
 func (v PointerMode) String() string { return nameIn(PointerModeNames, v) }
 
 // Known reports whether v is one of the constants of PointerMode.
-func (v PointerMode) Known() bool { return PointerModeNames[v] != "" }
+func (v PointerMode) Known() bool {
+	switch v {
+	case PointerHost:
+	case PointerDevice:
+	case PointerVectors:
+	case PointerVectorBetaZero:
+	case PointerVectorBetaHost:
+	default:
+		return false
+	}
+	return true
+}
 
 // Epilogue is cublasLtEpilogue_t.
 type Epilogue int32
@@ -364,7 +500,29 @@ var EpilogueNames = map[Epilogue]string{
 func (v Epilogue) String() string { return nameIn(EpilogueNames, v) }
 
 // Known reports whether v is one of the constants of Epilogue.
-func (v Epilogue) Known() bool { return EpilogueNames[v] != "" }
+func (v Epilogue) Known() bool {
+	switch v {
+	case EpilogueNone:
+	case EpilogueBias:
+	case EpilogueReLU:
+	case EpilogueReLUBias:
+	case EpilogueReLUAux:
+	case EpilogueReLUAuxBias:
+	case EpilogueGELU:
+	case EpilogueGELUBias:
+	case EpilogueGELUAux:
+	case EpilogueGELUAuxBias:
+	case EpilogueDReLU:
+	case EpilogueDReLUBGrad:
+	case EpilogueDGELU:
+	case EpilogueDGELUBGrad:
+	case EpilogueBGradA:
+	case EpilogueBGradB:
+	default:
+		return false
+	}
+	return true
+}
 
 // SearchMode is cublasLtMatmulSearch_t.
 type SearchMode int32
@@ -384,7 +542,15 @@ var SearchModeNames = map[SearchMode]string{
 func (v SearchMode) String() string { return nameIn(SearchModeNames, v) }
 
 // Known reports whether v is one of the constants of SearchMode.
-func (v SearchMode) Known() bool { return SearchModeNames[v] != "" }
+func (v SearchMode) Known() bool {
+	switch v {
+	case SearchBestFit:
+	case SearchByAlgoID:
+	default:
+		return false
+	}
+	return true
+}
 
 // The numbers of cublasLtMatrixLayoutAttribute_t.
 const (

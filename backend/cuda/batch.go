@@ -15,10 +15,10 @@ type batch struct {
 	function   dl.Function
 	descriptor uintptr
 	count      int
-	calls      [80]dl.Call
-	values     [80]uint64
+	calls      [96]dl.Call
+	values     [96]uint64
 	// A value is neutral if it asks for nothing. A release that lacks the attribute may refuse it.
-	neutral [80]bool
+	neutral [96]bool
 	written uint64
 }
 

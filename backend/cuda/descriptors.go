@@ -21,10 +21,55 @@ func oneIf(set bool) int64 {
 	return 0
 }
 
-// describe sets every attribute, so that nothing rests on what NVIDIA's library takes by default.
+// A description is a problem's descriptors, and what they were made from.
+type description struct {
+	descriptors
+	sizes    [4]sizes
+	settings *backend.Problem // all but the sizes
+}
+
+type sizes struct{ rows, cols, ld, stride int64 }
+
+// describe edits a copy of the last description if only the sizes are new, since that takes a tenth of the calls.
 func (v *Vendor) describe(p *backend.Problem) (*descriptors, error) {
-	d, s := new(descriptors), v.newBatch()
+	d, settings, s := new(description), *p, v.newBatch()
 	defer s.close()
+	for role := range d.sizes {
+		m := settings.Matrix(backend.Role(role))
+		d.sizes[role], m.Rows, m.Cols, m.LD, m.Stride = sizes{m.Rows, m.Cols, m.LD, m.Stride}, 0, 0, 0, 0
+	}
+	settings.Bias.Rows, settings.Bias.LD, settings.Aux.Rows, settings.Aux.Cols = 0, 0, 0, 0 // these follow from D
+	if last := v.lastDescribed.Load(); last != nil && *last.settings == settings {
+		d.descriptors, d.settings = last.descriptors, last.settings
+		for role := range d.layouts {
+			s.resize(d.layouts[role][:], last.sizes[role], d.sizes[role])
+		}
+	} else {
+		d.settings = new(settings)
+		s.describe(&d.descriptors, p)
+	}
+	err := s.run()
+	if err == nil {
+		v.lastDescribed.Store(d)
+	}
+	return &d.descriptors, err
+}
+
+func (s *batch) resize(words []uint64, from, to sizes) {
+	s.edit(layoutKind, words)
+	change := func(attribute uintptr, before, value int64) {
+		if value != before {
+			set(s, attribute, value, before)
+		}
+	}
+	change(abi.LayoutRows, from.rows, to.rows)
+	change(abi.LayoutCols, from.cols, to.cols)
+	change(abi.LayoutLD, from.ld, to.ld)
+	change(abi.LayoutStride, from.stride, to.stride)
+}
+
+// describe sets every attribute, so that nothing rests on what NVIDIA's library takes by default.
+func (s *batch) describe(d *descriptors, p *backend.Problem) {
 	for role, m := range p.Matrices() {
 		if role <= backend.RoleD {
 			s.describeLayout(d.layouts[role][:], m, p.Batch)
@@ -47,7 +92,6 @@ func (v *Vendor) describe(p *backend.Problem) (*descriptors, error) {
 		set(s, abi.EmulationMaxMantissaBits, h.MaxMantissaBits, 0)
 		set(s, abi.EmulationMantissaOffset, h.MantissaOffset, 0)
 	}
-	return d, s.run()
 }
 
 func (s *batch) describeLayout(words []uint64, m *backend.Matrix, batch int64) {
@@ -98,12 +142,41 @@ func (s *batch) describeMatmul(words []uint64, p *backend.Problem) {
 	} {
 		setSince(s, withScaleModes, mode.attribute, max(mode.scale-1, 0))
 	}
+	for _, pointer := range pointersOf(new(backend.Args)) {
+		setSince(s, pointer.since, pointer.attribute, pointer.address)
+	}
+	setSince(s, withEmulation, abi.MatmulEmulation, uintptr(0))
 }
 
-func (v *Vendor) describePreference(words *[16]uint64, p *backend.Preference) error {
-	s := v.newBatch()
+type pointer struct {
+	attribute uintptr
+	address   backend.Addr
+	since     uint64
+}
+
+// pointersOf lists the addresses that a matmul's descriptor holds.
+func pointersOf(args *backend.Args) [10]pointer {
+	return [...]pointer{
+		{abi.MatmulBias, args.Bias.Data, 0}, {abi.MatmulAux, args.Aux.Data, 0}, {abi.MatmulAmaxD, args.AmaxD, 0}, {abi.MatmulAmaxAux, args.AmaxAux, 0},
+		{abi.MatmulScaleA, args.A.Scale, 0}, {abi.MatmulScaleB, args.B.Scale, 0}, {abi.MatmulScaleC, args.C.Scale, 0}, {abi.MatmulScaleD, args.D.Scale, 0},
+		{abi.MatmulScaleAux, args.Aux.Scale, 0}, {abi.MatmulScaleOut, args.OutScale, withScaleModes},
+	}
+}
+
+// A describedPreference is a preference with NVIDIA's descriptor for it.
+type describedPreference struct {
+	backend.Preference
+	words [16]uint64
+}
+
+// describePreference keeps the last, since a program has few. The heuristic only reads it.
+func (v *Vendor) describePreference(p *backend.Preference) (*describedPreference, error) {
+	if last := v.lastPreference.Load(); last != nil && last.Preference == *p {
+		return last, nil
+	}
+	d, s := &describedPreference{Preference: *p}, v.newBatch()
 	defer s.close()
-	s.start(preferenceKind, words[:])
+	s.start(preferenceKind, d.words[:])
 	set(s, abi.PreferenceSearch, p.Search, abi.SearchBestFit)
 	set(s, abi.PreferenceWorkspace, p.Workspace, 0)
 	set(s, abi.PreferenceReductionMask, p.ReductionMask, abi.ReduceAnyhow)
@@ -120,7 +193,11 @@ func (v *Vendor) describePreference(words *[16]uint64, p *backend.Preference) er
 		set(s, abi.PreferenceEpilogueMask, ^uint32(0), 0)
 		set(s, abi.PreferencePointerModeMask, ^uint32(0), 0)
 	}
-	return s.run()
+	err := s.run()
+	if err == nil {
+		v.lastPreference.Store(d)
+	}
+	return d, err
 }
 
 // A boundCall is a copy of the descriptors with one call's pointers in it. It lies on the heap.
@@ -145,23 +222,17 @@ func (d *direct) bind(b *boundCall, args *backend.Args) error {
 		set(s, abi.LayoutColsArray, args.Operand(role).Cols, 0)
 		set(s, abi.LayoutLDArray, args.Operand(role).LD, 0)
 	}
-	var emulation uintptr
 	if p.Hints.Emulated != 0 {
 		s.edit(emulationKind, b.emulation[:])
 		set(s, abi.EmulationMantissaBitsOut, args.MantissaBits, 0)
-		emulation = s.descriptor
+		s.edit(matmulKind, b.operation[:])
+		set(s, abi.MatmulEmulation, driver.Address(&b.emulation), 0)
 	}
 	s.edit(matmulKind, b.operation[:])
-	setSince(s, withEmulation, abi.MatmulEmulation, emulation)
-	set(s, abi.MatmulBias, args.Bias.Data, 0)
-	set(s, abi.MatmulAux, args.Aux.Data, 0)
-	set(s, abi.MatmulScaleA, args.A.Scale, 0)
-	set(s, abi.MatmulScaleB, args.B.Scale, 0)
-	set(s, abi.MatmulScaleC, args.C.Scale, 0)
-	set(s, abi.MatmulScaleD, args.D.Scale, 0)
-	set(s, abi.MatmulScaleAux, args.Aux.Scale, 0)
-	setSince(s, withScaleModes, abi.MatmulScaleOut, args.OutScale)
-	set(s, abi.MatmulAmaxD, args.AmaxD, 0)
-	set(s, abi.MatmulAmaxAux, args.AmaxAux, 0)
+	for _, pointer := range pointersOf(args) {
+		if pointer.address != 0 { // describe has cleared them all
+			set(s, pointer.attribute, pointer.address, 0)
+		}
+	}
 	return s.run()
 }

@@ -18,6 +18,7 @@ type direct struct {
 	vendor     *Vendor
 	problem    *backend.Problem
 	heuristics gpu.Memo[question, []*algo]
+	admitted   atomic.Pointer[admission]
 	offered    atomic.Pointer[offered]
 
 	describing  sync.Once
@@ -34,18 +35,37 @@ func (d *direct) descriptors() (*descriptors, error) {
 	return d.described, d.undescribed
 }
 
-// admit declines a problem that NVIDIA's library is not to be asked about, and names the fault if that is why.
-func (d *direct) admit(c *driver.Context) (fault string, err error) {
-	switch fault = d.vendor.faultOf(c, d.problem, nil); {
-	case fault != "":
-		return fault, gpu.Decline("it would meet NVIDIA's fault " + fault)
-	case !trusted(d.problem):
-		return "", gpu.Decline("NVIDIA's library would ignore a setting, or compute something else")
-	case d.problem.Grouped() && d.vendor.version < withGroups:
-		return "", gpu.Decline("this release of NVIDIA's library has no grouped batches")
+// An admission says whether NVIDIA's library is to be asked about the problem on one card.
+type admission struct {
+	context *driver.Context
+	faults  faultSet
+	// fault is the reason for err, if it is one.
+	fault string
+	err   error
+}
+
+func (d *direct) admit(c *driver.Context) *admission {
+	a := d.admitted.Load()
+	if a != nil && a.context == c {
+		return a
 	}
-	_, err = d.descriptors()
-	return "", err
+	a = &admission{context: c, faults: d.vendor.faultsFor(c, d.problem)}
+	switch a.fault = a.faults.metBy(d.problem, nil); {
+	case a.fault != "":
+		a.err = gpu.Decline("it would meet NVIDIA's fault " + a.fault)
+	case !trusted(d.problem):
+		a.err = gpu.Decline("NVIDIA's library would ignore a setting, or compute something else")
+	case d.problem.Grouped() && d.vendor.version < withGroups:
+		a.err = gpu.Decline("this release of NVIDIA's library has no grouped batches")
+	default:
+		_, a.err = d.descriptors()
+	}
+	d.admitted.Store(a)
+	return a
+}
+
+func (d *direct) faultOf(c *driver.Context, algo *algoConfig) string {
+	return d.admit(c).faults.metBy(d.problem, algo)
 }
 
 // laterChoiceHandicap is how much slower than NVIDIA's first choice its next sound one tends to be.
@@ -54,11 +74,10 @@ const laterChoiceHandicap = 1.3
 // Propose runs the algo that the caller asked for, or as near to it as is sound, and otherwise NVIDIA's best.
 func (d *direct) Propose(r *route.Request) (*route.Candidate, error) {
 	p, key := d.problem, &r.Key
-	fault, err := d.admit(key.Context)
-	if r.Avoided = cmp.Or(r.Avoided, fault); err != nil {
-		return nil, err
-	}
-	if err := checkAddresses(p, key); err != nil {
+	admitted := d.admit(key.Context)
+	r.Avoided = cmp.Or(r.Avoided, admitted.fault)
+	err := cmp.Or(admitted.err, checkAddresses(p, key))
+	if err != nil {
 		return nil, err
 	}
 	if p.Kind == backend.Transform {
@@ -74,7 +93,7 @@ func (d *direct) Propose(r *route.Request) (*route.Candidate, error) {
 		sound = d.vendor.read(*r.Offered)
 		first = sound
 	} else if first, sound, err = d.best(key, d.ownStandard(key)); first != nil && first != sound {
-		r.Avoided = cmp.Or(r.Avoided, d.vendor.faultOf(key.Context, p, &first.algoConfig))
+		r.Avoided = cmp.Or(r.Avoided, d.faultOf(key.Context, &first.algoConfig))
 	}
 	if err != nil {
 		return nil, err
@@ -126,7 +145,7 @@ func (d *direct) candidate(key *gpu.Key, a *algo) *route.Candidate {
 
 // Check passes a faulty algo too, which a call then amends.
 func (d *direct) Check(key *gpu.Key) (abi.HeuristicResult, bool) {
-	if _, err := d.admit(key.Context); err != nil || key.Algo == (abi.Algo{}) {
+	if d.admit(key.Context).err != nil || key.Algo == (abi.Algo{}) {
 		return abi.HeuristicResult{}, false
 	}
 	result, err := d.check(key, key.Algo)

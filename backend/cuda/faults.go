@@ -1,8 +1,8 @@
 package cuda
 
 import (
-	"iter"
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/blaslt/blaslt/abi"
@@ -170,21 +170,25 @@ func (v *Vendor) Faults(c *driver.Context) []Fault {
 	return slices.DeleteFunc(slices.Clone(faults), func(f Fault) bool { return !f.isIn(v.version, c) })
 }
 
-// faultsFor yields those that some algo may meet in this problem.
-func (v *Vendor) faultsFor(c *driver.Context, p *backend.Problem) iter.Seq[*Fault] {
-	return func(yield func(*Fault) bool) {
-		for i := range faults {
-			if f := &faults[i]; p.Kind == backend.Matmul && f.isIn(v.version, c) && (f.problem == nil || f.problem(p)) && !yield(f) {
-				return
-			}
+// A faultSet has a bit for each row of the table.
+type faultSet uint64
+
+// faultsFor returns those that some algo may meet in this problem.
+func (v *Vendor) faultsFor(c *driver.Context, p *backend.Problem) (set faultSet) {
+	for i := range faults {
+		if f := &faults[i]; p.Kind == backend.Matmul && f.isIn(v.version, c) && (f.problem == nil || f.problem(p)) {
+			set |= 1 << i
 		}
 	}
+	return set
 }
 
-// faultOf returns the id of a fault that the algo meets or, with no algo, that every algo does. It is empty if there is none.
-func (v *Vendor) faultOf(c *driver.Context, p *backend.Problem, algo *algoConfig) string {
-	for f := range v.faultsFor(c, p) {
-		if f.algo == nil || algo != nil && f.algo(p, algo) {
+func (s faultSet) first() *Fault { return &faults[bits.TrailingZeros64(uint64(s))] }
+
+// metBy returns the id of a fault that the algo meets or, with no algo, that every algo does. It is empty if there is none.
+func (s faultSet) metBy(p *backend.Problem, algo *algoConfig) string {
+	for ; s != 0; s &= s - 1 {
+		if f := s.first(); f.algo == nil || algo != nil && f.algo(p, algo) {
 			return f.ID
 		}
 	}
@@ -193,7 +197,7 @@ func (v *Vendor) faultOf(c *driver.Context, p *backend.Problem, algo *algoConfig
 
 // someAlgoIsFaulty spares most calls NVIDIA's heuristic, which takes over 100 µs on a new aligned shape. It tries
 // the splits of an nvjet kernel with the largest cluster and the shallowest stage that it has for the type.
-func (v *Vendor) someAlgoIsFaulty(c *driver.Context, p *backend.Problem) bool {
+func (s faultSet) someAlgoIsFaulty(c *driver.Context, p *backend.Problem) bool {
 	const shortestPart, stages32, stages64 = 256, 34, 35 // on Hopper, no part that the heuristic makes is under 1280
 	suspect := algoConfig{id: nvjet, stages: stages64}
 	if p.A.Type.Bits() > 16 {
@@ -203,7 +207,8 @@ func (v *Vendor) someAlgoIsFaulty(c *driver.Context, p *backend.Problem) bool {
 	if route.UsesTensorCores(p) {
 		most = min(p.K()/shortestPart, int64(4*c.SMs))
 	}
-	for f := range v.faultsFor(c, p) {
+	for ; s != 0; s &= s - 1 {
+		f := s.first()
 		if f.problem != nil {
 			return true
 		}

@@ -56,7 +56,7 @@ func TestEachFaultHasItsReleasesCardsAndCalls(t *testing.T) {
 		}
 		meets := func(version uint64, capability int, text string, algo *algoConfig) bool {
 			p, context := backend.MustParse(text), &driver.Context{Capability: capability, PartOfMPS: f.onlyUnderMPS}
-			return (&Vendor{version: version}).faultOf(context, &p, algo) == f.ID
+			return (&Vendor{version: version}).faultsFor(context, &p).metBy(&p, algo) == f.ID
 		}
 		for what, wrong := range map[string]bool{
 			"its first version":      !meets(max(c.first, 111103), c.capability, c.problem, c.algo),
@@ -107,7 +107,7 @@ func droppers(t *testing.T, b *Backend, device gputest.Device) (texts []string) 
 				t.Fatalf("no depth of %s meets the fault", shape)
 			}
 			p := backend.MustParse(fmt.Sprintf(shape, k))
-			if first := firstAlgo(b, device, &p); b.Vendor.faultOf(device.Context, &p, &first.algoConfig) == dropsTermsID {
+			if first := firstAlgo(b, device, &p); b.Vendor.faultsFor(device.Context, &p).metBy(&p, &first.algoConfig) == dropsTermsID {
 				texts = append(texts, p.String())
 				break
 			}
@@ -196,6 +196,30 @@ func TestTheTypesOfBiasAndAuxAreSetOutright(t *testing.T) {
 		d, err := b.Vendor.describe(&p) // the stand-in keeps an attribute in the word of its number
 		if got := [2]abi.DataType{abi.DataType(d.operation[abi.MatmulBiasType]), abi.DataType(d.operation[abi.MatmulAuxType])}; err != nil || got != want {
 			t.Errorf("%s: NVIDIA's library is told %v; error %v", text, got, err)
+		}
+	}
+}
+
+func TestAnEditedDescriptionIsThatOfAFreshOne(t *testing.T) {
+	b, _ := open(t)
+	for _, texts := range [][2]string{
+		{"bf16 TN 16x24x32 epilogue=bias", "bf16 TN 40x8x32 epilogue=bias a.ld=48"},
+		{"f32 NT 16x24x32 batch=3", "f32 NT 7x9x11 batch=3 b.stride=0"},
+		{"f32 NT 16x24x32 batch=3", "f32 NT 16x24x32 batch=4"},
+		{"bf16 NN 16x24x32 epilogue=gelu_aux", "bf16 NN 32x24x32 epilogue=gelu_aux"},
+	} {
+		describe := func(text string) descriptors {
+			p := backend.MustParse(text)
+			d, err := b.Vendor.describe(&p)
+			if err != nil {
+				t.Fatal(err)
+			}
+			return *d
+		}
+		describe(texts[0])
+		edited := describe(texts[1])
+		if b.Vendor.lastDescribed.Store(nil); edited != describe(texts[1]) {
+			t.Errorf("%s differs after %s", texts[1], texts[0])
 		}
 	}
 }

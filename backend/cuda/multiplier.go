@@ -18,7 +18,7 @@ func (*direct) Needs(c *driver.Context, t abi.DataType, _ abi.ComputeType) stage
 func (d *direct) Prepare(p *backend.Problem, key *gpu.Key) (staged.Product, error) {
 	core, relevant := newDirect(d.vendor, p), *key
 	relevant.LooseScalars = key.LooseScalars && (p.PointerMode != abi.PointerHost || hasScales(p))
-	if _, err := core.admit(key.Context); err != nil {
+	if err := core.admit(key.Context).err; err != nil {
 		return nil, err
 	}
 	if err := checkAddresses(p, &relevant); err != nil {

@@ -66,11 +66,11 @@ func (d *direct) heuristic(key *gpu.Key, preference backend.Preference, within a
 	q := question{key.Context, preference, min(count, maxResults), key.Align[backend.RoleBias], key.Align[backend.RoleAux], within}
 	offers, known := d.heuristics.Get(&q)
 	if !known {
-		results, described, found := make([]abi.HeuristicResult, q.count), new([16]uint64), int32(0)
+		results, found := make([]abi.HeuristicResult, q.count), int32(0)
 		results[0].Algo = within
-		err := d.vendor.describePreference(described, &preference)
+		described, err := d.vendor.describePreference(&preference)
 		if err == nil {
-			err = d.query(key, "MatmulAlgoGetHeuristic", uintptr(unsafe.Pointer(described)), uintptr(len(results)), uintptr(unsafe.Pointer(&results[0])), uintptr(unsafe.Pointer(&found)))
+			err = d.query(key, "MatmulAlgoGetHeuristic", uintptr(unsafe.Pointer(&described.words)), uintptr(len(results)), uintptr(unsafe.Pointer(&results[0])), uintptr(unsafe.Pointer(&found)))
 		}
 		if err != nil && !gpu.IsDecline(err) {
 			return nil, err

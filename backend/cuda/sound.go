@@ -40,7 +40,7 @@ func (d *direct) meets(c *driver.Context, s *standard, a *algoConfig) bool {
 	if a.isSplit() && (s.forbidden == abi.ReduceAnyhow || a.reduction&s.forbidden != 0 || s.roundsOnce && roundsBeforeBias && a.splits > 1) {
 		return false
 	}
-	return a.fitsCluster(s.maxCluster) && d.vendor.faultOf(c, d.problem, a) == ""
+	return a.fitsCluster(s.maxCluster) && d.faultOf(c, a) == ""
 }
 
 // amend returns the algo itself if it meets the standard, or else the nearest config of it that does, or nil.
@@ -121,7 +121,7 @@ func (d *direct) asked(key *gpu.Key) (a *algo, avoided string, err error) {
 		return nil, "", err
 	}
 	a = d.vendor.read(result)
-	return a, d.vendor.faultOf(key.Context, d.problem, &a.algoConfig), nil
+	return a, d.faultOf(key.Context, &a.algoConfig), nil
 }
 
 // suits reports whether an algo can run on the call's addresses and workspace.
@@ -144,8 +144,8 @@ type offered struct {
 
 // Offers amends each of NVIDIA's algos that needs it, and drops those that cannot be.
 func (d *direct) Offers(key *gpu.Key, preference *backend.Preference, within abi.Algo, count int) (sound []abi.HeuristicResult, avoided string, err error) {
-	if avoided, err = d.admit(key.Context); err != nil {
-		return nil, avoided, err
+	if admitted := d.admit(key.Context); admitted.err != nil {
+		return nil, admitted.fault, admitted.err
 	}
 	offers, err := d.heuristic(key, *preference, within, count)
 	callers := *key
@@ -154,7 +154,7 @@ func (d *direct) Offers(key *gpu.Key, preference *backend.Preference, within abi
 	for i, offer := range offers {
 		amended := d.amend(key, &s, offer)
 		if i == 0 && amended != offer {
-			avoided = d.vendor.faultOf(key.Context, d.problem, &offer.algoConfig)
+			avoided = d.faultOf(key.Context, &offer.algoConfig)
 		}
 		if amended == nil && i == 0 && preference.Search == abi.SearchBestFit && s.forbidden != abi.ReduceAnyhow {
 			break // the later ones may be far slower, which the dispatcher weighs
@@ -170,11 +170,11 @@ func (d *direct) Offers(key *gpu.Key, preference *backend.Preference, within abi
 
 // WouldBeWrong relies on libcublas making the heuristic's first choice, as it does.
 func (d *direct) WouldBeWrong(key *gpu.Key) (wrong, atRisk bool, err error) {
-	p := d.problem
-	if d.vendor.faultOf(key.Context, p, nil) != "" {
+	p, faults := d.problem, d.vendor.faultsFor(key.Context, d.problem)
+	if faults.metBy(p, nil) != "" {
 		return true, false, nil
 	}
-	if !d.vendor.someAlgoIsFaulty(key.Context, p) || !trusted(p) {
+	if !faults.someAlgoIsFaulty(key.Context, p) || !trusted(p) {
 		return false, false, nil
 	}
 	preference := d.preference(key, abi.ReduceAnyhow&^key.Forbidden)
@@ -188,5 +188,5 @@ func (d *direct) WouldBeWrong(key *gpu.Key) (wrong, atRisk bool, err error) {
 		return false, false, err
 	}
 	first := &offers[0].algoConfig
-	return d.vendor.faultOf(key.Context, p, first) != "", first.id == nvjet && first.splits > 1 && p.D.Batch == abi.BatchStrided, nil
+	return faults.metBy(p, first) != "", first.id == nvjet && first.splits > 1 && p.D.Batch == abi.BatchStrided, nil
 }

@@ -3,6 +3,7 @@ package cuda
 import (
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/blaslt/blaslt/abi"
@@ -24,6 +25,9 @@ type Vendor struct {
 	matmul, transform, getConfig, getCapability dl.Function
 	initialise, setAttribute                    [len(kindNames)]dl.Function
 	functions                                   sync.Map // the others, by name
+
+	lastDescribed  atomic.Pointer[description]
+	lastPreference atomic.Pointer[describedPreference]
 }
 
 // OpenVendor finds the copy that suits the process, or takes the one that override names.

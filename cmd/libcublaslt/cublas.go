@@ -195,10 +195,13 @@ func blaslt_cublas_record(release int32, arguments, settings uintptr) unsafe.Poi
 	if r.request.library, err = library(abi.Release(release)); err != nil {
 		return nil
 	}
-	if r.products, _ = r.Products(); r.offer() != backend.Take {
+	if r.products, _ = r.Products(); len(r.products) == 0 {
 		return nil
 	}
-	r.request.Problem, r.request.Args = r.products[0].Problem, r.products[0].Args
+	r.request.Problem, r.request.Args = r.products[0].Problem, r.products[0].Args // before the offer aligns the workspace
+	if r.offer() != backend.Take {
+		return nil
+	}
 	return unsafe.Pointer(r.request.record())
 }
 

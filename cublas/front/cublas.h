@@ -60,10 +60,8 @@ static inline int track(int status, uintptr_t address, enum setting setting, int
   if (!handle) return status;
   if (setting != SettingWorkspace) handle->settings[setting] = value;
   if (setting == SettingWorkspace || setting == SettingStream) {
-    int64_t skipped = -workspace % 256; // NVIDIA's setter takes any alignment, and a replay's key does not hold it
-    bool usable = workspace && value >= skipped;
-    handle->settings[SettingWorkspace] = usable ? workspace + skipped : 0;
-    handle->settings[SettingWorkspaceSize] = usable ? value - skipped : 0;
+    handle->settings[SettingWorkspace] = workspace;
+    handle->settings[SettingWorkspaceSize] = workspace ? value : 0;
   }
   return status;
 }

@@ -13,7 +13,7 @@ struct key {
   uint64_t words[KEY_WORDS];
 };
 
-// The core tells an address by whether it is NULL, and by how far it lies past a multiple of 16.
+// The core tells an address by whether it is NULL, and by how far it lies past a multiple of 16, or a workspace of 256.
 static inline uint64_t alignment(uintptr_t address) { return address ? address % 16 : 16; }
 
 // It tells a coefficient by whether it is 0 or 1. No other useful value has the bits of another type's 1.
@@ -49,7 +49,7 @@ __attribute__((always_inline)) static inline struct key key_of(const struct argu
       settings[SettingSMCount],
       settings[SettingMathMode] << 16 | settings[SettingPointerMode] << 8 | settings[SettingAtomicsMode],
       alignment(call->a) | alignment(call->b) << 8 | alignment(call->c) << 16 | kinds_of_scalars(call, handle, scalar_bytes) << 24 |
-          (call->a == call->c) << 28 | (call->b == call->c) << 29,
+          (call->a == call->c) << 28 | (call->b == call->c) << 29 | (uint64_t)settings[SettingWorkspace] % 256 << 32,
   }};
   memcpy(key.words, call, 8 * ARGUMENT_WORDS);
   return key;
