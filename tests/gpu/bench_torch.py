@@ -59,15 +59,17 @@ def workloads(pairs: list[Pair], chosen: list[tuple[str, int, int]]) -> None:
         print(f"{name}: {seconds * 1e6:.1f} us without blaslt; ratio {ratio:.3f}", flush=True)
 
 
-def products(pair: Pair, first: int, count: int) -> None:
+def products(pairs: list[Pair], first: int, count: int) -> None:
     groups: dict[str, list[tuple[float, float]]] = defaultdict(list)
-    changed = 0
+    changed, pair = 0, pairs[0]
     for seed in range(first, first + count):
         theirs, ours = pair.at_once("prepare_product", seed)
         repeats = min(40, math.ceil(300e-6 / race([pair], 1, 1)[0] * 2))
         seconds, ratio = race([pair], repeats, 3)
         if ratio < 0.97:  # which is often noise
-            seconds, ratio = race([pair], repeats, 21)
+            for other in pairs[1:]:
+                other.at_once("draw_product", seed)
+            seconds, ratio = race(pairs, repeats, 9)
         error = (ours["error"] + 1e-30) / (theirs["error"] + 1e-30)  # both may be exact
         left = routes.are_nvidias(ours["routes"])
         changed += left and ours["digest"] != theirs["digest"]
@@ -100,12 +102,12 @@ def main() -> None:
     parser.add_argument("--products", type=int, default=1000)
     parser.add_argument("--deep", type=int, default=20000)
     options = parser.parse_args()
-    pairs = [Pair() for _ in range(3 if "calls" in options.parts else 1)]  # a process's memory layout moves a small call's time by a few percent
+    pairs = [Pair() for _ in range(3 if {"calls", "products"} & set(options.parts) else 1)]  # a process's memory layout moves a small call's time by a few percent
     for part in options.parts:
         {
             "calls": lambda: (workloads(pairs, CALLS), workloads(pairs[:1], LARGE)),
             "models": lambda: workloads(pairs[:1], MODELS),
-            "products": lambda: products(pairs[0], options.seed, options.products),
+            "products": lambda: products(pairs, options.seed, options.products),
             "deep": lambda: deep(pairs[0], options.seed, options.deep),
         }[part]()
 

@@ -75,13 +75,20 @@ def prepare(name: str) -> float:
     return check
 
 
-def prepare_product(seed: int) -> dict[str, object]:
+def draw_product(seed: int) -> None:
     global step
     os.sched_setaffinity(0, {max(CORES)})
     product = Product.draw(seed)
-    error, digest = product.error()
     operands = product.operands()
     step = lambda: product.run(operands)
+    for _ in range(3):
+        step()
+
+
+def prepare_product(seed: int) -> dict[str, object]:
+    product = Product.draw(seed)
+    error, digest = product.error()
+    draw_product(seed)
     with routes.traced("--trace" in sys.argv) as taken:
         step()
     step()
