@@ -32,18 +32,18 @@ func (w *worker) packA(outer, depth span, to backend.Addr) (least uint8) {
 func (w *worker) finishA(panels block, depth span) uint8 {
 	switch k := w.plan.kernel; {
 	case k.PermuteA != nil:
-		return w.permute(k.PermuteA, panels, panels, depth)
+		return w.repack(k.PermuteA, panels, panels, depth)
 	case k.MinExponent != nil:
 		return w.minExponentA(panels)
 	}
 	return 0
 }
 
-// permute runs Kernel.PermuteA or PermuteB over a KC block, and returns the least exponent in it.
-func (w *worker) permute(run func(*ukernel.PackArgs), from, to block, depth span) uint8 {
+// repack runs Kernel.PermuteA or PackB over a KC block, and returns the least exponent in it.
+func (w *worker) repack(run func(*ukernel.PackArgs), from, to block, depth span) uint8 {
 	p, job := w.plan, &w.packArgs
 	job.From, job.FromRun, job.To, job.ToRun, job.Count = from.at, from.ld, to.at, to.ld, to.cols
-	job.Length, job.PartialK = depth.size, p.partialWords(depth)
+	job.Length, job.Layers, job.PartialK = depth.size, 1, p.partialWords(depth)
 	run(job)
 	return job.MinExp
 }
@@ -57,7 +57,7 @@ func (w *worker) packB(outer, depth span, to backend.Addr) {
 	}
 	packed := block{to, k.PadK(depth.size), outer.size, p.bLD, k.Packed}
 	from := packed
-	if k.PermuteB != nil && p.b.format == k.Packed && p.b.isPlain() && p.b.across == 1 {
+	if p.suitsPackB() {
 		from = w.b.rowRuns(outer.start, depth.start, outer.size, depth.size)
 	} else {
 		w.packColumns(&w.b, outer, depth, to)
@@ -65,12 +65,17 @@ func (w *worker) packB(outer, depth span, to backend.Addr) {
 	w.finishB(from, packed, depth)
 }
 
-// finishB is finishA for columns. A kernel's PermuteB takes them from where they are.
+func (p *plan) suitsPackB() bool {
+	return p.kernel.PackB != nil && p.b.format == p.kernel.Packed && p.b.isPlain() && p.b.across == 1
+}
+
+// finishB is finishA for columns, which are still where the caller has them if they suit Kernel.PackB.
 func (w *worker) finishB(from, packed block, depth span) {
-	if k := w.plan.kernel; k.PermuteB != nil {
-		w.kernelArgs.MinExpB = min(w.kernelArgs.MinExpB, w.permute(k.PermuteB, from, packed, depth))
+	if k := w.plan.kernel; from.at != packed.at || k.PermuteA != nil {
+		w.kernelArgs.MinExpB = min(w.kernelArgs.MinExpB, w.repack(k.PackB, from, packed, depth))
+	} else {
+		w.scanB(packed)
 	}
-	w.scanB(packed)
 }
 
 // packPanels writes panels of [depth in words][MR] words.
@@ -93,20 +98,29 @@ func (w *worker) packPanels(f *operand, outer, depth span, to backend.Addr) {
 	for o := 0; words != backend.CeilDiv(depth.size, group) && o < whole; o += k.MR {
 		panel(o, depth.size/group).clear()
 	}
-	quick := span{depth.start, depth.size &^ (group - 1)}
 	for _, rows := range [...]span{{0, whole}, {whole, outer.size - whole}} {
-		done, these := 0, span{outer.start + rows.start, rows.size}
-		if rows.size > 0 && quick.size > 0 && f.isPlain() && w.packDirect(&f.view, these, quick, panel(rows.start, 0).at) {
-			done = quick.size
-			if rest := (span{quick.end(), depth.size - done}); rest.size > 0 && w.packPartWord(&f.view, these, rest, panel(rows.start, done/group).at) {
-				done = depth.size
-			}
+		done := 0
+		if rows.size > 0 && f.isPlain() {
+			done = w.packPlain(&f.view, span{outer.start + rows.start, rows.size}, depth, panel(rows.start, 0))
 		}
 		for o := rows.start; done < depth.size && o < rows.end(); o += k.MR {
 			rest := span{depth.start + done, depth.size - done}
 			w.loadPanel(f, span{outer.start + o, min(k.MR, outer.size-o)}, rest, panel(o, done/group))
 		}
 	}
+}
+
+// packPlain packs whole panels, or one that is partial, as deep as there are pack kernels for that. It returns that depth.
+func (w *worker) packPlain(v *view, outer, depth span, first block) int {
+	group := w.plan.kernel.Packed.Group()
+	switch whole := depth.size &^ (group - 1); {
+	case w.packDirect(v, outer, depth, first.at):
+	case whole == 0 || whole == depth.size || !w.packDirect(v, outer, span{depth.start, whole}, first.at):
+		return 0
+	case !w.packPartWord(v, outer, span{depth.start + whole, depth.size - whole}, first.address(0, whole/group)):
+		return whole
+	}
+	return depth.size
 }
 
 // packPartWord is packDirect for less than a word of depth, which it pads with zeros first.

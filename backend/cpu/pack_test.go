@@ -70,14 +70,14 @@ func TestPackKernels(t *testing.T) {
 						if from == ukernel.E2M1 || to == ukernel.E2M1 {
 							length = backend.RoundUp(length, 2)
 						}
-						switch how {
-						case ukernel.Transposed:
+						switch {
+						case m.Pads:
+						case how == ukernel.Transposed:
 							length = backend.RoundUp(length, to.Group())
-						case ukernel.Scaled:
+						case how == ukernel.Scaled:
 							length = backend.RoundUp(length, ukernel.Lanes)
-						case ukernel.Interleaved:
+						case how == ukernel.Interleaved:
 							count = backend.RoundUp(count, to.Group())
-						default:
 						}
 						checkPack(t, random, m, how, from, to, length, count)
 					}
@@ -101,10 +101,10 @@ func checkPack(t *testing.T, random *rand.Rand, m *ukernel.Pack, how ukernel.Pac
 		}
 		fallthrough
 	case ukernel.Transposed:
-		toLength, toCount = count*group, length/group
+		toLength, toCount = count*group, backend.CeilDiv(length, group)
 		place = func(run, i int) (int, int) { return i / group, run*group + i%group }
 	case ukernel.Interleaved:
-		toLength, toCount = length*group, count/group
+		toLength, toCount = length*group, backend.CeilDiv(count, group)
 		place = func(run, i int) (int, int) { return run / group, i*group + run%group }
 	default:
 	}

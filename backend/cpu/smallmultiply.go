@@ -141,15 +141,15 @@ func (w *worker) packStackOfB(b *stack, count int) {
 	columns := block{b.At, b.across, count * p.n, k.Packed.Bytes(b.across), k.Packed}
 	from := block{stored.Matrix(0), p.k, columns.cols, k.Packed.Bytes(stored.across), k.Packed}
 	isOneMatrix := count == 1 || !stored.Indirect && stored.Next == p.n*from.ld
+	asPacked := p.isAsPacked(&p.b) && !k.ScratchOnly && k.PermuteA == nil && (!k.AlignedB || (int(from.at)|from.ld)%ukernel.CacheLine == 0)
 	switch {
-	case !p.isAsPacked(&p.b) || k.ScratchOnly || k.AlignedB && (int(from.at)|from.ld)%ukernel.CacheLine != 0,
-		!isOneMatrix && (k.PermuteB != nil || k.MinExponent != nil):
+	case asPacked && (isOneMatrix || k.MinExponent == nil):
+		*b, columns = stored, from
+	case !p.suitsPackB() || !isOneMatrix:
 		if from = columns; columns.rows != p.k {
 			columns.clear()
 		}
 		w.packStack(ukernel.Straight, &stored, b, p.k, p.n, count)
-	case k.PermuteB == nil:
-		*b, columns = stored, from
 	}
 	w.kernelArgs.MinExpB = math.MaxUint8
 	w.finishB(from, columns, span{0, p.k})

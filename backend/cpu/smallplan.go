@@ -166,7 +166,7 @@ func (p *plan) fitSmall(method smallMethod, column int) {
 func (p *plan) planPacked() {
 	k, ld := p.kernel, backend.RoundUp(p.m, p.kernel.MR)
 	depth, column := k.Packed.Bytes(k.PadK(p.k)), max(p.wide.Bytes(ld), k.Sum.Bytes(ld))
-	if max(column, depth) > smallBytes/p.n || depth > smallBytes/ld || p.k%k.Packed.Group() != 0 ||
+	if max(column, depth) > smallBytes/p.n || depth > smallBytes/ld ||
 		p.b.across != 1 || p.isa.FindPack(ukernel.Straight, p.b.format, k.Packed, p.k, 1) == nil {
 		return
 	}

@@ -34,10 +34,12 @@ type Kernel struct {
 	// elements, for Args.MinExpA and MinExpB.
 	MinExponent func(at backend.Addr, bytes, count, ld int) uint8
 
-	// PermuteA and PermuteB, if set, reorder a packed block along k, for instructions that take the elements of a word in
-	// another order than order.go asks for. They take Count panels or columns of Length terms, and set MinExp.
-	// PermuteA works in place, at To.
-	PermuteA, PermuteB func(*PackArgs)
+	// PackB, if set, packs Count K-major columns of Length terms that have the packed format already. It pads them, and
+	// sets MinExp.
+	PackB func(*PackArgs)
+	// PermuteA, if set, reorders Count panels along k, in place at To, for instructions that take the elements of a word in
+	// another order than order.go asks for. It sets MinExp. PackB then does the same for B, so it must see every block.
+	PermuteA func(*PackArgs)
 
 	// Strided says that Run honours any AStep, APanel and BStep at any alignment, so that
 	// operands which already have the packed format need no packing.

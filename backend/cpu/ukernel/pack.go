@@ -30,11 +30,12 @@ type Pack struct {
 	Run                 func(*PackArgs)
 	MinLength, MinCount int  // the smallest block that it takes
 	FindsMinExp         bool // it sets PackArgs.MinExp
+	Pads                bool // it takes a last word that is only part full, and fills that with zeros
 	Next                *Pack
 }
 
 // PackArgs is the argument of a pack kernel: layers of Count runs of Length elements. Length and Count
-// describe the source, and fill whole words of a transposed or interleaved result. Distances are in bytes.
+// describe the source, and fill whole words of a transposed or interleaved result unless the kernel Pads. Distances are in bytes.
 // The kernel may change its argument.
 type PackArgs struct {
 	From, To              backend.Addr
@@ -43,7 +44,7 @@ type PackArgs struct {
 	FromLayer, ToLayer    int
 	Scales                backend.Addr // f32, with a row for each run and a column for every Lanes of its length
 	ScalesLD              int
-	PartialK              int   // for Kernel.PermuteA and PermuteB: what Args.PartialK will be
+	PartialK              int   // for Kernel.PermuteA and PackB: what Args.PartialK will be
 	Ahead                 int   // from what is being read to what is worth prefetching
 	MinExp                uint8 // what Kernel.MinExponent would find in the result
 }

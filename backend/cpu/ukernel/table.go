@@ -66,7 +66,8 @@ func (t *Table) AddPack(op PackOp, from, to Format, p Pack) {
 func (t *Table) FindPack(op PackOp, from, to Format, length, count int) *Pack {
 	p := t.Packs[op][from][to]
 	halfByte := length&1 != 0 && (from == E2M1 || to == E2M1)
-	for p != nil && (length < p.MinLength || count < p.MinCount || halfByte && p.MinLength > 1) {
+	partWord := op == Transposed && length&(to.Group()-1) != 0 || op == Interleaved && count&(to.Group()-1) != 0
+	for p != nil && (length < p.MinLength || count < p.MinCount || halfByte && p.MinLength > 1 || partWord && !p.Pads) {
 		p = p.Next
 	}
 	return p

@@ -31,7 +31,8 @@ func installAMX(table *ukernel.Table) {
 	}
 	for _, k := range []*ukernel.Kernel{floats, integers} {
 		k.MR, k.NR, k.NUnit, k.MC, k.NC = 32, 32, 16, amxMC, amxNC
-		k.Prefetch, k.Release, k.AlignedB = ukernel.Rate{Words: 16, MaxLines: 8}, releaseTilesIfHeld, true
+		k.Prefetch, k.Release, k.AlignedB, k.Masks = ukernel.Rate{Words: 16, MaxLines: 8}, releaseTilesIfHeld, true, true
+		k.PackB = func(p *packArgs) { p.MinExp = exponentOf(avx512PadColumns(p, k.Packed.Bytes(p.Length))) }
 	}
 	addBF16Packs(table)
 	addAMXGEMVs(floats, integers)
@@ -107,6 +108,7 @@ func releaseTilesIfHeld() {
 
 func amxGEMMBF16(p *args, tiles *tileConfig)
 func amxGEMMI8(p *args, tiles *tileConfig)
+func avx512PadColumns(p *packArgs, bytes int) uint16
 func releaseTiles()
 func imitateTiles(p *args)
 func imitateTilesF32(p *args)

@@ -13,13 +13,13 @@ func installAVX512BF16(table *ukernel.Table) {
 	addBF16Packs(table)
 	k := avx512Kernel(ukernel.Kernel{Packed: bf16, Sum: f32, MR: 32, KR: 2, Partials: true, RoundsToBF16: true, Speed: 200, Run: gemmBF16})
 	k.PermuteA = func(p *packArgs) { p.MinExp = exponentOf(avx512PermutePanels(p)) }
-	k.PermuteB = func(p *packArgs) { p.MinExp = exponentOf(avx512PermuteColumns(p)) }
+	k.PackB = func(p *packArgs) { p.MinExp = exponentOf(avx512PermuteColumns(p)) }
 	k.Suits = func(p *backend.Problem) bool {
 		role, rows, cols := gemvOf(p)
 		switch {
 		case !inBF16(p):
 			return false
-		case max(p.M(), p.N()) <= 128 && p.M()*p.N()*p.K() <= 48*48*48 && (p.K()%2 != 0 || !p.DepthMajor(backend.RoleB)):
+		case max(p.M(), p.N()) <= 128 && p.M()*p.N()*p.K() <= 48*48*48 && !p.DepthMajor(backend.RoleB):
 			return false // the small-batch driver cannot pack these, but takes them as f32
 		case suitsDots(p):
 			return rows >= 32 && p.Matrix(role).Type.Bits() >= 8

@@ -8,10 +8,15 @@ import (
 
 // addBF16Packs adds the ways to packed bf16.
 func addBF16Packs(table *ukernel.Table) {
+	table.AddPack(transposed, bf16, bf16, ukernel.Pack{MinLength: 1, MinCount: 1, Pads: true, FindsMinExp: true, Run: func(m *packArgs) {
+		m.MinExp = exponentOf(avx512TransposeRaggedBF16(m))
+	}})
 	table.AddPack(transposed, bf16, bf16, ukernel.Pack{MinLength: 32, MinCount: 16, FindsMinExp: true, Run: func(m *packArgs) {
 		m.MinExp = exponentOf(avx512TransposeBF16(m, m.Length/2))
 	}})
-	table.AddPack(interleaved, bf16, bf16, ukernel.Pack{MinCount: 2, FindsMinExp: true, Run: func(m *packArgs) { m.MinExp = exponentOf(avx512InterleaveBF16(m)) }})
+	table.AddPack(interleaved, bf16, bf16, ukernel.Pack{MinCount: 1, Pads: true, FindsMinExp: true, Run: func(m *packArgs) {
+		m.MinExp = exponentOf(avx512InterleaveBF16(m))
+	}})
 	table.AddPack(interleaved, f32, bf16, ukernel.Pack{Run: avx512InterleaveF32ToBF16, MinCount: 2})
 	table.AddPack(straight, f32, bf16, ukernel.Pack{MinLength: 32, MinCount: 1, Run: func(m *packArgs) {
 		if avx512ConvertBF16(m) {
@@ -48,4 +53,5 @@ func avx512WidenFP8(p *packArgs, table *[2][128]byte)
 // These return what minBF16 would.
 
 func avx512TransposeBF16(p *packArgs, words int) uint16
+func avx512TransposeRaggedBF16(p *packArgs) uint16
 func avx512InterleaveBF16(p *packArgs) uint16

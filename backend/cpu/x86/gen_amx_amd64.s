@@ -29,6 +29,7 @@ TEXT ·amxGEMMBF16(SB), $4160-16
 
 skip_1:
 	KXNORD K1, K1, K1
+	KXNORD K2, K2, K2
 	MOVQ   args_A+0(DI), SI
 	MOVQ   $+128, R11
 	MOVQ   args_BCol+0(DI), R8
@@ -39,6 +40,22 @@ skip_1:
 	JGT    skip_2
 
 panel_1:
+	MOVQ     args_M+0(DI), CX
+	SHLQ     $0x02, CX
+	SUBQ     R13, CX
+	CMPQ     CX, $+128
+	JGE      skip_3
+	SHRQ     $0x02, CX
+	CMPB     args_ExactM+0(DI), $0x00
+	JEQ      skip_4
+	MOVQ     $+1, AX
+	SHLQ     CL, AX
+	DECQ     AX
+	KMOVQ    AX, K1
+	KSHIFTRD $0x10, K1, K2
+
+skip_4:
+skip_3:
 	MOVQ  args_From+0(DI), AX
 	TESTQ AX, AX
 	JNZ   else_1
@@ -72,14 +89,14 @@ end_1:
 	MOVQ  SI, R9
 	XORQ  DX, DX
 	CMPQ  args_FetchD+0(DI), $+0
-	JEQ   skip_3
+	JEQ   skip_5
 	MOVQ  R13, R9
 	IMULQ args_FetchDPanel+0(DI), R9
 	SHRQ  $0x07, R9
 	ADDQ  args_FetchD+0(DI), R9
 	MOVQ  args_FetchDLD+0(DI), DX
 
-skip_3:
+skip_5:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	MOVQ    BX, R15
@@ -120,13 +137,13 @@ line_1:
 	PREFETCHT1 (R14)
 	ADDQ       args_FetchB+cursor_Step+0(DI), R14
 	CMPQ       R14, args_FetchB+cursor_End+0(DI)
-	JCS        skip_4
+	JCS        skip_6
 	MOVQ       args_FetchB+cursor_End+0(DI), R14
 	ADDQ       args_FetchB+cursor_LD+0(DI), R14
 	MOVQ       R14, args_FetchB+cursor_End+0(DI)
 	SUBQ       args_FetchB+cursor_Run+0(DI), R14
 
-skip_4:
+skip_6:
 	DECQ R10
 	JGT  line_1
 	MOVQ args_FetchA+cursor_Lines+0(DI), R10
@@ -135,13 +152,13 @@ line_2:
 	PREFETCHT1 (R12)
 	ADDQ       args_FetchA+cursor_Step+0(DI), R12
 	CMPQ       R12, args_FetchA+cursor_End+0(DI)
-	JCS        skip_5
+	JCS        skip_7
 	MOVQ       args_FetchA+cursor_End+0(DI), R12
 	ADDQ       args_FetchA+cursor_LD+0(DI), R12
 	MOVQ       R12, args_FetchA+cursor_End+0(DI)
 	SUBQ       args_FetchA+cursor_Run+0(DI), R12
 
-skip_5:
+skip_7:
 	DECQ       R10
 	JGT        line_2
 	PREFETCHT1 (R9)
@@ -153,6 +170,601 @@ skip_5:
 	JGT        step_1
 	CMPQ       args_Rounded+0(DI), $+0
 	JNE        else_2
+	KORTESTD   K1, K1
+	JCC        else_3
+	MOVQ       args_To+0(DI), AX
+	ADDQ       R13, AX
+	MOVQ       args_ToLD+0(DI), CX
+
+	// TILESTORED (AX)(CX*1), TMM0
+	LONG $0x4b7ae2c4
+	BYTE $0x44
+	BYTE $0x08
+	BYTE $0x00
+
+	// TILESTORED 64(AX)(CX*1), TMM1
+	LONG $0x4b7ae2c4
+	BYTE $0x4c
+	BYTE $0x08
+	BYTE $0x40
+	JMP  end_3
+
+else_3:
+	MOVQ BP, AX
+	MOVQ $+128, CX
+
+	// TILESTORED (AX)(CX*1), TMM0
+	LONG $0x4b7ae2c4
+	BYTE $0x44
+	BYTE $0x08
+	BYTE $0x00
+
+	// TILESTORED 64(AX)(CX*1), TMM1
+	LONG  $0x4b7ae2c4
+	BYTE  $0x4c
+	BYTE  $0x08
+	BYTE  $0x40
+	MOVQ  args_To+0(DI), AX
+	ADDQ  R13, AX
+	MOVQ  BP, BX
+	MOVQ  args_N+0(DI), R10
+	TESTQ R10, R10
+	JLE   skip_8
+
+loop_1:
+	VMOVAPS (BX), Z0
+	VMOVAPS 64(BX), Z1
+	VMOVUPS Z0, K1, (AX)
+	VMOVUPS Z1, K2, 64(AX)
+	ADDQ    args_ToLD+0(DI), AX
+	ADDQ    $+128, BX
+	SUBQ    $+1, R10
+	JGT     loop_1
+
+skip_8:
+end_3:
+	JMP end_2
+
+else_2:
+	MOVQ BP, AX
+	MOVQ $+128, CX
+
+	// TILESTORED (AX)(CX*1), TMM0
+	LONG $0x4b7ae2c4
+	BYTE $0x44
+	BYTE $0x08
+	BYTE $0x00
+
+	// TILESTORED 64(AX)(CX*1), TMM1
+	LONG  $0x4b7ae2c4
+	BYTE  $0x4c
+	BYTE  $0x08
+	BYTE  $0x40
+	MOVQ  R13, AX
+	SHRQ  $0x01, AX
+	ADDQ  args_Rounded+0(DI), AX
+	MOVQ  args_RoundedLD+0(DI), CX
+	MOVQ  BP, BX
+	MOVQ  args_N+0(DI), R10
+	TESTQ R10, R10
+	JLE   skip_9
+
+loop_2:
+	VMOVAPS (BX), Z0
+	VMOVAPS 64(BX), Z1
+
+	// VCVTNE2PS2BF16 Z0, Z1, Z0
+	LONG      $0x4877f262
+	BYTE      $0x72
+	BYTE      $0xc0
+	VPANDD    Z30, Z0, Z26
+	VPCMPW    $0x06, Z31, Z26, K3
+	VMOVDQU16 Z30, K3, Z0
+	VMOVDQU16 Z0, K1, (AX)
+	ADDQ      CX, AX
+	ADDQ      $+128, BX
+	SUBQ      $+1, R10
+	JGT       loop_2
+
+skip_9:
+end_2:
+	ADDQ args_APanel+0(DI), SI
+	ADDQ $+128, R13
+	MOVQ args_M+0(DI), AX
+	SHLQ $0x02, AX
+	CMPQ R13, AX
+	JLT  panel_1
+	MOVQ R14, args_FetchB+cursor_At+0(DI)
+	MOVQ R12, args_FetchA+cursor_At+0(DI)
+	VZEROUPPER
+	RET
+
+skip_2:
+panel_2:
+	MOVQ     args_M+0(DI), CX
+	SHLQ     $0x02, CX
+	SUBQ     R13, CX
+	CMPQ     CX, $+128
+	JGE      skip_10
+	SHRQ     $0x02, CX
+	CMPB     args_ExactM+0(DI), $0x00
+	JEQ      skip_11
+	MOVQ     $+1, AX
+	SHLQ     CL, AX
+	DECQ     AX
+	KMOVQ    AX, K1
+	KSHIFTRD $0x10, K1, K2
+
+skip_11:
+skip_10:
+	MOVQ  args_From+0(DI), AX
+	TESTQ AX, AX
+	JNZ   else_4
+
+	// TILEZERO TMM0
+	LONG $0x497be2c4
+	BYTE $0xc0
+
+	// TILEZERO TMM1
+	LONG $0x497be2c4
+	BYTE $0xc8
+
+	// TILEZERO TMM2
+	LONG $0x497be2c4
+	BYTE $0xd0
+
+	// TILEZERO TMM3
+	LONG $0x497be2c4
+	BYTE $0xd8
+	JMP  end_4
+
+else_4:
+	ADDQ R13, AX
+	MOVQ args_FromLD+0(DI), CX
+
+	// TILELOADD (AX)(CX*1), TMM0
+	LONG $0x4b7be2c4
+	BYTE $0x44
+	BYTE $0x08
+	BYTE $0x00
+
+	// TILELOADD 64(AX)(CX*1), TMM1
+	LONG $0x4b7be2c4
+	BYTE $0x4c
+	BYTE $0x08
+	BYTE $0x40
+	LEAQ (AX)(CX*8), AX
+	LEAQ (AX)(CX*8), AX
+
+	// TILELOADD (AX)(CX*1), TMM2
+	LONG $0x4b7be2c4
+	BYTE $0x54
+	BYTE $0x08
+	BYTE $0x00
+
+	// TILELOADD 64(AX)(CX*1), TMM3
+	LONG $0x4b7be2c4
+	BYTE $0x5c
+	BYTE $0x08
+	BYTE $0x40
+
+end_4:
+	MOVQ  SI, R9
+	XORQ  DX, DX
+	CMPQ  args_FetchD+0(DI), $+0
+	JEQ   skip_12
+	MOVQ  R13, R9
+	IMULQ args_FetchDPanel+0(DI), R9
+	SHRQ  $0x07, R9
+	ADDQ  args_FetchD+0(DI), R9
+	MOVQ  args_FetchDLD+0(DI), DX
+
+skip_12:
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    BX, R15
+	LEAQ    (R15)(R8*8), R15
+	LEAQ    (R15)(R8*8), R15
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+step_2:
+	// TILELOADDT1 (BX)(R8*1), TMM4
+	LONG $0x4b79a2c4
+	BYTE $0x64
+	BYTE $0x03
+	BYTE $0x00
+
+	// TILELOADDT1 (AX)(R11*1), TMM6
+	LONG $0x4b79a2c4
+	BYTE $0x74
+	BYTE $0x18
+	BYTE $0x00
+
+	// TDPBF16PS TMM6, TMM4, TMM0
+	LONG $0x5c4ae2c4
+	BYTE $0xc4
+
+	// TILELOADDT1 64(AX)(R11*1), TMM7
+	LONG $0x4b79a2c4
+	BYTE $0x7c
+	BYTE $0x18
+	BYTE $0x40
+
+	// TDPBF16PS TMM7, TMM4, TMM1
+	LONG $0x5c42e2c4
+	BYTE $0xcc
+
+	// TILELOADDT1 (R15)(R8*1), TMM5
+	LONG $0x4b7982c4
+	BYTE $0x6c
+	BYTE $0x07
+	BYTE $0x00
+
+	// TDPBF16PS TMM6, TMM5, TMM2
+	LONG $0x5c4ae2c4
+	BYTE $0xd5
+
+	// TDPBF16PS TMM7, TMM5, TMM3
+	LONG $0x5c42e2c4
+	BYTE $0xdd
+	MOVQ args_FetchB+cursor_Lines+0(DI), R10
+
+line_3:
+	PREFETCHT1 (R14)
+	ADDQ       args_FetchB+cursor_Step+0(DI), R14
+	CMPQ       R14, args_FetchB+cursor_End+0(DI)
+	JCS        skip_13
+	MOVQ       args_FetchB+cursor_End+0(DI), R14
+	ADDQ       args_FetchB+cursor_LD+0(DI), R14
+	MOVQ       R14, args_FetchB+cursor_End+0(DI)
+	SUBQ       args_FetchB+cursor_Run+0(DI), R14
+
+skip_13:
+	DECQ R10
+	JGT  line_3
+	MOVQ args_FetchA+cursor_Lines+0(DI), R10
+
+line_4:
+	PREFETCHT1 (R12)
+	ADDQ       args_FetchA+cursor_Step+0(DI), R12
+	CMPQ       R12, args_FetchA+cursor_End+0(DI)
+	JCS        skip_14
+	MOVQ       args_FetchA+cursor_End+0(DI), R12
+	ADDQ       args_FetchA+cursor_LD+0(DI), R12
+	MOVQ       R12, args_FetchA+cursor_End+0(DI)
+	SUBQ       args_FetchA+cursor_Run+0(DI), R12
+
+skip_14:
+	DECQ       R10
+	JGT        line_4
+	PREFETCHT1 (R9)
+	ADDQ       DX, R9
+	ADDQ       $+2048, AX
+	ADDQ       $+64, BX
+	ADDQ       $+64, R15
+	SUBQ       $+16, CX
+	JGT        step_2
+	CMPQ       args_Rounded+0(DI), $+0
+	JNE        else_5
+	KORTESTD   K1, K1
+	JCC        else_6
+	MOVQ       args_To+0(DI), AX
+	ADDQ       R13, AX
+	MOVQ       args_ToLD+0(DI), CX
+
+	// TILESTORED (AX)(CX*1), TMM0
+	LONG $0x4b7ae2c4
+	BYTE $0x44
+	BYTE $0x08
+	BYTE $0x00
+
+	// TILESTORED 64(AX)(CX*1), TMM1
+	LONG $0x4b7ae2c4
+	BYTE $0x4c
+	BYTE $0x08
+	BYTE $0x40
+	LEAQ (AX)(CX*8), AX
+	LEAQ (AX)(CX*8), AX
+
+	// TILESTORED (AX)(CX*1), TMM2
+	LONG $0x4b7ae2c4
+	BYTE $0x54
+	BYTE $0x08
+	BYTE $0x00
+
+	// TILESTORED 64(AX)(CX*1), TMM3
+	LONG $0x4b7ae2c4
+	BYTE $0x5c
+	BYTE $0x08
+	BYTE $0x40
+	JMP  end_6
+
+else_6:
+	MOVQ BP, AX
+	MOVQ $+128, CX
+
+	// TILESTORED (AX)(CX*1), TMM0
+	LONG $0x4b7ae2c4
+	BYTE $0x44
+	BYTE $0x08
+	BYTE $0x00
+
+	// TILESTORED 64(AX)(CX*1), TMM1
+	LONG $0x4b7ae2c4
+	BYTE $0x4c
+	BYTE $0x08
+	BYTE $0x40
+	LEAQ (AX)(CX*8), AX
+	LEAQ (AX)(CX*8), AX
+
+	// TILESTORED (AX)(CX*1), TMM2
+	LONG $0x4b7ae2c4
+	BYTE $0x54
+	BYTE $0x08
+	BYTE $0x00
+
+	// TILESTORED 64(AX)(CX*1), TMM3
+	LONG  $0x4b7ae2c4
+	BYTE  $0x5c
+	BYTE  $0x08
+	BYTE  $0x40
+	MOVQ  args_To+0(DI), AX
+	ADDQ  R13, AX
+	MOVQ  BP, BX
+	MOVQ  args_N+0(DI), R10
+	TESTQ R10, R10
+	JLE   skip_15
+
+loop_3:
+	VMOVAPS (BX), Z0
+	VMOVAPS 64(BX), Z1
+	VMOVUPS Z0, K1, (AX)
+	VMOVUPS Z1, K2, 64(AX)
+	ADDQ    args_ToLD+0(DI), AX
+	ADDQ    $+128, BX
+	SUBQ    $+1, R10
+	JGT     loop_3
+
+skip_15:
+end_6:
+	JMP end_5
+
+else_5:
+	MOVQ BP, AX
+	MOVQ $+128, CX
+
+	// TILESTORED (AX)(CX*1), TMM0
+	LONG $0x4b7ae2c4
+	BYTE $0x44
+	BYTE $0x08
+	BYTE $0x00
+
+	// TILESTORED 64(AX)(CX*1), TMM1
+	LONG $0x4b7ae2c4
+	BYTE $0x4c
+	BYTE $0x08
+	BYTE $0x40
+	LEAQ (AX)(CX*8), AX
+	LEAQ (AX)(CX*8), AX
+
+	// TILESTORED (AX)(CX*1), TMM2
+	LONG $0x4b7ae2c4
+	BYTE $0x54
+	BYTE $0x08
+	BYTE $0x00
+
+	// TILESTORED 64(AX)(CX*1), TMM3
+	LONG  $0x4b7ae2c4
+	BYTE  $0x5c
+	BYTE  $0x08
+	BYTE  $0x40
+	MOVQ  R13, AX
+	SHRQ  $0x01, AX
+	ADDQ  args_Rounded+0(DI), AX
+	MOVQ  args_RoundedLD+0(DI), CX
+	MOVQ  BP, BX
+	MOVQ  args_N+0(DI), R10
+	TESTQ R10, R10
+	JLE   skip_16
+
+loop_4:
+	VMOVAPS (BX), Z0
+	VMOVAPS 64(BX), Z1
+
+	// VCVTNE2PS2BF16 Z0, Z1, Z0
+	LONG      $0x4877f262
+	BYTE      $0x72
+	BYTE      $0xc0
+	VPANDD    Z30, Z0, Z26
+	VPCMPW    $0x06, Z31, Z26, K3
+	VMOVDQU16 Z30, K3, Z0
+	VMOVDQU16 Z0, K1, (AX)
+	ADDQ      CX, AX
+	ADDQ      $+128, BX
+	SUBQ      $+1, R10
+	JGT       loop_4
+
+skip_16:
+end_5:
+	ADDQ args_APanel+0(DI), SI
+	ADDQ $+128, R13
+	MOVQ args_M+0(DI), AX
+	SHLQ $0x02, AX
+	CMPQ R13, AX
+	JLT  panel_2
+	MOVQ R14, args_FetchB+cursor_At+0(DI)
+	MOVQ R12, args_FetchA+cursor_At+0(DI)
+	VZEROUPPER
+	RET
+
+// func amxGEMMI8(p uintptr, tiles uintptr)
+TEXT ·amxGEMMI8(SB), $4160-16
+	MOVQ         p+0(FP), DI
+	LEAQ         63(SP), BP
+	ANDQ         $-64, BP
+	MOVL         $0x7fff7fff, AX
+	VPBROADCASTD AX, Z30
+	MOVL         $0x7f807f80, AX
+	VPBROADCASTD AX, Z31
+	MOVQ         tiles+8(FP), AX
+	MOVQ         SP, DX
+
+	// STTILECFG (DX)
+	LONG      $0x4979e2c4
+	BYTE      $0x02
+	VMOVDQU32 (DX), Z16
+	VPCMPD    $0x04, (AX), Z16, K1
+	KORTESTW  K1, K1
+	JZ        skip_1
+
+	// LDTILECFG (AX)
+	LONG $0x4978e2c4
+	BYTE $0x00
+
+skip_1:
+	KXNORD K1, K1, K1
+	KXNORD K2, K2, K2
+	MOVQ   args_A+0(DI), SI
+	MOVQ   $+128, R11
+	MOVQ   args_BCol+0(DI), R8
+	MOVQ   args_FetchB+cursor_At+0(DI), R14
+	MOVQ   args_FetchA+cursor_At+0(DI), R12
+	XORQ   R13, R13
+	CMPQ   args_N+0(DI), $+16
+	JGT    skip_2
+
+panel_1:
+	MOVQ     args_M+0(DI), CX
+	SHLQ     $0x02, CX
+	SUBQ     R13, CX
+	CMPQ     CX, $+128
+	JGE      skip_3
+	SHRQ     $0x02, CX
+	CMPB     args_ExactM+0(DI), $0x00
+	JEQ      skip_4
+	MOVQ     $+1, AX
+	SHLQ     CL, AX
+	DECQ     AX
+	KMOVQ    AX, K1
+	KSHIFTRD $0x10, K1, K2
+
+skip_4:
+skip_3:
+	MOVQ  args_From+0(DI), AX
+	TESTQ AX, AX
+	JNZ   else_1
+
+	// TILEZERO TMM0
+	LONG $0x497be2c4
+	BYTE $0xc0
+
+	// TILEZERO TMM1
+	LONG $0x497be2c4
+	BYTE $0xc8
+	JMP  end_1
+
+else_1:
+	ADDQ R13, AX
+	MOVQ args_FromLD+0(DI), CX
+
+	// TILELOADD (AX)(CX*1), TMM0
+	LONG $0x4b7be2c4
+	BYTE $0x44
+	BYTE $0x08
+	BYTE $0x00
+
+	// TILELOADD 64(AX)(CX*1), TMM1
+	LONG $0x4b7be2c4
+	BYTE $0x4c
+	BYTE $0x08
+	BYTE $0x40
+
+end_1:
+	MOVQ  SI, R9
+	XORQ  DX, DX
+	CMPQ  args_FetchD+0(DI), $+0
+	JEQ   skip_5
+	MOVQ  R13, R9
+	IMULQ args_FetchDPanel+0(DI), R9
+	SHRQ  $0x07, R9
+	ADDQ  args_FetchD+0(DI), R9
+	MOVQ  args_FetchDLD+0(DI), DX
+
+skip_5:
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    BX, R15
+	LEAQ    (R15)(R8*8), R15
+	LEAQ    (R15)(R8*8), R15
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+step_1:
+	// TILELOADDT1 (BX)(R8*1), TMM4
+	LONG $0x4b79a2c4
+	BYTE $0x64
+	BYTE $0x03
+	BYTE $0x00
+
+	// TILELOADDT1 (AX)(R11*1), TMM6
+	LONG $0x4b79a2c4
+	BYTE $0x74
+	BYTE $0x18
+	BYTE $0x00
+
+	// TDPBSSD TMM6, TMM4, TMM0
+	LONG $0x5e4be2c4
+	BYTE $0xc4
+
+	// TILELOADDT1 64(AX)(R11*1), TMM7
+	LONG $0x4b79a2c4
+	BYTE $0x7c
+	BYTE $0x18
+	BYTE $0x40
+
+	// TDPBSSD TMM7, TMM4, TMM1
+	LONG $0x5e43e2c4
+	BYTE $0xcc
+	MOVQ args_FetchB+cursor_Lines+0(DI), R10
+
+line_1:
+	PREFETCHT1 (R14)
+	ADDQ       args_FetchB+cursor_Step+0(DI), R14
+	CMPQ       R14, args_FetchB+cursor_End+0(DI)
+	JCS        skip_6
+	MOVQ       args_FetchB+cursor_End+0(DI), R14
+	ADDQ       args_FetchB+cursor_LD+0(DI), R14
+	MOVQ       R14, args_FetchB+cursor_End+0(DI)
+	SUBQ       args_FetchB+cursor_Run+0(DI), R14
+
+skip_6:
+	DECQ R10
+	JGT  line_1
+	MOVQ args_FetchA+cursor_Lines+0(DI), R10
+
+line_2:
+	PREFETCHT1 (R12)
+	ADDQ       args_FetchA+cursor_Step+0(DI), R12
+	CMPQ       R12, args_FetchA+cursor_End+0(DI)
+	JCS        skip_7
+	MOVQ       args_FetchA+cursor_End+0(DI), R12
+	ADDQ       args_FetchA+cursor_LD+0(DI), R12
+	MOVQ       R12, args_FetchA+cursor_End+0(DI)
+	SUBQ       args_FetchA+cursor_Run+0(DI), R12
+
+skip_7:
+	DECQ       R10
+	JGT        line_2
+	PREFETCHT1 (R9)
+	ADDQ       DX, R9
+	ADDQ       $+2048, AX
+	ADDQ       $+64, BX
+	ADDQ       $+64, R15
+	SUBQ       $+16, CX
+	JGT        step_1
+	KORTESTD   K1, K1
+	JCC        else_2
 	MOVQ       args_To+0(DI), AX
 	ADDQ       R13, AX
 	MOVQ       args_ToLD+0(DI), CX
@@ -185,33 +797,24 @@ else_2:
 	BYTE  $0x4c
 	BYTE  $0x08
 	BYTE  $0x40
-	MOVQ  R13, AX
-	SHRQ  $0x01, AX
-	ADDQ  args_Rounded+0(DI), AX
-	MOVQ  args_RoundedLD+0(DI), CX
+	MOVQ  args_To+0(DI), AX
+	ADDQ  R13, AX
 	MOVQ  BP, BX
 	MOVQ  args_N+0(DI), R10
 	TESTQ R10, R10
-	JLE   skip_6
+	JLE   skip_8
 
 loop_1:
 	VMOVAPS (BX), Z0
 	VMOVAPS 64(BX), Z1
+	VMOVUPS Z0, K1, (AX)
+	VMOVUPS Z1, K2, 64(AX)
+	ADDQ    args_ToLD+0(DI), AX
+	ADDQ    $+128, BX
+	SUBQ    $+1, R10
+	JGT     loop_1
 
-	// VCVTNE2PS2BF16 Z0, Z1, Z0
-	LONG      $0x4877f262
-	BYTE      $0x72
-	BYTE      $0xc0
-	VPANDD    Z30, Z0, Z26
-	VPCMPW    $0x06, Z31, Z26, K3
-	VMOVDQU16 Z30, K3, Z0
-	VMOVDQU16 Z0, K1, (AX)
-	ADDQ      CX, AX
-	ADDQ      $+128, BX
-	SUBQ      $+1, R10
-	JGT       loop_1
-
-skip_6:
+skip_8:
 end_2:
 	ADDQ args_APanel+0(DI), SI
 	ADDQ $+128, R13
@@ -226,6 +829,22 @@ end_2:
 
 skip_2:
 panel_2:
+	MOVQ     args_M+0(DI), CX
+	SHLQ     $0x02, CX
+	SUBQ     R13, CX
+	CMPQ     CX, $+128
+	JGE      skip_9
+	SHRQ     $0x02, CX
+	CMPB     args_ExactM+0(DI), $0x00
+	JEQ      skip_10
+	MOVQ     $+1, AX
+	SHLQ     CL, AX
+	DECQ     AX
+	KMOVQ    AX, K1
+	KSHIFTRD $0x10, K1, K2
+
+skip_10:
+skip_9:
 	MOVQ  args_From+0(DI), AX
 	TESTQ AX, AX
 	JNZ   else_3
@@ -281,14 +900,14 @@ end_3:
 	MOVQ  SI, R9
 	XORQ  DX, DX
 	CMPQ  args_FetchD+0(DI), $+0
-	JEQ   skip_7
+	JEQ   skip_11
 	MOVQ  R13, R9
 	IMULQ args_FetchDPanel+0(DI), R9
 	SHRQ  $0x07, R9
 	ADDQ  args_FetchD+0(DI), R9
 	MOVQ  args_FetchDLD+0(DI), DX
 
-skip_7:
+skip_11:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	MOVQ    BX, R15
@@ -310,8 +929,8 @@ step_2:
 	BYTE $0x18
 	BYTE $0x00
 
-	// TDPBF16PS TMM6, TMM4, TMM0
-	LONG $0x5c4ae2c4
+	// TDPBSSD TMM6, TMM4, TMM0
+	LONG $0x5e4be2c4
 	BYTE $0xc4
 
 	// TILELOADDT1 64(AX)(R11*1), TMM7
@@ -320,8 +939,8 @@ step_2:
 	BYTE $0x18
 	BYTE $0x40
 
-	// TDPBF16PS TMM7, TMM4, TMM1
-	LONG $0x5c42e2c4
+	// TDPBSSD TMM7, TMM4, TMM1
+	LONG $0x5e43e2c4
 	BYTE $0xcc
 
 	// TILELOADDT1 (R15)(R8*1), TMM5
@@ -330,12 +949,12 @@ step_2:
 	BYTE $0x07
 	BYTE $0x00
 
-	// TDPBF16PS TMM6, TMM5, TMM2
-	LONG $0x5c4ae2c4
+	// TDPBSSD TMM6, TMM5, TMM2
+	LONG $0x5e4be2c4
 	BYTE $0xd5
 
-	// TDPBF16PS TMM7, TMM5, TMM3
-	LONG $0x5c42e2c4
+	// TDPBSSD TMM7, TMM5, TMM3
+	LONG $0x5e43e2c4
 	BYTE $0xdd
 	MOVQ args_FetchB+cursor_Lines+0(DI), R10
 
@@ -343,13 +962,13 @@ line_3:
 	PREFETCHT1 (R14)
 	ADDQ       args_FetchB+cursor_Step+0(DI), R14
 	CMPQ       R14, args_FetchB+cursor_End+0(DI)
-	JCS        skip_8
+	JCS        skip_12
 	MOVQ       args_FetchB+cursor_End+0(DI), R14
 	ADDQ       args_FetchB+cursor_LD+0(DI), R14
 	MOVQ       R14, args_FetchB+cursor_End+0(DI)
 	SUBQ       args_FetchB+cursor_Run+0(DI), R14
 
-skip_8:
+skip_12:
 	DECQ R10
 	JGT  line_3
 	MOVQ args_FetchA+cursor_Lines+0(DI), R10
@@ -358,13 +977,13 @@ line_4:
 	PREFETCHT1 (R12)
 	ADDQ       args_FetchA+cursor_Step+0(DI), R12
 	CMPQ       R12, args_FetchA+cursor_End+0(DI)
-	JCS        skip_9
+	JCS        skip_13
 	MOVQ       args_FetchA+cursor_End+0(DI), R12
 	ADDQ       args_FetchA+cursor_LD+0(DI), R12
 	MOVQ       R12, args_FetchA+cursor_End+0(DI)
 	SUBQ       args_FetchA+cursor_Run+0(DI), R12
 
-skip_9:
+skip_13:
 	DECQ       R10
 	JGT        line_4
 	PREFETCHT1 (R9)
@@ -374,8 +993,8 @@ skip_9:
 	ADDQ       $+64, R15
 	SUBQ       $+16, CX
 	JGT        step_2
-	CMPQ       args_Rounded+0(DI), $+0
-	JNE        else_4
+	KORTESTD   K1, K1
+	JCC        else_4
 	MOVQ       args_To+0(DI), AX
 	ADDQ       R13, AX
 	MOVQ       args_ToLD+0(DI), CX
@@ -436,398 +1055,25 @@ else_4:
 	BYTE  $0x5c
 	BYTE  $0x08
 	BYTE  $0x40
-	MOVQ  R13, AX
-	SHRQ  $0x01, AX
-	ADDQ  args_Rounded+0(DI), AX
-	MOVQ  args_RoundedLD+0(DI), CX
+	MOVQ  args_To+0(DI), AX
+	ADDQ  R13, AX
 	MOVQ  BP, BX
 	MOVQ  args_N+0(DI), R10
 	TESTQ R10, R10
-	JLE   skip_10
+	JLE   skip_14
 
 loop_2:
 	VMOVAPS (BX), Z0
 	VMOVAPS 64(BX), Z1
+	VMOVUPS Z0, K1, (AX)
+	VMOVUPS Z1, K2, 64(AX)
+	ADDQ    args_ToLD+0(DI), AX
+	ADDQ    $+128, BX
+	SUBQ    $+1, R10
+	JGT     loop_2
 
-	// VCVTNE2PS2BF16 Z0, Z1, Z0
-	LONG      $0x4877f262
-	BYTE      $0x72
-	BYTE      $0xc0
-	VPANDD    Z30, Z0, Z26
-	VPCMPW    $0x06, Z31, Z26, K3
-	VMOVDQU16 Z30, K3, Z0
-	VMOVDQU16 Z0, K1, (AX)
-	ADDQ      CX, AX
-	ADDQ      $+128, BX
-	SUBQ      $+1, R10
-	JGT       loop_2
-
-skip_10:
+skip_14:
 end_4:
-	ADDQ args_APanel+0(DI), SI
-	ADDQ $+128, R13
-	MOVQ args_M+0(DI), AX
-	SHLQ $0x02, AX
-	CMPQ R13, AX
-	JLT  panel_2
-	MOVQ R14, args_FetchB+cursor_At+0(DI)
-	MOVQ R12, args_FetchA+cursor_At+0(DI)
-	VZEROUPPER
-	RET
-
-// func amxGEMMI8(p uintptr, tiles uintptr)
-TEXT ·amxGEMMI8(SB), $4160-16
-	MOVQ         p+0(FP), DI
-	LEAQ         63(SP), BP
-	ANDQ         $-64, BP
-	MOVL         $0x7fff7fff, AX
-	VPBROADCASTD AX, Z30
-	MOVL         $0x7f807f80, AX
-	VPBROADCASTD AX, Z31
-	MOVQ         tiles+8(FP), AX
-	MOVQ         SP, DX
-
-	// STTILECFG (DX)
-	LONG      $0x4979e2c4
-	BYTE      $0x02
-	VMOVDQU32 (DX), Z16
-	VPCMPD    $0x04, (AX), Z16, K1
-	KORTESTW  K1, K1
-	JZ        skip_1
-
-	// LDTILECFG (AX)
-	LONG $0x4978e2c4
-	BYTE $0x00
-
-skip_1:
-	KXNORD K1, K1, K1
-	MOVQ   args_A+0(DI), SI
-	MOVQ   $+128, R11
-	MOVQ   args_BCol+0(DI), R8
-	MOVQ   args_FetchB+cursor_At+0(DI), R14
-	MOVQ   args_FetchA+cursor_At+0(DI), R12
-	XORQ   R13, R13
-	CMPQ   args_N+0(DI), $+16
-	JGT    skip_2
-
-panel_1:
-	MOVQ  args_From+0(DI), AX
-	TESTQ AX, AX
-	JNZ   else_1
-
-	// TILEZERO TMM0
-	LONG $0x497be2c4
-	BYTE $0xc0
-
-	// TILEZERO TMM1
-	LONG $0x497be2c4
-	BYTE $0xc8
-	JMP  end_1
-
-else_1:
-	ADDQ R13, AX
-	MOVQ args_FromLD+0(DI), CX
-
-	// TILELOADD (AX)(CX*1), TMM0
-	LONG $0x4b7be2c4
-	BYTE $0x44
-	BYTE $0x08
-	BYTE $0x00
-
-	// TILELOADD 64(AX)(CX*1), TMM1
-	LONG $0x4b7be2c4
-	BYTE $0x4c
-	BYTE $0x08
-	BYTE $0x40
-
-end_1:
-	MOVQ  SI, R9
-	XORQ  DX, DX
-	CMPQ  args_FetchD+0(DI), $+0
-	JEQ   skip_3
-	MOVQ  R13, R9
-	IMULQ args_FetchDPanel+0(DI), R9
-	SHRQ  $0x07, R9
-	ADDQ  args_FetchD+0(DI), R9
-	MOVQ  args_FetchDLD+0(DI), DX
-
-skip_3:
-	MOVQ    SI, AX
-	MOVQ    args_B+0(DI), BX
-	MOVQ    BX, R15
-	LEAQ    (R15)(R8*8), R15
-	LEAQ    (R15)(R8*8), R15
-	MOVQ    args_K+0(DI), CX
-	PCALIGN $0x20
-
-step_1:
-	// TILELOADDT1 (BX)(R8*1), TMM4
-	LONG $0x4b79a2c4
-	BYTE $0x64
-	BYTE $0x03
-	BYTE $0x00
-
-	// TILELOADDT1 (AX)(R11*1), TMM6
-	LONG $0x4b79a2c4
-	BYTE $0x74
-	BYTE $0x18
-	BYTE $0x00
-
-	// TDPBSSD TMM6, TMM4, TMM0
-	LONG $0x5e4be2c4
-	BYTE $0xc4
-
-	// TILELOADDT1 64(AX)(R11*1), TMM7
-	LONG $0x4b79a2c4
-	BYTE $0x7c
-	BYTE $0x18
-	BYTE $0x40
-
-	// TDPBSSD TMM7, TMM4, TMM1
-	LONG $0x5e43e2c4
-	BYTE $0xcc
-	MOVQ args_FetchB+cursor_Lines+0(DI), R10
-
-line_1:
-	PREFETCHT1 (R14)
-	ADDQ       args_FetchB+cursor_Step+0(DI), R14
-	CMPQ       R14, args_FetchB+cursor_End+0(DI)
-	JCS        skip_4
-	MOVQ       args_FetchB+cursor_End+0(DI), R14
-	ADDQ       args_FetchB+cursor_LD+0(DI), R14
-	MOVQ       R14, args_FetchB+cursor_End+0(DI)
-	SUBQ       args_FetchB+cursor_Run+0(DI), R14
-
-skip_4:
-	DECQ R10
-	JGT  line_1
-	MOVQ args_FetchA+cursor_Lines+0(DI), R10
-
-line_2:
-	PREFETCHT1 (R12)
-	ADDQ       args_FetchA+cursor_Step+0(DI), R12
-	CMPQ       R12, args_FetchA+cursor_End+0(DI)
-	JCS        skip_5
-	MOVQ       args_FetchA+cursor_End+0(DI), R12
-	ADDQ       args_FetchA+cursor_LD+0(DI), R12
-	MOVQ       R12, args_FetchA+cursor_End+0(DI)
-	SUBQ       args_FetchA+cursor_Run+0(DI), R12
-
-skip_5:
-	DECQ       R10
-	JGT        line_2
-	PREFETCHT1 (R9)
-	ADDQ       DX, R9
-	ADDQ       $+2048, AX
-	ADDQ       $+64, BX
-	ADDQ       $+64, R15
-	SUBQ       $+16, CX
-	JGT        step_1
-	MOVQ       args_To+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_ToLD+0(DI), CX
-
-	// TILESTORED (AX)(CX*1), TMM0
-	LONG $0x4b7ae2c4
-	BYTE $0x44
-	BYTE $0x08
-	BYTE $0x00
-
-	// TILESTORED 64(AX)(CX*1), TMM1
-	LONG $0x4b7ae2c4
-	BYTE $0x4c
-	BYTE $0x08
-	BYTE $0x40
-	ADDQ args_APanel+0(DI), SI
-	ADDQ $+128, R13
-	MOVQ args_M+0(DI), AX
-	SHLQ $0x02, AX
-	CMPQ R13, AX
-	JLT  panel_1
-	MOVQ R14, args_FetchB+cursor_At+0(DI)
-	MOVQ R12, args_FetchA+cursor_At+0(DI)
-	VZEROUPPER
-	RET
-
-skip_2:
-panel_2:
-	MOVQ  args_From+0(DI), AX
-	TESTQ AX, AX
-	JNZ   else_2
-
-	// TILEZERO TMM0
-	LONG $0x497be2c4
-	BYTE $0xc0
-
-	// TILEZERO TMM1
-	LONG $0x497be2c4
-	BYTE $0xc8
-
-	// TILEZERO TMM2
-	LONG $0x497be2c4
-	BYTE $0xd0
-
-	// TILEZERO TMM3
-	LONG $0x497be2c4
-	BYTE $0xd8
-	JMP  end_2
-
-else_2:
-	ADDQ R13, AX
-	MOVQ args_FromLD+0(DI), CX
-
-	// TILELOADD (AX)(CX*1), TMM0
-	LONG $0x4b7be2c4
-	BYTE $0x44
-	BYTE $0x08
-	BYTE $0x00
-
-	// TILELOADD 64(AX)(CX*1), TMM1
-	LONG $0x4b7be2c4
-	BYTE $0x4c
-	BYTE $0x08
-	BYTE $0x40
-	LEAQ (AX)(CX*8), AX
-	LEAQ (AX)(CX*8), AX
-
-	// TILELOADD (AX)(CX*1), TMM2
-	LONG $0x4b7be2c4
-	BYTE $0x54
-	BYTE $0x08
-	BYTE $0x00
-
-	// TILELOADD 64(AX)(CX*1), TMM3
-	LONG $0x4b7be2c4
-	BYTE $0x5c
-	BYTE $0x08
-	BYTE $0x40
-
-end_2:
-	MOVQ  SI, R9
-	XORQ  DX, DX
-	CMPQ  args_FetchD+0(DI), $+0
-	JEQ   skip_6
-	MOVQ  R13, R9
-	IMULQ args_FetchDPanel+0(DI), R9
-	SHRQ  $0x07, R9
-	ADDQ  args_FetchD+0(DI), R9
-	MOVQ  args_FetchDLD+0(DI), DX
-
-skip_6:
-	MOVQ    SI, AX
-	MOVQ    args_B+0(DI), BX
-	MOVQ    BX, R15
-	LEAQ    (R15)(R8*8), R15
-	LEAQ    (R15)(R8*8), R15
-	MOVQ    args_K+0(DI), CX
-	PCALIGN $0x20
-
-step_2:
-	// TILELOADDT1 (BX)(R8*1), TMM4
-	LONG $0x4b79a2c4
-	BYTE $0x64
-	BYTE $0x03
-	BYTE $0x00
-
-	// TILELOADDT1 (AX)(R11*1), TMM6
-	LONG $0x4b79a2c4
-	BYTE $0x74
-	BYTE $0x18
-	BYTE $0x00
-
-	// TDPBSSD TMM6, TMM4, TMM0
-	LONG $0x5e4be2c4
-	BYTE $0xc4
-
-	// TILELOADDT1 64(AX)(R11*1), TMM7
-	LONG $0x4b79a2c4
-	BYTE $0x7c
-	BYTE $0x18
-	BYTE $0x40
-
-	// TDPBSSD TMM7, TMM4, TMM1
-	LONG $0x5e43e2c4
-	BYTE $0xcc
-
-	// TILELOADDT1 (R15)(R8*1), TMM5
-	LONG $0x4b7982c4
-	BYTE $0x6c
-	BYTE $0x07
-	BYTE $0x00
-
-	// TDPBSSD TMM6, TMM5, TMM2
-	LONG $0x5e4be2c4
-	BYTE $0xd5
-
-	// TDPBSSD TMM7, TMM5, TMM3
-	LONG $0x5e43e2c4
-	BYTE $0xdd
-	MOVQ args_FetchB+cursor_Lines+0(DI), R10
-
-line_3:
-	PREFETCHT1 (R14)
-	ADDQ       args_FetchB+cursor_Step+0(DI), R14
-	CMPQ       R14, args_FetchB+cursor_End+0(DI)
-	JCS        skip_7
-	MOVQ       args_FetchB+cursor_End+0(DI), R14
-	ADDQ       args_FetchB+cursor_LD+0(DI), R14
-	MOVQ       R14, args_FetchB+cursor_End+0(DI)
-	SUBQ       args_FetchB+cursor_Run+0(DI), R14
-
-skip_7:
-	DECQ R10
-	JGT  line_3
-	MOVQ args_FetchA+cursor_Lines+0(DI), R10
-
-line_4:
-	PREFETCHT1 (R12)
-	ADDQ       args_FetchA+cursor_Step+0(DI), R12
-	CMPQ       R12, args_FetchA+cursor_End+0(DI)
-	JCS        skip_8
-	MOVQ       args_FetchA+cursor_End+0(DI), R12
-	ADDQ       args_FetchA+cursor_LD+0(DI), R12
-	MOVQ       R12, args_FetchA+cursor_End+0(DI)
-	SUBQ       args_FetchA+cursor_Run+0(DI), R12
-
-skip_8:
-	DECQ       R10
-	JGT        line_4
-	PREFETCHT1 (R9)
-	ADDQ       DX, R9
-	ADDQ       $+2048, AX
-	ADDQ       $+64, BX
-	ADDQ       $+64, R15
-	SUBQ       $+16, CX
-	JGT        step_2
-	MOVQ       args_To+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_ToLD+0(DI), CX
-
-	// TILESTORED (AX)(CX*1), TMM0
-	LONG $0x4b7ae2c4
-	BYTE $0x44
-	BYTE $0x08
-	BYTE $0x00
-
-	// TILESTORED 64(AX)(CX*1), TMM1
-	LONG $0x4b7ae2c4
-	BYTE $0x4c
-	BYTE $0x08
-	BYTE $0x40
-	LEAQ (AX)(CX*8), AX
-	LEAQ (AX)(CX*8), AX
-
-	// TILESTORED (AX)(CX*1), TMM2
-	LONG $0x4b7ae2c4
-	BYTE $0x54
-	BYTE $0x08
-	BYTE $0x00
-
-	// TILESTORED 64(AX)(CX*1), TMM3
-	LONG $0x4b7ae2c4
-	BYTE $0x5c
-	BYTE $0x08
-	BYTE $0x40
 	ADDQ args_APanel+0(DI), SI
 	ADDQ $+128, R13
 	MOVQ args_M+0(DI), AX
@@ -6214,17 +6460,41 @@ TEXT ·imitateTiles(SB), NOSPLIT, $0-8
 	VPBROADCASTD AX, Z15
 	MOVQ         args_A+0(DI), SI
 	XORQ         R13, R13
+	KXNORD       K1, K1, K1
+	KXNORD       K2, K2, K2
 
 panel_1:
-	VPXORD  Z0, Z0, Z0
-	VPXORD  Z1, Z1, Z1
-	MOVQ    args_From+0(DI), AX
-	TESTQ   AX, AX
-	JZ      skip_1
-	VMOVUPS (AX)(R13*4), Z0
-	VMOVUPS 64(AX)(R13*4), Z1
+	MOVQ     args_M+0(DI), CX
+	SHLQ     $0x02, CX
+	SUBQ     R13, CX
+	CMPQ     CX, $+128
+	JGE      skip_1
+	SHRQ     $0x02, CX
+	CMPB     args_ExactM+0(DI), $0x00
+	JEQ      skip_2
+	MOVQ     $+1, AX
+	SHLQ     CL, AX
+	DECQ     AX
+	KMOVQ    AX, K1
+	KSHIFTRD $0x10, K1, K2
 
+skip_2:
 skip_1:
+	MOVQ   args_From+0(DI), AX
+	TESTQ  AX, AX
+	JNZ    else_1
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	JMP    end_1
+
+else_1:
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+
+end_1:
 	MOVQ SI, AX
 	MOVQ args_B+0(DI), BX
 	XORQ CX, CX
@@ -6260,11 +6530,13 @@ step_1:
 	CMPQ         CX, args_K+0(DI)
 	JLT          group_1
 	MOVQ         args_To+0(DI), AX
-	VMOVUPS      Z0, (AX)(R13*4)
-	VMOVUPS      Z1, 64(AX)(R13*4)
+	VMOVUPS      Z0, K1, (AX)(R13*1)
+	VMOVUPS      Z1, K2, 64(AX)(R13*1)
 	ADDQ         args_APanel+0(DI), SI
-	ADDQ         $+32, R13
-	CMPQ         R13, args_M+0(DI)
+	ADDQ         $+128, R13
+	MOVQ         args_M+0(DI), AX
+	SHLQ         $0x02, AX
+	CMPQ         R13, AX
 	JLT          panel_1
 	VZEROUPPER
 	RET

@@ -55,6 +55,73 @@ skip_1:
 	VZEROUPPER
 	RET
 
+// func avx512PadColumns(p uintptr, bytes int) uint16
+TEXT ·avx512PadColumns(SB), NOSPLIT, $0-18
+	MOVQ       p+0(FP), DI
+	VPTERNLOGD $0xff, Z25, Z25, Z25
+	VMOVDQA64  Z25, Z26
+	MOVQ       bytes+8(FP), R8
+	MOVQ       R8, CX
+	ANDQ       $+63, CX
+	MOVQ       $+1, AX
+	SHLQ       CL, AX
+	DECQ       AX
+	KMOVQ      AX, K2
+	KXNORQ     K1, K1, K1
+	MOVQ       packArgs_From+0(DI), R9
+	MOVQ       packArgs_To+0(DI), R10
+	MOVQ       packArgs_Layers+0(DI), R11
+
+layer_1:
+	MOVQ R9, SI
+	MOVQ R10, DX
+	MOVQ packArgs_Count+0(DI), R12
+
+run_1:
+	MOVQ SI, AX
+	MOVQ DX, BX
+	MOVQ R8, CX
+	JMP  more_1
+
+vector_1:
+	VMOVDQU8.Z (AX), K1, Z0
+	VMOVDQU64  Z0, (BX)
+	VPSLLW     $0x01, Z0, Z1
+	VPADDW     Z25, Z1, Z1
+	VPMINUW    Z1, Z26, Z26
+	ADDQ       $+64, AX
+	ADDQ       $+64, BX
+
+more_1:
+	SUBQ       $+64, CX
+	JGE        vector_1
+	ADDQ       $+64, CX
+	JZ         skip_1
+	VMOVDQU8.Z (AX), K2, Z0
+	VMOVDQU64  Z0, (BX)
+	VPSLLW     $0x01, Z0, Z1
+	VPADDW     Z25, Z1, Z1
+	VPMINUW    Z1, Z26, Z26
+
+skip_1:
+	ADDQ          packArgs_FromRun+0(DI), SI
+	ADDQ          packArgs_ToRun+0(DI), DX
+	DECQ          R12
+	JNZ           run_1
+	ADDQ          packArgs_FromLayer+0(DI), R9
+	ADDQ          packArgs_ToLayer+0(DI), R10
+	DECQ          R11
+	JNZ           layer_1
+	VEXTRACTI64X4 $0x01, Z26, Y1
+	VPMINUW       Y1, Y26, Y0
+	VEXTRACTI128  $0x01, Y0, X1
+	VPMINUW       X1, X0, X0
+	VPHMINPOSUW   X0, X0
+	VMOVD         X0, AX
+	MOVW          AX, ret+16(FP)
+	VZEROUPPER
+	RET
+
 // func avx512WidenFP8(p uintptr, table uintptr)
 TEXT ·avx512WidenFP8(SB), NOSPLIT, $0-16
 	MOVQ         p+0(FP), DI
@@ -634,45 +701,55 @@ layer_1:
 
 vector_1:
 	VMOVDQU16.Z (AX), K1, Z0
+	VPXORD      Z1, Z1, Z1
+	CMPQ        R12, $+1
+	JEQ         skip_1
 	VMOVDQU16.Z (AX)(R9*1), K1, Z1
-	VPSLLW      $0x01, Z0, Z17
-	VPADDW      Z25, Z17, Z17
-	VPMINUW     Z17, Z26, Z26
-	VPSLLW      $0x01, Z1, Z17
-	VPADDW      Z25, Z17, Z17
-	VPMINUW     Z17, Z26, Z26
-	VPERMQ      Z0, Z27, Z0
-	VPERMQ      Z1, Z27, Z1
-	VPUNPCKLWD  Z1, Z0, Z16
-	VPUNPCKHWD  Z1, Z0, Z0
-	KSHIFTRQ    $0x10, K1, K5
-	VMOVDQU32   Z16, K1, (BX)
-	VMOVDQU32   Z0, K5, 64(BX)
-	ADDQ        $+64, AX
-	ADDQ        $+128, BX
+
+skip_1:
+	VPSLLW     $0x01, Z0, Z17
+	VPADDW     Z25, Z17, Z17
+	VPMINUW    Z17, Z26, Z26
+	VPSLLW     $0x01, Z1, Z17
+	VPADDW     Z25, Z17, Z17
+	VPMINUW    Z17, Z26, Z26
+	VPERMQ     Z0, Z27, Z0
+	VPERMQ     Z1, Z27, Z1
+	VPUNPCKLWD Z1, Z0, Z16
+	VPUNPCKHWD Z1, Z0, Z0
+	KSHIFTRQ   $0x10, K1, K5
+	VMOVDQU32  Z16, K1, (BX)
+	VMOVDQU32  Z0, K5, 64(BX)
+	ADDQ       $+64, AX
+	ADDQ       $+128, BX
 
 more_1:
 	SUBQ        $+32, CX
 	JGE         vector_1
 	ADDQ        $+32, CX
-	JZ          skip_1
+	JZ          skip_2
 	VMOVDQU16.Z (AX), K2, Z0
+	VPXORD      Z1, Z1, Z1
+	CMPQ        R12, $+1
+	JEQ         skip_3
 	VMOVDQU16.Z (AX)(R9*1), K2, Z1
-	VPSLLW      $0x01, Z0, Z17
-	VPADDW      Z25, Z17, Z17
-	VPMINUW     Z17, Z26, Z26
-	VPSLLW      $0x01, Z1, Z17
-	VPADDW      Z25, Z17, Z17
-	VPMINUW     Z17, Z26, Z26
-	VPERMQ      Z0, Z27, Z0
-	VPERMQ      Z1, Z27, Z1
-	VPUNPCKLWD  Z1, Z0, Z16
-	VPUNPCKHWD  Z1, Z0, Z0
-	KSHIFTRQ    $0x10, K2, K5
-	VMOVDQU32   Z16, K2, (BX)
-	VMOVDQU32   Z0, K5, 64(BX)
 
-skip_1:
+skip_3:
+	VPSLLW     $0x01, Z0, Z17
+	VPADDW     Z25, Z17, Z17
+	VPMINUW    Z17, Z26, Z26
+	VPSLLW     $0x01, Z1, Z17
+	VPADDW     Z25, Z17, Z17
+	VPMINUW    Z17, Z26, Z26
+	VPERMQ     Z0, Z27, Z0
+	VPERMQ     Z1, Z27, Z1
+	VPUNPCKLWD Z1, Z0, Z16
+	VPUNPCKHWD Z1, Z0, Z0
+	KSHIFTRQ   $0x10, K2, K5
+	VMOVDQU32  Z16, K2, (BX)
+	VMOVDQU32  Z0, K5, 64(BX)
+
+skip_2:
 	ADDQ          packArgs_FromLayer+0(DI), SI
 	ADDQ          packArgs_ToLayer+0(DI), DX
 	DECQ          R13
@@ -1435,6 +1512,394 @@ skip_2:
 	VPHMINPOSUW   X0, X0
 	VMOVD         X0, AX
 	MOVW          AX, ret+16(FP)
+	VZEROUPPER
+	RET
+
+// func avx512TransposeRaggedBF16(p uintptr) uint16
+TEXT ·avx512TransposeRaggedBF16(SB), NOSPLIT, $0-10
+	MOVQ       p+0(FP), DI
+	VPTERNLOGD $0xff, Z25, Z25, Z25
+	VMOVDQA64  Z25, Z26
+	MOVQ       packArgs_FromRun+0(DI), R9
+	MOVQ       packArgs_ToRun+0(DI), R11
+
+layer_1:
+	MOVQ  packArgs_From+0(DI), SI
+	MOVQ  packArgs_To+0(DI), DX
+	MOVQ  packArgs_Count+0(DI), R12
+	TESTQ R12, R12
+	JLE   skip_1
+
+loop_1:
+	MOVQ    $+32, CX
+	CMPQ    R12, CX
+	CMOVQLT R12, CX
+	MOVQ    $+1, AX
+	SHLQ    CL, AX
+	DECQ    AX
+	KMOVQ   AX, K1
+	MOVQ    SI, R10
+	MOVQ    DX, BX
+	MOVQ    packArgs_Length+0(DI), R8
+	TESTQ   R8, R8
+	JLE     skip_2
+
+loop_2:
+	MOVQ        $+32, CX
+	CMPQ        R8, CX
+	CMOVQLT     R8, CX
+	MOVQ        $+1, AX
+	SHLQ        CL, AX
+	DECQ        AX
+	KMOVQ       AX, K2
+	MOVQ        R10, AX
+	VPXORD      Z0, Z0, Z0
+	CMPQ        R12, $+0
+	JLE         skip_3
+	VMOVDQU16.Z (AX), K2, Z0
+	VPSLLW      $0x01, Z0, Z17
+	VPADDW      Z25, Z17, Z17
+	VPMINUW     Z17, Z26, Z26
+
+skip_3:
+	ADDQ        R9, AX
+	VPXORD      Z1, Z1, Z1
+	CMPQ        R12, $+1
+	JLE         skip_4
+	VMOVDQU16.Z (AX), K2, Z1
+	VPSLLW      $0x01, Z1, Z17
+	VPADDW      Z25, Z17, Z17
+	VPMINUW     Z17, Z26, Z26
+
+skip_4:
+	ADDQ        R9, AX
+	VPXORD      Z2, Z2, Z2
+	CMPQ        R12, $+2
+	JLE         skip_5
+	VMOVDQU16.Z (AX), K2, Z2
+	VPSLLW      $0x01, Z2, Z17
+	VPADDW      Z25, Z17, Z17
+	VPMINUW     Z17, Z26, Z26
+
+skip_5:
+	ADDQ        R9, AX
+	VPXORD      Z3, Z3, Z3
+	CMPQ        R12, $+3
+	JLE         skip_6
+	VMOVDQU16.Z (AX), K2, Z3
+	VPSLLW      $0x01, Z3, Z17
+	VPADDW      Z25, Z17, Z17
+	VPMINUW     Z17, Z26, Z26
+
+skip_6:
+	ADDQ        R9, AX
+	VUNPCKLPS   Z1, Z0, Z16
+	VUNPCKHPS   Z1, Z0, Z1
+	VMOVAPS     Z16, Z0
+	VUNPCKLPS   Z3, Z2, Z16
+	VUNPCKHPS   Z3, Z2, Z3
+	VMOVAPS     Z16, Z2
+	VUNPCKLPD   Z2, Z0, Z16
+	VUNPCKHPD   Z2, Z0, Z2
+	VMOVAPS     Z16, Z0
+	VUNPCKLPD   Z3, Z1, Z16
+	VUNPCKHPD   Z3, Z1, Z3
+	VMOVAPS     Z16, Z1
+	VPXORD      Z4, Z4, Z4
+	CMPQ        R12, $+4
+	JLE         skip_7
+	VMOVDQU16.Z (AX), K2, Z4
+	VPSLLW      $0x01, Z4, Z17
+	VPADDW      Z25, Z17, Z17
+	VPMINUW     Z17, Z26, Z26
+
+skip_7:
+	ADDQ        R9, AX
+	VPXORD      Z5, Z5, Z5
+	CMPQ        R12, $+5
+	JLE         skip_8
+	VMOVDQU16.Z (AX), K2, Z5
+	VPSLLW      $0x01, Z5, Z17
+	VPADDW      Z25, Z17, Z17
+	VPMINUW     Z17, Z26, Z26
+
+skip_8:
+	ADDQ        R9, AX
+	VPXORD      Z6, Z6, Z6
+	CMPQ        R12, $+6
+	JLE         skip_9
+	VMOVDQU16.Z (AX), K2, Z6
+	VPSLLW      $0x01, Z6, Z17
+	VPADDW      Z25, Z17, Z17
+	VPMINUW     Z17, Z26, Z26
+
+skip_9:
+	ADDQ        R9, AX
+	VPXORD      Z7, Z7, Z7
+	CMPQ        R12, $+7
+	JLE         skip_10
+	VMOVDQU16.Z (AX), K2, Z7
+	VPSLLW      $0x01, Z7, Z17
+	VPADDW      Z25, Z17, Z17
+	VPMINUW     Z17, Z26, Z26
+
+skip_10:
+	ADDQ        R9, AX
+	VUNPCKLPS   Z5, Z4, Z16
+	VUNPCKHPS   Z5, Z4, Z5
+	VMOVAPS     Z16, Z4
+	VUNPCKLPS   Z7, Z6, Z16
+	VUNPCKHPS   Z7, Z6, Z7
+	VMOVAPS     Z16, Z6
+	VUNPCKLPD   Z6, Z4, Z16
+	VUNPCKHPD   Z6, Z4, Z6
+	VMOVAPS     Z16, Z4
+	VUNPCKLPD   Z7, Z5, Z16
+	VUNPCKHPD   Z7, Z5, Z7
+	VMOVAPS     Z16, Z5
+	VPXORD      Z8, Z8, Z8
+	CMPQ        R12, $+8
+	JLE         skip_11
+	VMOVDQU16.Z (AX), K2, Z8
+	VPSLLW      $0x01, Z8, Z17
+	VPADDW      Z25, Z17, Z17
+	VPMINUW     Z17, Z26, Z26
+
+skip_11:
+	ADDQ        R9, AX
+	VPXORD      Z9, Z9, Z9
+	CMPQ        R12, $+9
+	JLE         skip_12
+	VMOVDQU16.Z (AX), K2, Z9
+	VPSLLW      $0x01, Z9, Z17
+	VPADDW      Z25, Z17, Z17
+	VPMINUW     Z17, Z26, Z26
+
+skip_12:
+	ADDQ        R9, AX
+	VPXORD      Z10, Z10, Z10
+	CMPQ        R12, $+10
+	JLE         skip_13
+	VMOVDQU16.Z (AX), K2, Z10
+	VPSLLW      $0x01, Z10, Z17
+	VPADDW      Z25, Z17, Z17
+	VPMINUW     Z17, Z26, Z26
+
+skip_13:
+	ADDQ        R9, AX
+	VPXORD      Z11, Z11, Z11
+	CMPQ        R12, $+11
+	JLE         skip_14
+	VMOVDQU16.Z (AX), K2, Z11
+	VPSLLW      $0x01, Z11, Z17
+	VPADDW      Z25, Z17, Z17
+	VPMINUW     Z17, Z26, Z26
+
+skip_14:
+	ADDQ        R9, AX
+	VUNPCKLPS   Z9, Z8, Z16
+	VUNPCKHPS   Z9, Z8, Z9
+	VMOVAPS     Z16, Z8
+	VUNPCKLPS   Z11, Z10, Z16
+	VUNPCKHPS   Z11, Z10, Z11
+	VMOVAPS     Z16, Z10
+	VUNPCKLPD   Z10, Z8, Z16
+	VUNPCKHPD   Z10, Z8, Z10
+	VMOVAPS     Z16, Z8
+	VUNPCKLPD   Z11, Z9, Z16
+	VUNPCKHPD   Z11, Z9, Z11
+	VMOVAPS     Z16, Z9
+	VPXORD      Z12, Z12, Z12
+	CMPQ        R12, $+12
+	JLE         skip_15
+	VMOVDQU16.Z (AX), K2, Z12
+	VPSLLW      $0x01, Z12, Z17
+	VPADDW      Z25, Z17, Z17
+	VPMINUW     Z17, Z26, Z26
+
+skip_15:
+	ADDQ        R9, AX
+	VPXORD      Z13, Z13, Z13
+	CMPQ        R12, $+13
+	JLE         skip_16
+	VMOVDQU16.Z (AX), K2, Z13
+	VPSLLW      $0x01, Z13, Z17
+	VPADDW      Z25, Z17, Z17
+	VPMINUW     Z17, Z26, Z26
+
+skip_16:
+	ADDQ        R9, AX
+	VPXORD      Z14, Z14, Z14
+	CMPQ        R12, $+14
+	JLE         skip_17
+	VMOVDQU16.Z (AX), K2, Z14
+	VPSLLW      $0x01, Z14, Z17
+	VPADDW      Z25, Z17, Z17
+	VPMINUW     Z17, Z26, Z26
+
+skip_17:
+	ADDQ        R9, AX
+	VPXORD      Z15, Z15, Z15
+	CMPQ        R12, $+15
+	JLE         skip_18
+	VMOVDQU16.Z (AX), K2, Z15
+	VPSLLW      $0x01, Z15, Z17
+	VPADDW      Z25, Z17, Z17
+	VPMINUW     Z17, Z26, Z26
+
+skip_18:
+	ADDQ       R9, AX
+	VUNPCKLPS  Z13, Z12, Z16
+	VUNPCKHPS  Z13, Z12, Z13
+	VMOVAPS    Z16, Z12
+	VUNPCKLPS  Z15, Z14, Z16
+	VUNPCKHPS  Z15, Z14, Z15
+	VMOVAPS    Z16, Z14
+	VUNPCKLPD  Z14, Z12, Z16
+	VUNPCKHPD  Z14, Z12, Z14
+	VMOVAPS    Z16, Z12
+	VUNPCKLPD  Z15, Z13, Z16
+	VUNPCKHPD  Z15, Z13, Z15
+	VMOVAPS    Z16, Z13
+	VSHUFF32X4 $0x88, Z4, Z0, Z16
+	VSHUFF32X4 $0xdd, Z4, Z0, Z4
+	VMOVAPS    Z16, Z0
+	VSHUFF32X4 $0x88, Z12, Z8, Z16
+	VSHUFF32X4 $0xdd, Z12, Z8, Z12
+	VMOVAPS    Z16, Z8
+	VSHUFF32X4 $0x88, Z8, Z0, Z16
+	VSHUFF32X4 $0xdd, Z8, Z0, Z8
+	VMOVAPS    Z16, Z0
+	VSHUFF32X4 $0x88, Z12, Z4, Z16
+	VSHUFF32X4 $0xdd, Z12, Z4, Z12
+	VMOVAPS    Z16, Z4
+	VSHUFF32X4 $0x88, Z6, Z2, Z16
+	VSHUFF32X4 $0xdd, Z6, Z2, Z6
+	VMOVAPS    Z16, Z2
+	VSHUFF32X4 $0x88, Z14, Z10, Z16
+	VSHUFF32X4 $0xdd, Z14, Z10, Z14
+	VMOVAPS    Z16, Z10
+	VSHUFF32X4 $0x88, Z10, Z2, Z16
+	VSHUFF32X4 $0xdd, Z10, Z2, Z10
+	VMOVAPS    Z16, Z2
+	VSHUFF32X4 $0x88, Z14, Z6, Z16
+	VSHUFF32X4 $0xdd, Z14, Z6, Z14
+	VMOVAPS    Z16, Z6
+	VSHUFF32X4 $0x88, Z5, Z1, Z16
+	VSHUFF32X4 $0xdd, Z5, Z1, Z5
+	VMOVAPS    Z16, Z1
+	VSHUFF32X4 $0x88, Z13, Z9, Z16
+	VSHUFF32X4 $0xdd, Z13, Z9, Z13
+	VMOVAPS    Z16, Z9
+	VSHUFF32X4 $0x88, Z9, Z1, Z16
+	VSHUFF32X4 $0xdd, Z9, Z1, Z9
+	VMOVAPS    Z16, Z1
+	VSHUFF32X4 $0x88, Z13, Z5, Z16
+	VSHUFF32X4 $0xdd, Z13, Z5, Z13
+	VMOVAPS    Z16, Z5
+	VSHUFF32X4 $0x88, Z7, Z3, Z16
+	VSHUFF32X4 $0xdd, Z7, Z3, Z7
+	VMOVAPS    Z16, Z3
+	VSHUFF32X4 $0x88, Z15, Z11, Z16
+	VSHUFF32X4 $0xdd, Z15, Z11, Z15
+	VMOVAPS    Z16, Z11
+	VSHUFF32X4 $0x88, Z11, Z3, Z16
+	VSHUFF32X4 $0xdd, Z11, Z3, Z11
+	VMOVAPS    Z16, Z3
+	VSHUFF32X4 $0x88, Z15, Z7, Z16
+	VSHUFF32X4 $0xdd, Z15, Z7, Z15
+	VMOVAPS    Z16, Z7
+	CMPQ       R8, $+0
+	JLE        stored_1
+	VMOVDQU32  Z0, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+2
+	JLE        stored_1
+	VMOVDQU32  Z2, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+4
+	JLE        stored_1
+	VMOVDQU32  Z1, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+6
+	JLE        stored_1
+	VMOVDQU32  Z3, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+8
+	JLE        stored_1
+	VMOVDQU32  Z4, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+10
+	JLE        stored_1
+	VMOVDQU32  Z6, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+12
+	JLE        stored_1
+	VMOVDQU32  Z5, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+14
+	JLE        stored_1
+	VMOVDQU32  Z7, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+16
+	JLE        stored_1
+	VMOVDQU32  Z8, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+18
+	JLE        stored_1
+	VMOVDQU32  Z10, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+20
+	JLE        stored_1
+	VMOVDQU32  Z9, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+22
+	JLE        stored_1
+	VMOVDQU32  Z11, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+24
+	JLE        stored_1
+	VMOVDQU32  Z12, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+26
+	JLE        stored_1
+	VMOVDQU32  Z14, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+28
+	JLE        stored_1
+	VMOVDQU32  Z13, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+30
+	JLE        stored_1
+	VMOVDQU32  Z15, K1, (BX)
+	ADDQ       R11, BX
+
+stored_1:
+	ADDQ $+64, R10
+	SUBQ $+32, R8
+	JGT  loop_2
+
+skip_2:
+	LEAQ (SI)(R9*8), SI
+	LEAQ (SI)(R9*8), SI
+	ADDQ $+64, DX
+	SUBQ $+16, R12
+	JGT  loop_1
+
+skip_1:
+	MOVQ          packArgs_FromLayer+0(DI), AX
+	ADDQ          AX, packArgs_From+0(DI)
+	MOVQ          packArgs_ToLayer+0(DI), AX
+	ADDQ          AX, packArgs_To+0(DI)
+	DECQ          packArgs_Layers+0(DI)
+	JNZ           layer_1
+	VEXTRACTI64X4 $0x01, Z26, Y1
+	VPMINUW       Y1, Y26, Y0
+	VEXTRACTI128  $0x01, Y0, X1
+	VPMINUW       X1, X0, X0
+	VPHMINPOSUW   X0, X0
+	VMOVD         X0, AX
+	MOVW          AX, ret+8(FP)
 	VZEROUPPER
 	RET
 

@@ -25,7 +25,7 @@ func amxGEMM(name string, dot tileDot, rounds bool) {
 	Load(Param("tiles"), RAX)
 	MOVQ(RSP, RDX)
 	configureTiles()
-	KXNORD(K1, K1, K1)
+	allRows()
 	MOVQ(arg("A"), panelA)
 	MOVQ(imm(128), stepA)
 	MOVQ(arg("BCol"), col1)
@@ -56,6 +56,7 @@ func amxPanels(dot tileDot, wide, rounds bool) {
 		}
 	}
 	panel := here("panel")
+	ifLastPanel(2, nothing)
 	MOVQ(arg("From"), RAX)
 	TESTQ(RAX, RAX)
 	either(JNZ, func() {
@@ -95,23 +96,37 @@ func amxPanels(dot tileDot, wide, rounds bool) {
 	ADDQ(imm(64), laterB)
 	SUBQ(imm(16), RCX)
 	JGT(step)
-	avx512Kernel{rounds: rounds}.unlessRounded(func() {
-		MOVQ(arg("To"), RAX)
-		ADDQ(rowsDone, RAX)
-		overSums(arg("ToLD"), TILESTORED)
-	}, func() { // by way of the frame, while the tile unit starts on the next panel
+	// Sums that are rounded or masked go by way of the frame, while the tile unit starts on the next panel.
+	throughFrame := func(find, store func()) {
 		MOVQ(RBP, RAX)
 		overSums(imm(128), TILESTORED)
-		findRounded()
+		find()
 		MOVQ(RBP, RBX)
 		MOVQ(arg("N"), R10)
 		countDown(R10, 1, func() {
 			VMOVAPS(at(RBX, 0), Z0)
 			VMOVAPS(at(RBX, 64), Z1)
-			storeRounded(Z0, Z1)
+			store()
 			ADDQ(imm(128), RBX)
 		})
-	})
+	}
+	findSums := func() {
+		MOVQ(arg("To"), RAX)
+		ADDQ(rowsDone, RAX)
+	}
+	avx512Kernel{rounds: rounds}.unlessRounded(func() {
+		KORTESTD(K1, K1)
+		either(JCC, func() {
+			findSums()
+			overSums(arg("ToLD"), TILESTORED)
+		}, func() {
+			throughFrame(findSums, func() {
+				VMOVUPS(Z0, K1, at(RAX, 0))
+				VMOVUPS(Z1, K2, at(RAX, 64))
+				ADDQ(arg("ToLD"), RAX)
+			})
+		})
+	}, func() { throughFrame(findRounded, func() { storeRounded(Z0, Z1) }) })
 	nextPanel(panel, 128, 2)
 	amxFetchB.pause()
 	amxFetchA.pause()

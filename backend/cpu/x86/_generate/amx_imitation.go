@@ -22,19 +22,15 @@ func splitPairs(words, first, highHalves vec) {
 
 // imitateTiles multiplies one column.
 func imitateTiles() {
-	row, word := R13, RCX
+	word := RCX
 	kernel("imitateTiles", 0)
 	splat(0xffff0000, Z15)
 	MOVQ(arg("A"), panelA)
-	XORQ(row, row)
+	XORQ(rowsDone, rowsDone)
+	allRows()
 	panel := here("panel")
-	avx512Tile(1).zero()
-	MOVQ(arg("From"), RAX)
-	TESTQ(RAX, RAX)
-	unless(JZ, func() {
-		VMOVUPS(indexed(RAX, row, 4), Z0)
-		VMOVUPS(indexed(RAX, row, 4).Offset(64), Z1)
-	})
+	ifLastPanel(2, nothing)
+	avx512Tile(1).begin(func(_, _ vec) {})
 	MOVQ(panelA, ptrA)
 	MOVQ(arg("B"), ptrB)
 	XORQ(word, word)
@@ -61,12 +57,9 @@ func imitateTiles() {
 	CMPQ(word, arg("K"))
 	JLT(group)
 	MOVQ(arg("To"), RAX)
-	VMOVUPS(Z0, indexed(RAX, row, 4))
-	VMOVUPS(Z1, indexed(RAX, row, 4).Offset(64))
-	ADDQ(arg("APanel"), panelA)
-	ADDQ(imm(32), row)
-	CMPQ(row, arg("M"))
-	JLT(panel)
+	VMOVUPS(Z0, K1, indexed(RAX, rowsDone, 1))
+	VMOVUPS(Z1, K2, indexed(RAX, rowsDone, 1).Offset(64))
+	nextPanel(panel, 128, 2)
 	done()
 }
 

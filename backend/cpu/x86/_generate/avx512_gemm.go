@@ -159,8 +159,7 @@ func storeExcess(sum func()) {
 func (k avx512Kernel) write(prefix string, mostCols int) {
 	kernel(prefix+k.name, k.frame)
 	k.setup()
-	KXNORD(K1, K1, K1)
-	KXNORD(K2, K2, K2)
+	allRows()
 	MOVQ(arg("A"), panelA)
 	MOVQ(arg("AStep"), stepA)
 	MOVQ(arg("BStep"), stepB)
@@ -177,20 +176,34 @@ func firstWordOfB() {
 	LEAQ(indexed(ptrB, col3, 2), seventhColumn)
 }
 
+// allRows makes K1 and K2, which mask the vectors of a column of sums, select every row.
+func allRows() {
+	KXNORD(K1, K1, K1)
+	KXNORD(K2, K2, K2)
+}
+
+// ifLastPanel writes code for a panel that is only part full. That finds the masks set as Args.ExactM asks, and in RCX
+// how many 32-bit lanes a column has.
+func ifLastPanel(sumShift int, body func()) {
+	MOVQ(arg("M"), RCX)
+	SHLQ(U8(sumShift), RCX)
+	SUBQ(rowsDone, RCX)
+	CMPQ(RCX, imm(128))
+	unless(JGE, func() {
+		SHRQ(U8(2), RCX)
+		CMPB(arg("ExactM"), U8(0))
+		unless(JEQ, func() {
+			lowBits(K1)
+			KSHIFTRD(U8(16), K1, K2)
+		})
+		body()
+	})
+}
+
 func (k avx512Kernel) panels(cols int) {
 	panel, half, end := here("panel"), newLabel("half"), newLabel("end")
 	if k.loadPanel == nil {
-		MOVQ(arg("M"), RCX)
-		SHLQ(U8(k.sumShift), RCX)
-		SUBQ(rowsDone, RCX)
-		CMPQ(RCX, imm(128))
-		unless(JGE, func() {
-			SHRQ(U8(2), RCX)
-			CMPB(arg("ExactM"), U8(0))
-			unless(JEQ, func() {
-				lowBits(K1)
-				KSHIFTRD(U8(16), K1, K2)
-			})
+		ifLastPanel(k.sumShift, func() {
 			CMPQ(RCX, imm(16))
 			JLE(half)
 		})

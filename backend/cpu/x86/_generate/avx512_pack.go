@@ -9,6 +9,8 @@ import (
 // The AVX-512 pack kernels that keep runs as runs. A step converts the elements that a mask selects, from RAX to RBX.
 type maskedStep func(mask Op)
 
+var runsLeft = R12
+
 // lowBits sets a mask to the low RCX bits, for RCX under 64.
 func lowBits(mask Op) {
 	MOVQ(imm(1), RAX)
@@ -47,7 +49,7 @@ func overRun(step maskedStep, elements, in, out int) {
 
 // straight converts the same length of every run.
 func straight(length Op, step maskedStep, elements, in, out int) {
-	fromLayer, toLayer, layers, from, to, runsLeft := R9, R10, R11, RSI, RDX, R12
+	fromLayer, toLayer, layers, from, to := R9, R10, R11, RSI, RDX
 	MOVQ(length, R8)
 	setMasks(R8, elements)
 	MOVQ(pack("From"), fromLayer)
@@ -80,7 +82,7 @@ func groupRun(first gp, i int) Mem {
 // interleaved makes words of groups of runs, whose elements have this size, and prefetches so many runs further on. The
 // layers are the inner loop, since the panels of an operand lie side by side in its runs.
 func interleaved(step maskedStep, group, size, elements, fetched int) {
-	fromGroup, toGroup, runsLeft, from, to, layers := R10, R11, R12, RSI, RDX, R13
+	fromGroup, toGroup, from, to, layers := R10, R11, RSI, RDX, R13
 	setMasks(pack("Length"), elements)
 	MOVQ(pack("FromRun"), R9)
 	MOVQ(pack("From"), fromGroup)
@@ -158,6 +160,16 @@ func avx512Straights() {
 		VMOVDQU8(Z0, mask, result)
 	}, 64, 64, 64)
 	done()
+
+	// The tile unit takes whole cache lines. This returns what minBF16 would.
+	kernel("avx512PadColumns", 0, ", bytes int) uint16")
+	beginMin()
+	straight(NewParamAddr("bytes", 8), func(mask Op) {
+		VMOVDQU8_Z(source, mask, Z0)
+		VMOVDQU64(Z0, result)
+		noteMin(Z0, Z1)
+	}, 64, 64, 64)
+	returnMin()
 
 	kernel("avx512WidenFP8", 0, ", table uintptr)")
 	Load(Param("table"), RAX)
@@ -256,7 +268,9 @@ func avx512Interleaves() {
 	beginMin()
 	interleaved(func(mask Op) {
 		VMOVDQU16_Z(groupRun(RAX, 0), mask, Z0)
-		VMOVDQU16_Z(groupRun(RAX, 1), mask, Z1)
+		zero(Z1)
+		CMPQ(runsLeft, imm(1))
+		unless(JEQ, func() { VMOVDQU16_Z(groupRun(RAX, 1), mask, Z1) })
 		noteMin(Z0, Z17)
 		noteMin(Z1, Z17)
 		spread(Z0)

@@ -173,6 +173,8 @@ func avx512Transposes() {
 	overSquares(notingMin(squareOfWords), 4, 16)
 	returnMin()
 
+	transposeRaggedBF16()
+
 	begin("FP8", ", table uintptr)")
 	Load(Param("table"), RAX)
 	loadFP8Table()
@@ -251,4 +253,59 @@ func overSquares(transpose squareTransposer, size, words int) {
 	ADDQ(pack("ToLayer"), to)
 	DECQ(layers)
 	JNZ(layer)
+}
+
+// transposeRaggedBF16 takes runs of any length and count, with masks at both edges.
+func transposeRaggedBF16() {
+	fromGroup, toGroup, square, termsLeft, toRun, runMask, termMask := RSI, RDX, R10, R8, R11, K1, K2
+	maskOf := func(count gp, mask Op) {
+		MOVQ(imm(32), RCX)
+		CMPQ(count, RCX)
+		CMOVQLT(count, RCX)
+		lowBits(mask)
+	}
+	kernel("avx512TransposeRaggedBF16", 0, ") uint16")
+	beginMin()
+	MOVQ(pack("FromRun"), R9)
+	MOVQ(pack("ToRun"), toRun)
+	layer := here("layer")
+	MOVQ(pack("From"), fromGroup)
+	MOVQ(pack("To"), toGroup)
+	MOVQ(pack("Count"), runsLeft)
+	countDown(runsLeft, 16, func() {
+		maskOf(runsLeft, runMask)
+		MOVQ(fromGroup, square)
+		MOVQ(toGroup, RBX)
+		MOVQ(pack("Length"), termsLeft)
+		countDown(termsLeft, 32, func() {
+			maskOf(termsLeft, termMask)
+			MOVQ(square, RAX)
+			stored, word := newLabel("stored"), 0
+			squareOf(func(from Op, z vec) {
+				zero(z)
+				CMPQ(runsLeft, imm(number(z)))
+				unless(JLE, func() {
+					VMOVDQU16_Z(from, termMask, z)
+					noteMin(z, Z17)
+				})
+			})(func(words vec) {
+				CMPQ(termsLeft, imm(2*word))
+				JLE(stored)
+				VMOVDQU32(words, runMask, at(RBX, 0))
+				ADDQ(toRun, RBX)
+				word++
+			})
+			mark(stored)
+			ADDQ(imm(64), square)
+		})
+		skipSixteen(fromGroup, R9)
+		ADDQ(imm(64), toGroup)
+	})
+	for _, side := range []string{"From", "To"} {
+		MOVQ(pack(side+"Layer"), RAX)
+		ADDQ(RAX, pack(side))
+	}
+	DECQ(pack("Layers"))
+	JNZ(layer)
+	returnMin()
 }
