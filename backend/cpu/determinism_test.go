@@ -82,9 +82,9 @@ func TestBitsDoNotDependOnSizesBatchOrThreads(t *testing.T) {
 }
 
 func TestDeepBitsDoNotDependOnSizes(t *testing.T) {
-	windows := []window{{0, 0, 0, 48, 1}, {0, 1, 2, 33, 4}, {0, 0, 3, 32, 9}, {0, 5, 0, 1, 64}}
+	windows := []window{{0, 0, 0, 48, 1}, {0, 1, 2, 33, 4}, {0, 0, 3, 32, 9}, {0, 5, 0, 1, 64}, {0, 3, 1, 23, 1}, {0, 9, 2, 6, 2}, {0, 2, 0, 11, 6}}
 	onEveryISA(t, func(t *testing.T, isa string) {
-		for _, text := range []string{"f32 NN 48x64x8300", "f64 TN 48x64x4097", "e4m3 TN 48x64x12400 d=f32", "c32 TN 48x64x4200", "c64 CN 48x64x2100"} {
+		for _, text := range []string{"f32 NN 48x64x8300", "f64 TN 48x64x4097", "bf16 TN 48x64x8300 d=f32", "e4m3 TN 48x64x12400 d=f32", "c32 TN 48x64x4200", "c64 CN 48x64x2100"} {
 			call := plainCall(t, text)
 			compareWindows(t, isa, call, windows)
 			call.Reset()

@@ -73,6 +73,10 @@ func (f *epilogue) applyToSums(rows, cols span, at backend.Addr, ld int) {
 		f.store(&d, rows.start, cols.start, sums)
 		return
 	}
+	if f.isAxpby() {
+		f.axpby(rows, cols, sums)
+		return
+	}
 	if most := max(ukernel.L1/3/p.wide.Bytes(padRows(rows.size))&^1, 2); cols.size >= 2*most && !p.swapped { // each stage should find its blocks in the cache
 		for j := 0; j < cols.size; j += most {
 			f.applyToSums(rows, span{cols.start + j, min(most, cols.size-j)}, plus(at, j*ld), ld)
@@ -93,6 +97,24 @@ func (f *epilogue) applyToSums(rows, cols span, at backend.Addr, ld int) {
 		f.load(&v, 0, 0, x[0])
 	}
 	f.apply(rows, cols, x)
+}
+
+// isAxpby reports whether Table.Axpby is all that the sums need.
+func (f *epilogue) isAxpby() bool {
+	p, format := f.plan, f.plan.kernel.Sum
+	return p.bare && !p.swapped && f.isa.Axpby[format] != nil && (format == ukernel.F32) == (p.wide == ukernel.F32) && f.beta.value != 0 &&
+		p.c.format == format && p.d.format == format && p.c.down == 1 && p.d.down == 1 && p.C.Scale.IsUniform()
+}
+
+func (f *epilogue) axpby(rows, cols span, sums block) {
+	if f.loaded != rows {
+		f.loadVectors(rows)
+	}
+	job := &f.axpbyArgs
+	job.Sums, job.SumsLD, job.Rows, job.Cols = sums.at, sums.ld, rows.size, cols.size
+	job.C, job.CLD, job.Alpha = f.c.address(rows.start, cols.start), sums.format.Bytes(f.c.across), f.vector(alphaVectors)
+	job.D, job.DLD, job.Beta = f.d.address(rows.start, cols.start), sums.format.Bytes(f.d.across), f.vector(betaVectors)
+	f.isa.Axpby[sums.format](job)
 }
 
 // applyWithoutKernel takes a strip that needs no kernel: its product is a transform's A, or zero.

@@ -12,6 +12,7 @@ import (
 func (w *worker) gemv(rows, cols, reach span) {
 	p, sums := w.plan, w.sums(0)
 	b := w.beginTile(cols, reach)
+	w.taskRows = rows
 	for depth := p.kBlock(reach.start); depth.start < reach.end(); depth = p.kBlock(depth.end()) {
 		w.kernelArgs.B = w.setB(&b, rows, cols, depth, 0)
 		w.prefetchD(rows, cols, depth.end() == p.k && !p.splitsK())
@@ -43,8 +44,10 @@ func (w *worker) gemvBlock(rows, cols, depth span) {
 			w.packInstead(startAt(row, count), cols, depth)
 		}
 	}
-	runAll := func(end int) {
+	least := cmp.Or(g.MinM, g.MR)
+	runAll := func(end int) { // the last rows may overlap those before
 		for i := 0; i < end; i += g.MC() {
+			i = min(i, end-least)
 			run(i, min(g.MC(), end-i))
 		}
 	}
@@ -52,9 +55,9 @@ func (w *worker) gemvBlock(rows, cols, depth span) {
 	switch edge := rows.size % g.MR; {
 	case depth.size%p.gemvKR() != 0:
 		w.packInstead(rows, cols, depth)
-	case edge == 0:
+	case edge == 0 || mayRepeat && g.MinM != 0 && rows.size >= least:
 		runAll(rows.size)
-	case mayRepeat && rows.size > g.MR: // the last rows overlap those before
+	case mayRepeat && rows.size > g.MR:
 		runAll(rows.size - edge)
 		run(rows.size-g.MR, g.MR)
 	case mayRepeat && p.gemvMajor == ukernel.KMajor && 2*g.MR <= ukernel.Lanes: // each row fills a tile, and the next overwrites the copies
@@ -108,12 +111,8 @@ func (w *worker) setGEMV(rows, cols, depth span) {
 	job.A, job.AStep = a.address(rows.start, depth.start), a.format.Bytes(a.down*a.across)
 	job.APanel, job.NextA = a.format.Bytes(s.MR), job.A
 	w.stopPrefetch()
-	switch {
-	case p.isAxpy():
-	case depth.end() < p.k:
-		job.NextA = a.address(rows.start, depth.end())
-	default:
-		job.NextA = a.address(rows.end(), 0)
+	if !p.isAxpy() {
+		job.NextA = w.nextGEMVBlock(rows, depth)
 	}
 	if s.Pack16 != nil {
 		m := &w.packArgs
@@ -134,6 +133,21 @@ func (w *worker) setGEMV(rows, cols, depth span) {
 			w.gatherScales(&a.scales, a.tensor, rows.start+i, depth.start, ukernel.PartialUnit, factors.slice(i, 0, min(stagingSide, rows.size-i), factors.cols))
 		}
 		job.Scales, job.ScalesLD = factors.at, factors.ld
+	}
+}
+
+// nextGEMVBlock is where the dot form most likely goes on after these rows of a KC block.
+func (w *worker) nextGEMVBlock(rows, depth span) backend.Addr {
+	p, task := w.plan, w.taskRows
+	switch {
+	case rows.end() < task.end() || p.splitsK() && rows.end() < p.m:
+		return w.a.address(rows.end(), depth.start)
+	case depth.end() == p.k:
+		return w.a.address(rows.end(), 0)
+	case p.splitsK():
+		return w.a.address(0, depth.end())
+	default:
+		return w.a.address(task.start, depth.end())
 	}
 }
 

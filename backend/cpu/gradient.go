@@ -19,7 +19,7 @@ func (f *epilogue) addToTotals(x block) { f.addColumns(x, f.vector(totalsVector)
 
 // addColumns prefetches from ahead on, with a step for each column.
 func (w *worker) addColumns(x block, totals, ahead backend.Addr, step int) {
-	w.runStage(w.isa.Epilogues[x.format].AddColumns, x, block{at: totals, ld: step}, ahead, 0)
+	w.runStage(w.isa.AddColumns[x.format], x, block{at: totals, ld: step}, ahead, 0)
 }
 
 func (f *epilogue) storeTotals(rows span) {
@@ -68,9 +68,16 @@ func (w *worker) sumDepth(task int) {
 func (w *worker) sumRowByRow(f *operand, outer span, totals block) {
 	p, most := w.plan, ukernel.StagingBytes/2/w.plan.wide.Bytes(1)
 	partials := newBlock(w.at(p.gradientAt), ukernel.F64, gradientPartials, 1)
+	inPlace := 0 // terms
+	if f.isPlain() && w.isa.AddColumns[f.format] != nil {
+		inPlace = p.k &^ (gradientPartials - 1)
+	}
 	for i := range outer.size {
-		partials.clear()
-		for d := 0; d < p.k; d += most {
+		if partials.clear(); inPlace > 0 {
+			row := newBlock(f.address(outer.start+i, 0), f.format, gradientPartials, inPlace/gradientPartials)
+			w.addColumns(row, partials.at, plus(row.at, 16*ukernel.CacheLine), row.ld)
+		}
+		for d := inPlace; d < p.k; d += most {
 			row := newBlock(w.at(p.unpackedAt), p.wide, min(most, p.k-d), 1)
 			w.loadOperand(f, span{outer.start + i, 1}, span{d, row.rows}, row, ukernel.KMajor)
 			padded := backend.RoundUp(row.rows, gradientPartials)

@@ -58,6 +58,18 @@ func TestGEMVsAtEveryWidth(t *testing.T) {
 	})
 }
 
+// The dot form takes the last rows as quads that overlap, as part of a tile, or one by one.
+func TestGEMVsAtEveryHeight(t *testing.T) {
+	onEveryISA(t, func(t *testing.T, isa string) {
+		for _, element := range []string{"f64", "f32", "bf16", "e4m3", "i8"} {
+			for m := 1; m <= 36; m++ {
+				text := fmt.Sprintf("%s TN %dx%dx%d", element, m+m%5/4*64, 1+m%7/2, 2200+50000/(m+3))
+				backendtest.Check(t, newBackend(t, isa, 1+m%3), backendtest.Host, backend.MustParse(text), backendtest.Plain)
+			}
+		}
+	})
+}
+
 // A block of 32 output scales makes a task taller than some GEMV kernels' panels.
 func TestGEMVsTakeTallTasks(t *testing.T) {
 	onEveryISA(t, func(t *testing.T, isa string) {
@@ -77,6 +89,7 @@ func TestBF16KeepsSubnormals(t *testing.T) {
 	for _, shape := range []string{
 		"TN 70x40x2100", "TN 96x3x2100", "TN 40x1100x2100", "TN 288x40x1088", "NN 300x33x1088", "NT 64x40x1025", "NN 9x7x17",
 		"TN 96x1x2112", "TN 96x12x1030", "NN 320x2x1030", "NN 320x2x1024", "NN 32x32x32", "TN 48x20x64",
+		"TN 13x1x4200", "TN 21x3x2112", "TN 35x21x47", "NN 26x20x13", "TN 62x300x61",
 	} {
 		p := backend.MustParse("bf16 " + shape + " d=f32")
 		checkSubnormals(t, p, 0)
@@ -115,6 +128,26 @@ func checkSubnormals(t *testing.T, p backend.Problem, row int64) {
 			}
 			if got := float64(d[m*(n-1)+row]); err != nil || got != want {
 				t.Errorf("%v, a subnormal %s: got %x, want %x (%v)", p, name, got, want, err)
+			}
+		}
+	})
+}
+
+// FP4 has no subnormals of its own, but a block scale can make it one.
+func TestScaledFP4KeepsSubnormals(t *testing.T) {
+	onEveryISA(t, func(t *testing.T, isa string) {
+		for _, shape := range []string{"TN 128x1x1024", "TN 128x5x1024", "TN 128x40x256"} {
+			call := plainCall(t, "e2m1 "+shape+" d=f32 a.scale=vec32 b.scale=vec32")
+			p, args := &call.Problem, &call.Args
+			clear(backend.Slice[byte](args.A.Data, int(p.A.Extent()/2)))
+			const row, depth = 77, 130
+			backend.Store(abi.E2M1, args.A.Data, p.A.OpIndex(row, depth), 0.5)
+			backend.Store(abi.E2M1, args.B.Data, p.B.OpIndex(depth, 0), 3)
+			backend.Store(abi.UE8M0, args.A.Scale, p.Scales(backend.RoleA).Index(row, depth), 0x1p-126)
+			backend.Store(abi.UE8M0, args.B.Scale, p.Scales(backend.RoleB).Index(0, depth), 0x1p100)
+			mustRun(t, newBackend(t, isa, 1), *p, args)
+			if got := backend.Load(abi.F32, args.D.Data, row); got != 0x3p-27 {
+				t.Errorf("%v: got %x", p, got)
 			}
 		}
 	})

@@ -54,6 +54,9 @@ func (p *plan) gridCost(g grid) float64 {
 	rows := backend.RoundUp(backend.CeilDiv(p.m, g.down), p.rowStep)
 	cols := backend.RoundUp(backend.CeilDiv(p.n, g.across), p.kernel.NStep())
 	pieces := int(p.Batch) * backend.CeilDiv(p.m, rows) * backend.CeilDiv(p.n, cols)
+	if p.gemv != nil { // which spends nothing on the padding of a panel
+		rows = min(rows, p.m)
+	}
 	area, depth, rowWeight := float64(rows)*float64(cols), p.k, 1.1
 	if p.k <= 1024 {
 		rowWeight = 0.85 // threads that split the columns of D share fewer of its cache lines

@@ -30,6 +30,14 @@ func (w *worker) applyScales(s *backend.Scales, tensor backend.Addr, outer, dept
 
 // gatherScales reads the scales from (o, d) on, with a column for every step of depth.
 func (w *worker) gatherScales(s *backend.Scales, tensor backend.Addr, o, d, step int, factors block) {
+	if s.Mode == backend.ScaleVec16 && w.isa.DecodeUE4M3 != nil && o%ukernel.Lanes == 0 && d%(4*16) == 0 {
+		for i, job := 0, &w.packArgs; i < factors.rows; i += ukernel.Lanes {
+			job.From, job.Length = tensor.Plus(s.Index(int64(o+i), int64(d))), backend.CeilDiv(factors.cols, 4)
+			job.To, job.ToRun = factors.address(i, 0), factors.ld
+			w.isa.DecodeUE4M3(job)
+		}
+		return
+	}
 	var table [stagingSide]int64
 	offsets := table[:factors.rows] // a scale's position is a term in o plus a term in d
 	next := s.Index(1, 0)           // within 32 rows

@@ -23,6 +23,7 @@ func mapScratch() (backend.Addr, error) {
 		return 0, fmt.Errorf("scratch memory: %w", err)
 	}
 	_ = unix.Madvise(backend.Slice[byte](memory, scratchBytes)[smallPagesBytes:], unix.MADV_HUGEPAGE) // only a hint
+	*backend.At[byte](memory) = 0                                                                     // idle cursors prefetch this, which costs a page walk each time if it is not mapped
 	return memory, nil
 }
 

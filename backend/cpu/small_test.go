@@ -28,11 +28,13 @@ func TestSmallBatches(t *testing.T) {
 			"f32 TN 5x1x30 batch=90", "bf16 TN 13x1x39 batch=90 mode=pointers", "f64 TN 7x1x11 batch=90", "e4m3 TN 8x8x16 batch=30 a.scale=scalar d=f32",
 			"i8 NT 4x4x4 batch=700", "i8 TN 3x5000x20 epilogue=bias", "f32 NN 5x3x4 batch=77 d.amax=1", "f32 NN 4x4x4 batch=90 epilogue=gelu_aux_bias", "f16 NT 6x3x9 batch=90 epilogue=dgelu",
 			"f32 NN 2x9001x2", "bf16 TN 3x7001x3 epilogue=bias", "bf16 NN 7x5000x2", "bf16 NT 16x12x9 batch=9", "f64 NN 5001x3x2" + rowOrder, "f32 TN 20x3000x70 batch=2", "f32 NN 5x3000x4 d.amax=1",
+			"f32 NN 8x999x8", "bf16 TN 4x3001x5 d=f32", "bf16 NN 6x2000x7 d=f32", "f32 NN 2x777x1", "f32 NN 3x999x4 b.ld=5",
 		},
 		complexParts: {"c32 NN 4x4x4 batch=300", "c64 CT 12x12x12 batch=5", "c32 NC 3x7x5 batch=50 d.order=row", "c64 CC 1x1x9 batch=40 mode=pointers"},
 		dots: {
 			"f32 TN 1x1x64 batch=500", "f64 TN 1x1x1023 batch=43", "bf16 TN 1x1x1100 batch=35 d=f32", "f32 TN 3x1x867 batch=24 epilogue=bias",
 			"f32 NN 1x2x37 batch=50 mode=pointers", "f32 NT 3x1x300 batch=9", "f32 TN 1x1x4096 batch=16",
+			"bf16 TN 1x1x109 batch=203 d=f32", "bf16 TN 3x1x29 batch=77 d=f32", "bf16 TN 1x2x256 batch=40 epilogue=bias", "bf16 TN 1x1x8 batch=1111",
 		},
 	}
 	onEveryISA(t, func(t *testing.T, isa string) {
@@ -64,6 +66,19 @@ func TestSmallBatchesThatArePacked(t *testing.T) {
 		for seed, text := range []string{"bf16 NN 32x32x32 batch=20", "bf16 TN 48x19x72 batch=7 epilogue=bias", "f32 NN 64x9x5 batch=9 mode=pointers", "i8 NN 64x30x64 batch=11"} {
 			p := backend.MustParse(text)
 			if got := planFor(t, b, p).method; got != packed && (p.A.Type == abi.F32 || isa != "portable" && isa != "neon") {
+				t.Errorf("%s has method %d", text, got)
+			}
+			backendtest.Check(t, b, backendtest.Host, p, backendtest.Seed(uint64(seed)))
+			backendtest.Check(t, b, backendtest.Host, p, backendtest.Plain)
+		}
+	})
+}
+
+func TestRaggedBF16BatchesArePacked(t *testing.T) {
+	onEveryISA(t, func(t *testing.T, isa string) {
+		for seed, text := range []string{"bf16 NN 26x20x13 batch=40", "bf16 TN 35x21x47 batch=9 d=f32", "bf16 TN 20x45x1 batch=5 mode=pointers", "bf16 NN 33x17x65 batch=4 d.amax=1"} {
+			b, p := newBackend(t, isa, 2), backend.MustParse(text)
+			if got := planFor(t, b, p).method; got != packed && (isa == "amx" || isa == "avx512bf16") {
 				t.Errorf("%s has method %d", text, got)
 			}
 			backendtest.Check(t, b, backendtest.Host, p, backendtest.Seed(uint64(seed)))

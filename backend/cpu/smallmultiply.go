@@ -52,7 +52,10 @@ func (w *worker) multiplyDots(sums *stack, count int) {
 		byElement.at = w.at(p.unpackedAt)
 	}
 	job.NextA, job.NextB = w.nextStack(&p.a, count).at, w.nextStack(&p.b, count).at
-	kc := p.kc
+	kc, run := p.kc, p.kernel.Dots
+	if p.takesBF16Dots() {
+		run = p.kernel.DotsBF16
+	}
 	if p.liesAsVectors(&p.a, count) && p.liesAsVectors(&p.b, count) {
 		kc = p.k
 	}
@@ -66,7 +69,7 @@ func (w *worker) multiplyDots(sums *stack, count int) {
 				if job.From, job.To = 0, byElement.address(0, j*p.m+i); d > 0 {
 					job.From = job.To
 				}
-				p.kernel.Dots(job)
+				run(job)
 			}
 		}
 	}
@@ -75,8 +78,17 @@ func (w *worker) multiplyDots(sums *stack, count int) {
 	}
 }
 
+// isVectors reports whether each row of the operand is a run in this format, at equal distances through the batch.
+func (f *operand) isVectors(format ukernel.Format) bool {
+	return f.format == format && f.across == 1 && f.matrix.Batch == abi.BatchStrided
+}
+
+func (p *plan) takesBF16Dots() bool {
+	return p.kernel.DotsBF16 != nil && p.partialKC == 0 && p.a.isVectors(ukernel.BF16) && p.b.isVectors(ukernel.BF16)
+}
+
 func (p *plan) liesAsVectors(f *operand, count int) bool {
-	return f.format == p.kernel.Sum && f.across == 1 && f.matrix.Batch == abi.BatchStrided && count%ukernel.DotsM == 0
+	return f.isVectors(p.kernel.Sum) && count%ukernel.DotsM == 0 || p.takesBF16Dots()
 }
 
 // vectors finds a piece of one row or column of each matrix, or copies it to a buffer, and returns the distance between them.

@@ -74,6 +74,9 @@ func (p *plan) chooseMethod() {
 		p.kc = cmp.Or(p.partialKC, min(p.k, ukernel.MaxPartialKC))
 		p.method, p.smallCols, p.smallLD = dots, p.n, p.m
 		p.smallBatch = max(smallBytes/2/k.Sum.Bytes(p.m*p.n*p.kc)&^(ukernel.DotsM-1), ukernel.DotsM)
+		if p.takesBF16Dots() {
+			p.smallBatch = padRows(2 * p.smallBatch)
+		}
 	case p.k > ukernel.MaxInOrderK:
 	case k.Small != nil:
 		p.planSmallKernel()

@@ -92,8 +92,14 @@ type reduction call
 func (w *worker) reduceSplitK(c *call) error {
 	p := c.plan
 	terms := int(p.Batch) * p.splitParts(p.taskK) * p.m * p.n
-	tasks := int(p.Batch) * p.rowTasks * backend.CeilDiv(p.n, p.reducedCols())
+	tasks := int(p.Batch) * backend.CeilDiv(p.m, p.reducedRows()) * backend.CeilDiv(p.n, p.reducedCols())
 	return w.lead((*reduction)(c), tasks, pool.EffortOf(float64(terms)/4, p.Threads))
+}
+
+// reducedRows gives every thread a task when there are too few columns for that.
+func (p *plan) reducedRows() int {
+	const least = 128
+	return min(backend.RoundUp(max(p.m/backend.CeilDiv(p.Threads, p.n), least), p.rowStep), p.mc)
 }
 
 func (p *plan) reducedCols() int {
@@ -107,38 +113,44 @@ func (t *reduction) Join(w *worker) { w.attach((*call)(t)) }
 
 func (t *reduction) Do(w *worker, first, end, _ int) error {
 	p, f := t.plan, &w.epilogue
-	width := p.reducedCols()
-	strips := backend.CeilDiv(p.n, width)
+	height, width := p.reducedRows(), p.reducedCols()
+	down, across := backend.CeilDiv(p.m, height), backend.CeilDiv(p.n, width)
 	for task := first; task < end; task++ {
-		j := task / p.rowTasks % strips * width
-		rows, cols := p.rowsOf(task%p.rowTasks), span{j, min(width, p.n-j)}
-		w.batch = task / p.rowTasks / strips
+		i, j := task%down*height, task/down%across*width
+		rows, cols := span{i, min(height, p.m-i)}, span{j, min(width, p.n-j)}
+		w.batch = task / down / across
 		if f.begin(); f.ignoresProduct() {
 			f.applyWithoutKernel(rows, cols)
 			continue
 		}
 		sums := block{w.sums(0), rows.size, cols.size, p.sumsLD, p.kernel.Sum}
-		for start := 0; start < p.k; start += ukernel.KChunk {
-			chunk := span{start, min(ukernel.KChunk, p.k-start)}
-			if w.gatherChunk(rows, cols, chunk, sums); p.k > ukernel.KChunk {
-				w.addChunk(sums, chunk.end())
-			}
-		}
+		w.addParts(rows, cols, sums)
 		f.applyToSums(rows, cols, sums.at, sums.ld)
 	}
 	return nil
 }
 
-// gatherChunk makes the sums of one k chunk from its kept parts.
-func (w *worker) gatherChunk(rows, cols, chunk span, sums block) {
-	p := w.plan
+// addParts makes the sums from their kept parts.
+func (w *worker) addParts(rows, cols span, sums block) {
+	p, ones := w.plan, w.epilogue.ones(rows.size)
+	// One call takes a column through all the parts, so that their cache misses overlap.
+	add := func(first, end int) {
+		for j := 0; j < cols.size && first < end; j++ {
+			parts := w.splitSums(rows, span{cols.start + j, end - first}, first)
+			parts.ld *= p.n
+			w.addSums(block{sums.address(0, j), rows.size, parts.cols, 0, sums.format}, parts, ones)
+		}
+	}
 	if !p.splitsPartials() {
-		w.convert(ukernel.Straight, w.splitSums(rows, cols, chunk.start/ukernel.KChunk), sums)
+		w.convert(ukernel.Straight, w.splitSums(rows, cols, 0), sums)
+		add(1, p.kTasks)
 		return
 	}
-	sums.clear()
-	ones := w.epilogue.ones(rows.size)
-	for part := chunk.start / p.partialKC * ukernel.Partials; part < backend.CeilDiv(chunk.end(), p.partialKC)*ukernel.Partials; part++ {
-		w.addSums(sums, w.splitSums(rows, cols, part), ones)
+	for start := 0; start < p.k; start += ukernel.KChunk {
+		end := min(start+ukernel.KChunk, p.k)
+		sums.clear()
+		if add(start/p.partialKC*ukernel.Partials, backend.CeilDiv(end, p.partialKC)*ukernel.Partials); p.k > ukernel.KChunk {
+			w.addChunk(sums, end)
+		}
 	}
 }

@@ -146,8 +146,12 @@ func (b block) fill(x float64) {
 }
 
 func fill[T ukernel.Float](values []T, x T) {
-	for i := range values {
+	done := min(len(values), 2*ukernel.Lanes)
+	for i := range done {
 		values[i] = x
+	}
+	for done < len(values) {
+		done += copy(values[done:], values[:done])
 	}
 }
 

@@ -19,6 +19,7 @@ type worker struct {
 	shared         *call
 	batch, rowTask int
 
+	taskRows span // of the GEMV driver
 	nextTile tile // empty if there is none, or the kernel has no use for it
 
 	a, b         operand // located
@@ -33,6 +34,7 @@ type worker struct {
 	kernelArgs ukernel.Args
 	smallArgs  ukernel.SmallArgs
 	packArgs   ukernel.PackArgs
+	axpbyArgs  ukernel.AxpbyArgs
 	stageArgs  ukernel.EpilogueArgs
 
 	// These serve a worker that leads a call, and its helpers read them.

@@ -10,7 +10,7 @@ import (
 func epilogue[T ukernel.Float]() ukernel.Epilogue {
 	return ukernel.Epilogue{
 		Affine: affine[T], Accumulate: accumulate[T], ReLU: relu[T], GELU: gelu[T], DGELU: dgelu[T], Amax: amax[T],
-		AddColumns: addColumns[T], BlockAmax: blockAmax, ScaleDown: scaleDown, ScaleAcross: scaleAcross,
+		BlockAmax: blockAmax, ScaleDown: scaleDown, ScaleAcross: scaleAcross,
 	}
 }
 

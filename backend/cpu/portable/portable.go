@@ -17,6 +17,7 @@ const mr, nr = 64, 8
 // Table is the base that every other instruction set extends.
 func Table() *ukernel.Table {
 	table := &ukernel.Table{Name: "portable", Epilogues: [...]ukernel.Epilogue{epilogue[float32](), epilogue[float64]()}}
+	table.AddColumns[ukernel.F32], table.AddColumns[ukernel.F64] = addColumns[float32], addColumns[float64]
 	portable := func(packed, sum ukernel.Format, multiply func(*ukernel.Args)) *ukernel.Kernel {
 		return &ukernel.Kernel{
 			Packed: packed, Sum: sum, MR: mr, NR: nr, KR: packed.Group(),

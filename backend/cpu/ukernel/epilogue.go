@@ -18,8 +18,7 @@ type Epilogue struct {
 	DGELU      func(*EpilogueArgs) // x *= gelu′(y)
 	Amax       func(*EpilogueArgs) // Largest = the bits of max |x| as an f32; the padding is zero
 
-	AddColumns func(*EpilogueArgs) // totals[i] += x[i, j], for each j in order; the totals are f64, at Y; may prefetch from Scale on, YLD at a time
-	BlockAmax  func(*EpilogueArgs) // y[i/Lanes, j] = the bits of max |x| over those Lanes rows, as f32; the padding is zero
+	BlockAmax func(*EpilogueArgs) // y[i/Lanes, j] = the bits of max |x| over those Lanes rows, as f32; the padding is zero
 
 	// These apply block scales to f32. The scales are a block at Scale whose columns are YLD apart.
 	ScaleDown   func(*EpilogueArgs) // x[i, j] *= scales[j, i/Lanes]
@@ -33,6 +32,15 @@ type EpilogueArgs struct {
 	Rows, Cols   int // neither is 0, and Rows is a multiple of Lanes
 	XLD, YLD     int // in bytes
 	Largest      uint32
+}
+
+// AxpbyArgs is the argument of Table.Axpby: D = alpha·sums + beta·C, with the bits that the stages would give. It
+// touches nothing outside C and D. Distances are in bytes.
+type AxpbyArgs struct {
+	Sums, C, D       backend.Addr
+	Alpha, Beta      backend.Addr // f32 for f32, and else f64
+	Rows, Cols       int          // neither is 0
+	SumsLD, CLD, DLD int
 }
 
 // GELU is x·σ(2u) with u = √(2/π)·(x + 0.044715x³). That equals the tanh form, and does not cancel

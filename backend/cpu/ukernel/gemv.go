@@ -31,7 +31,10 @@ type GEMV struct {
 	MR, KR int // m and k are multiples of these
 	NR     int // the most columns that it takes
 	MaxM   int // the most rows that it takes, if that is more than MR
-	Run    func(*Args)
+	// MinM, if set, says that at the start of a k chunk a dot-form kernel takes any number of rows from this on.
+	// It may write sums up to the next multiple of MR.
+	MinM int
+	Run  func(*Args)
 	// Valid, if set, says whether what Run has just written is right. If not, the microkernel does those rows again,
 	// so such a kernel takes one panel at a time, from the start of a k chunk.
 	Valid func(*Args) bool

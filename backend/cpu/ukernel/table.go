@@ -15,6 +15,14 @@ type Table struct {
 	Kernels    []*Kernel // a problem gets the first that suits it
 	Packs      [PackOps][Formats][Formats]*Pack
 	Epilogues  [F64 + 1]Epilogue // by the format that they compute in
+	// Axpby, if set for the format that the sums, C and D share, is the whole of an epilogue that has only alpha and beta.
+	Axpby [Formats]func(*AxpbyArgs)
+	// AddColumns does totals[i] += x[i, j], for each j in order, by the format of x. It is always set for f32 and f64. The totals
+	// are f64, at Y. It may prefetch from Scale on, YLD at a time.
+	AddColumns [Formats]func(*EpilogueArgs)
+	// DecodeUE4M3, if set, decodes the block scales of Lanes rows, which start a multiple of Lanes into their tile, from
+	// Length tiles. Each makes four runs of f32.
+	DecodeUE4M3 func(*PackArgs)
 }
 
 // DisableAVX512 is the bit of Table.DisabledBy that rules out AVX-512.

@@ -17,7 +17,8 @@ const amxMC, amxNC = 256, 512
 func installAMX(table *ukernel.Table) {
 	tiny := &ukernel.Kernel{
 		Packed: f32, Sum: f32, MR: 16, NR: 16, KR: 1, Strided: true, Speed: 30, Run: imitateTilesF32,
-		Small: smallAMX.multiply, SmallGEMV: imitateTilesSmallGEMV, Dots: imitateTilesDots, Suits: isTooSmallForTiles,
+		Small: smallAMX.multiply, SmallGEMV: imitateTilesSmallGEMV, Dots: imitateTilesDots, DotsBF16: imitateTilesDotsBF16,
+		Suits: isTooSmallForTiles,
 	}
 	floats := &ukernel.Kernel{
 		Packed: bf16, Sum: f32, KR: 32, Speed: 500, KC: 1024, RoundsToBF16: true, Run: amxOrImitation, MinExponent: minExponent, Suits: inBF16,
@@ -40,9 +41,11 @@ func installAMX(table *ukernel.Table) {
 }
 
 // isTooSmallForTiles picks the tiny and the thin products and the batched dots, which would not repay packing.
+// A B that has to be transposed costs more.
 func isTooSmallForTiles(p *backend.Problem) bool {
-	short, long := min(p.M(), p.N()), max(p.M(), p.N())
-	return inBF16(p) && !p.D.Type.IsComplex() && (long <= 16 && short*p.K() <= 1024 || short <= 8 && p.K() <= 16 || long <= 3 && p.Batch >= 8)
+	short, long, k := min(p.M(), p.N()), max(p.M(), p.N()), p.K()
+	tiny := long <= 16 && short*k <= 1024 || max(long, k) <= 64 && p.M()*p.N()*k <= 28*28*28 && !p.DepthMajor(backend.RoleB)
+	return inBF16(p) && !p.D.Type.IsComplex() && (tiny || short <= 8 && k <= 16 || long <= 3 && p.Batch >= 8)
 }
 
 // tilesSuffice reports whether the tile unit is there to use, and no subnormal can arise in it.

@@ -14,11 +14,14 @@ func addAMXGEMVs(floats, integers *ukernel.Kernel) {
 	add := func(k *ukernel.Kernel, way int, stored ukernel.Format, depthUnit int, run amxGEMV, table unsafe.Pointer) {
 		s := &ukernel.GEMV{MR: k.MR, KR: depthUnit, NR: ukernel.MaxGEMVN, Run: func(p *args) {
 			if mayUseTiles() {
-				p.MinExpA = min(p.MinExpA, exponentOf(run(p, &tileConfigs[p.N], table)))
+				p.MinExpA = min(p.MinExpA, leastOfA(stored, run(p, &tileConfigs[p.N], table)))
 			}
 		}}
 		if k == floats {
 			s.Valid = tilesSuffice
+		}
+		if way == ukernel.KMajor {
+			s.MinM = 1
 		}
 		k.GEMVs[way][stored] = s
 	}
@@ -30,20 +33,42 @@ func addAMXGEMVs(floats, integers *ukernel.Kernel) {
 
 	wider := floats.GEMVs[ukernel.KMajor][bf16]
 	wider.MinN = 2
-	floats.GEMVs[ukernel.KMajor][bf16] = &ukernel.GEMV{MR: 32, KR: 64, NR: 1, Valid: tilesSuffice, Wider: wider, Run: func(p *args) {
-		if mayUseTiles() {
-			p.MinExpA = min(p.MinExpA, exponentOf(amxColumnBF16(p, &columnTiles)))
-		}
-	}}
+	floats.GEMVs[ukernel.KMajor][bf16] = &ukernel.GEMV{MR: 32, MinM: 1, KR: 64, NR: 1, Valid: tilesSuffice, Wider: wider, Run: amxColumn}
 	floats.GEMVs[ukernel.MNMajor][bf16] = &ukernel.GEMV{MR: 32, MaxM: ukernel.AxpyM, KR: 32, Terms: 32, NR: 4, MaxN: 4, Run: func(p *args) {
 		p.MinExpA = 0 // unknown, so the tile unit must not continue these sums
 		imitateTilesAxpy(p)
 	}}
 }
 
-var columnTiles = tileConfig{
-	palette: 1, rows: [16]uint8{16, 16, 16, 16, 16, 16, 16, 16}, rowBytes: [16]uint16{4, 4, 64, 64, 64, 64, 4, 4},
+// leastOfA turns what an amxGEMV returns into Args.MinExpA.
+func leastOfA(stored ukernel.Format, found uint16) uint8 {
+	switch stored {
+	case bf16:
+		return exponentOf(found)
+	case e2m1: // whose least magnitude is a half
+		return max(exponentOf(found), 1) - 1
+	default:
+		return ukernel.MinNarrowExponent
+	}
 }
+
+func amxColumn(p *args) {
+	const most = len(columnTiles) - 1
+	a, to, m := p.A, p.To, p.M
+	for i := 0; i < m && mayUseTiles(); i += most {
+		p.A, p.To, p.M = ukernel.Plus(a, i*p.AStep), ukernel.Plus(to, 4*i), min(most, m-i)
+		p.MinExpA = min(p.MinExpA, exponentOf(amxColumnBF16(p, &columnTiles[p.M])))
+	}
+}
+
+// columnTiles has the tiles of amxColumnBF16 for each number of rows.
+var columnTiles = func() (configs [17]tileConfig) {
+	for i := range configs {
+		rows := uint8(i)
+		configs[i] = tileConfig{palette: 1, rows: [16]uint8{0: rows, 2: rows, rows, 6: 16, 16}, rowBytes: [16]uint16{0: 4, 2: 64, 64, 6: 4, 4}}
+	}
+	return configs
+}()
 
 func amxColumnBF16(p *args, tiles *tileConfig) uint16
 func imitateTilesAxpy(p *args)

@@ -19,7 +19,7 @@ type vectorConstants struct {
 	pairOrder, bytePairOrder, laneNumbers      lanes
 	lowNibbles, words128, oddBytes             lanes
 	carriedE4M3, rescaleE4M3, unscaleE4M3      lanes
-	e2m1AsE5M2, joinNibbles                    lanes
+	e2m1AsE5M2, joinNibbles, wordsMinus2       lanes
 	signBytes, evenRows, oddRows               lanes
 	lowestI8, highestI8, lowestI32, highestI32 lanes
 
@@ -58,6 +58,7 @@ var constants = vectorConstants{
 	quadRows:      lanes{0, 0x01010101, 0x02020202, 0x03030303},
 	zipOrder:      lanes{0x11011000, 0x13031202, 0x15051404, 0x17071606, 0x19091808, 0x1b0b1a0a, 0x1d0d1c0c, 0x1f0f1e0e},
 	joinNibbles:   splat(0x10011001),
+	wordsMinus2:   splat(0xfffefffe),
 	signBytes:     splat(0x80808080),
 	evenRows:      lanes{0, 0, 0, 0, 2, 2, 2, 2}, oddRows: lanes{1, 1, 1, 1, 3, 3, 3, 3},
 

@@ -29,6 +29,10 @@ func addAVX512Kernels(table *ukernel.Table) {
 		}
 		if k.Partials {
 			addAVX512GEMVs(k)
+			k.DotsBF16 = avx512DotsBF16
+		}
+		if k.Packed == f64 {
+			k.GEMVs[ukernel.KMajor][f64] = dotF64
 		}
 	})
 	single := avx512Kernel(ukernel.Kernel{Packed: f32, Sum: f32, MR: 32, KR: 1, Strided: true, Partials: true, Speed: 70, Run: avx512GEMMF32})
@@ -39,6 +43,7 @@ func addAVX512Kernels(table *ukernel.Table) {
 	single.Small, single.SmallGEMV = smallAVX512[f32].multiply, avx2SmallGEMVF32
 	double.Small, double.SmallGEMV = smallAVX512[f64].multiply, avx2SmallGEMVF64
 	double.GEMVs[ukernel.MNMajor][f64] = &ukernel.GEMV{MR: double.MR, MaxM: ukernel.AxpyM, KR: 1, Terms: 8, NR: 12, Run: double.Run}
+	double.GEMVs[ukernel.KMajor][f64] = dotF64
 	addAVX512Axpys(single)
 	table.AddKernels(single, double)
 	if cpuid.CPU.Supports(cpuid.AVX512VNNI) {

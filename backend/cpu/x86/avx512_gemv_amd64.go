@@ -45,33 +45,36 @@ func (f wideDotFormat) gemv() *ukernel.GEMV {
 	if f.stored == i8 {
 		g.KR *= 2
 	}
+	if f.stored != e2m1 {
+		g.MinM = 4
+	}
 	return g
 }
 
 // multiply takes each slab of rows through all the groups of columns, while it prefetches the next.
 func (f *wideDotFormat) multiply(p *args) {
 	a, b, from, to, scales, m, n := p.A, p.B, p.From, p.To, p.Scales, p.M, p.N
-	const lead = 16 // rows
-	groups, slab := backend.CeilDiv(n, f.mostCols), m
-	if groups > 1 {
-		slab = lead
-	}
+	const slab = 16 // rows
+	groups := backend.CeilDiv(n, f.mostCols)
 	iterationBytes, rowBytes := f.stored.Bytes(ukernel.PartialUnit), f.stored.Bytes(p.K*f.packed.Group())
 	if f.stored == i8 { // whose sums are exact in any order
 		p.PartialK, iterationBytes = p.K, 2*iterationBytes
 	}
-	ahead := ukernel.Plus(a, lead*p.AStep)
-	p.FetchA = ukernel.Cursor{At: ahead, End: math.MaxInt}
-	if p.AStep > rowBytes+rowBytes/8 {
-		p.FetchA.End, p.FetchA.Run, p.FetchA.LD = ukernel.Plus(ahead, rowBytes), rowBytes, p.AStep
-	}
-	for i := 0; i < m; i += p.M {
+	for i := 0; i < m; i += slab {
+		i = min(i, m-4)
 		p.M = min(slab, m-i)
-		tall, tileRows := n <= 2 && f.stored != f32 && f.mostCols == 8 && p.M >= 16, 8 // or else the sums would wait on each other
+		tall, tileRows := n <= 2 && f.mostCols == 8 && p.M > 8 && (f.stored != f32 || p.M < slab), 8 // or else the sums would wait on each other
 		if tall {
-			p.M, tileRows = p.M&^15, 16
+			tileRows = slab
 		}
-		p.FetchA.Step = tileRows * iterationBytes / groups
+		ahead := p.NextA
+		if i+slab < m {
+			ahead = ukernel.Plus(a, (i+slab)*p.AStep)
+		}
+		p.FetchA = ukernel.Cursor{At: ahead, End: math.MaxInt, Step: tileRows * iterationBytes / groups}
+		if p.AStep > rowBytes+rowBytes/8 {
+			p.FetchA.End, p.FetchA.Run, p.FetchA.LD = ukernel.Plus(ahead, rowBytes), rowBytes, p.AStep
+		}
 		aim := func(j, cols int) {
 			p.A, p.Scales, p.B, p.N = ukernel.Plus(a, i*p.AStep), ukernel.Plus(scales, 4*i), ukernel.Plus(b, j*p.BCol), cols
 			if p.To = ukernel.Plus(to, 4*i+j*p.ToLD); from != 0 {
@@ -93,6 +96,20 @@ func (f *wideDotFormat) multiply(p *args) {
 	}
 	p.A, p.B, p.From, p.To, p.M, p.N = a, b, from, to, m, n
 }
+
+var dotF64 = &ukernel.GEMV{MR: 8, MinM: 4, MaxM: 64, KR: 8, NR: 6, Run: inOrderF64}
+
+// inOrderF64 cuts the rows evenly, because a few would take as long as eight.
+func inOrderF64(p *args) {
+	a, to, m := p.A, p.To, p.M
+	for i, calls := 0, backend.CeilDiv(m, 16); calls > 0; i, calls = i+p.M, calls-1 {
+		p.A, p.To, p.M = ukernel.Plus(a, i*p.AStep), ukernel.Plus(to, 8*i), (m-i)/calls
+		avx512InOrderF64(p)
+	}
+	p.A, p.To, p.M = a, to, m
+}
+
+func avx512InOrderF64(p *args)
 
 func avx512DotBF16(p *args, table unsafe.Pointer, tall bool) uint16
 func avx512DotF16(p *args, table unsafe.Pointer, tall bool) uint16

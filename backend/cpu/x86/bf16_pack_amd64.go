@@ -29,6 +29,8 @@ func addBF16Packs(table *ukernel.Table) {
 		table.AddPack(transposed, f, bf16, ukernel.Pack{Run: func(m *packArgs) { avx512TransposeFP8(m, m.Length/2, bytes) }, MinLength: 64, MinCount: 16})
 		table.AddPack(interleaved, f, bf16, ukernel.Pack{Run: func(m *packArgs) { avx512InterleaveFP8(m, bytes) }, MinCount: 2})
 	}
+	scaleBytes := bf16Bytes(e4m3)
+	table.DecodeUE4M3 = func(m *packArgs) { avx512DecodeUE4M3(m, scaleBytes) }
 	values := (*[16]float32)(ukernel.E2M1Values())
 	table.AddPack(ukernel.Scaled, e2m1, bf16, ukernel.Pack{Run: func(m *packArgs) { avx512TransposeFP4(m, m.Length/2, values) }, MinLength: 128, MinCount: 16})
 }
@@ -44,6 +46,7 @@ func bf16Bytes(f ukernel.Format) *[2][128]byte {
 }
 
 func avx512ConvertBF16(p *packArgs) (awkward bool)
+func avx512DecodeUE4M3(p *packArgs, table *[2][128]byte)
 func avx512TransposeFP4(p *packArgs, words int, values *[16]float32)
 func avx512TransposeFP8(p *packArgs, words int, table *[2][128]byte)
 func avx512InterleaveF32ToBF16(p *packArgs)

@@ -9,18 +9,20 @@ import (
 func addAVX2Epilogues(table *ukernel.Table) {
 	table.Epilogues[f32] = ukernel.Epilogue{
 		Affine: avx2AffineF32, Accumulate: avx2AccumulateF32, ReLU: avx2ReLUF32, GELU: avx2GELUF32, DGELU: avx2DGELUF32, Amax: avx2Amax,
-		AddColumns: avx2AddColumnsF32, BlockAmax: avx2BlockAmax, ScaleDown: avx2ScaleDown, ScaleAcross: avx2ScaleAcross,
+		BlockAmax: avx2BlockAmax, ScaleDown: avx2ScaleDown, ScaleAcross: avx2ScaleAcross,
 	}
 	e := &table.Epilogues[f64]
 	e.Affine, e.Accumulate, e.ReLU, e.GELU, e.DGELU = avx2AffineF64, avx2AccumulateF64, avx2ReLUF64, avx2GELUF64, avx2DGELUF64
-	e.AddColumns = avx2AddColumnsF64
+	table.AddColumns[f32], table.AddColumns[f64] = avx2AddColumnsF32, avx2AddColumnsF64
 }
 
 func addAVX512Epilogues(table *ukernel.Table) {
 	e := &table.Epilogues[f32]
-	e.Affine, e.Accumulate, e.GELU, e.DGELU, e.AddColumns = avx512AffineF32, avx512AccumulateF32, avx512GELUF32, avx512DGELUF32, avx512AddColumnsF32
+	e.Affine, e.Accumulate, e.GELU, e.DGELU = avx512AffineF32, avx512AccumulateF32, avx512GELUF32, avx512DGELUF32
 	e = &table.Epilogues[f64]
-	e.Affine, e.Accumulate, e.GELU, e.DGELU, e.AddColumns = avx512AffineF64, avx512AccumulateF64, avx512GELUF64, avx512DGELUF64, avx512AddColumnsF64
+	e.Affine, e.Accumulate, e.GELU, e.DGELU = avx512AffineF64, avx512AccumulateF64, avx512GELUF64, avx512DGELUF64
+	table.AddColumns = [ukernel.Formats]func(*epilogueArgs){f32: avx512AddColumnsF32, f64: avx512AddColumnsF64, f16: avx512AddColumnsF16, bf16: avx512AddColumnsBF16}
+	table.Axpby = [ukernel.Formats]func(*axpbyArgs){f32: avx512AxpbyF32, f64: avx512AxpbyF64, i32: avx512AxpbyI32}
 }
 
 // geluConstants are the memory operands of GELU in one type, each in every lane of the widest vector.
@@ -74,6 +76,8 @@ func avx2ScaleAcross(p *epilogueArgs)
 func avx2ScaleDown(p *epilogueArgs)
 func avx512AccumulateF32(p *epilogueArgs)
 func avx512AccumulateF64(p *epilogueArgs)
+func avx512AddColumnsBF16(p *epilogueArgs)
+func avx512AddColumnsF16(p *epilogueArgs)
 func avx512AddColumnsF32(p *epilogueArgs)
 func avx512AddColumnsF64(p *epilogueArgs)
 func avx512AffineF32(p *epilogueArgs)
@@ -82,3 +86,7 @@ func avx512DGELUF32(p *epilogueArgs)
 func avx512DGELUF64(p *epilogueArgs)
 func avx512GELUF32(p *epilogueArgs)
 func avx512GELUF64(p *epilogueArgs)
+
+func avx512AxpbyF32(p *axpbyArgs)
+func avx512AxpbyF64(p *axpbyArgs)
+func avx512AxpbyI32(p *axpbyArgs)

@@ -86,16 +86,41 @@ else_1:
 	BYTE $0x40
 
 end_1:
-	MOVQ  SI, R9
-	XORQ  DX, DX
 	CMPQ  args_FetchD+0(DI), $+0
 	JEQ   skip_5
-	MOVQ  R13, R9
-	IMULQ args_FetchDPanel+0(DI), R9
-	SHRQ  $0x07, R9
-	ADDQ  args_FetchD+0(DI), R9
+	MOVQ  R13, AX
+	IMULQ args_FetchDPanel+0(DI), AX
+	SHRQ  $0x07, AX
+	ADDQ  args_FetchD+0(DI), AX
 	MOVQ  args_FetchDLD+0(DI), DX
+	MOVQ  args_N+0(DI), CX
+	CMPQ  args_FetchDPanel+0(DI), $+64
+	JGT   else_2
+	TESTQ CX, CX
+	JLE   skip_6
 
+loop_1:
+	PREFETCHT0 63(AX)
+	ADDQ       DX, AX
+	SUBQ       $+1, CX
+	JGT        loop_1
+
+skip_6:
+	JMP end_2
+
+else_2:
+	TESTQ CX, CX
+	JLE   skip_7
+
+loop_2:
+	PREFETCHT0 63(AX)
+	PREFETCHT0 127(AX)
+	ADDQ       DX, AX
+	SUBQ       $+1, CX
+	JGT        loop_2
+
+skip_7:
+end_2:
 skip_5:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
@@ -137,13 +162,13 @@ line_1:
 	PREFETCHT1 (R14)
 	ADDQ       args_FetchB+cursor_Step+0(DI), R14
 	CMPQ       R14, args_FetchB+cursor_End+0(DI)
-	JCS        skip_6
+	JCS        skip_8
 	MOVQ       args_FetchB+cursor_End+0(DI), R14
 	ADDQ       args_FetchB+cursor_LD+0(DI), R14
 	MOVQ       R14, args_FetchB+cursor_End+0(DI)
 	SUBQ       args_FetchB+cursor_Run+0(DI), R14
 
-skip_6:
+skip_8:
 	DECQ R10
 	JGT  line_1
 	MOVQ args_FetchA+cursor_Lines+0(DI), R10
@@ -152,29 +177,27 @@ line_2:
 	PREFETCHT1 (R12)
 	ADDQ       args_FetchA+cursor_Step+0(DI), R12
 	CMPQ       R12, args_FetchA+cursor_End+0(DI)
-	JCS        skip_7
+	JCS        skip_9
 	MOVQ       args_FetchA+cursor_End+0(DI), R12
 	ADDQ       args_FetchA+cursor_LD+0(DI), R12
 	MOVQ       R12, args_FetchA+cursor_End+0(DI)
 	SUBQ       args_FetchA+cursor_Run+0(DI), R12
 
-skip_7:
-	DECQ       R10
-	JGT        line_2
-	PREFETCHT1 (R9)
-	ADDQ       DX, R9
-	ADDQ       $+2048, AX
-	ADDQ       $+64, BX
-	ADDQ       $+64, R15
-	SUBQ       $+16, CX
-	JGT        step_1
-	CMPQ       args_Rounded+0(DI), $+0
-	JNE        else_2
-	KORTESTD   K1, K1
-	JCC        else_3
-	MOVQ       args_To+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_ToLD+0(DI), CX
+skip_9:
+	DECQ     R10
+	JGT      line_2
+	ADDQ     $+2048, AX
+	ADDQ     $+64, BX
+	ADDQ     $+64, R15
+	SUBQ     $+16, CX
+	JGT      step_1
+	CMPQ     args_Rounded+0(DI), $+0
+	JNE      else_3
+	KORTESTD K1, K1
+	JCC      else_4
+	MOVQ     args_To+0(DI), AX
+	ADDQ     R13, AX
+	MOVQ     args_ToLD+0(DI), CX
 
 	// TILESTORED (AX)(CX*1), TMM0
 	LONG $0x4b7ae2c4
@@ -187,9 +210,9 @@ skip_7:
 	BYTE $0x4c
 	BYTE $0x08
 	BYTE $0x40
-	JMP  end_3
+	JMP  end_4
 
-else_3:
+else_4:
 	MOVQ BP, AX
 	MOVQ $+128, CX
 
@@ -209,9 +232,9 @@ else_3:
 	MOVQ  BP, BX
 	MOVQ  args_N+0(DI), R10
 	TESTQ R10, R10
-	JLE   skip_8
+	JLE   skip_10
 
-loop_1:
+loop_3:
 	VMOVAPS (BX), Z0
 	VMOVAPS 64(BX), Z1
 	VMOVUPS Z0, K1, (AX)
@@ -219,13 +242,13 @@ loop_1:
 	ADDQ    args_ToLD+0(DI), AX
 	ADDQ    $+128, BX
 	SUBQ    $+1, R10
-	JGT     loop_1
+	JGT     loop_3
 
-skip_8:
-end_3:
-	JMP end_2
+skip_10:
+end_4:
+	JMP end_3
 
-else_2:
+else_3:
 	MOVQ BP, AX
 	MOVQ $+128, CX
 
@@ -247,9 +270,9 @@ else_2:
 	MOVQ  BP, BX
 	MOVQ  args_N+0(DI), R10
 	TESTQ R10, R10
-	JLE   skip_9
+	JLE   skip_11
 
-loop_2:
+loop_4:
 	VMOVAPS (BX), Z0
 	VMOVAPS 64(BX), Z1
 
@@ -264,10 +287,10 @@ loop_2:
 	ADDQ      CX, AX
 	ADDQ      $+128, BX
 	SUBQ      $+1, R10
-	JGT       loop_2
+	JGT       loop_4
 
-skip_9:
-end_2:
+skip_11:
+end_3:
 	ADDQ args_APanel+0(DI), SI
 	ADDQ $+128, R13
 	MOVQ args_M+0(DI), AX
@@ -285,21 +308,21 @@ panel_2:
 	SHLQ     $0x02, CX
 	SUBQ     R13, CX
 	CMPQ     CX, $+128
-	JGE      skip_10
+	JGE      skip_12
 	SHRQ     $0x02, CX
 	CMPB     args_ExactM+0(DI), $0x00
-	JEQ      skip_11
+	JEQ      skip_13
 	MOVQ     $+1, AX
 	SHLQ     CL, AX
 	DECQ     AX
 	KMOVQ    AX, K1
 	KSHIFTRD $0x10, K1, K2
 
-skip_11:
-skip_10:
+skip_13:
+skip_12:
 	MOVQ  args_From+0(DI), AX
 	TESTQ AX, AX
-	JNZ   else_4
+	JNZ   else_5
 
 	// TILEZERO TMM0
 	LONG $0x497be2c4
@@ -316,9 +339,9 @@ skip_10:
 	// TILEZERO TMM3
 	LONG $0x497be2c4
 	BYTE $0xd8
-	JMP  end_4
+	JMP  end_5
 
-else_4:
+else_5:
 	ADDQ R13, AX
 	MOVQ args_FromLD+0(DI), CX
 
@@ -348,18 +371,43 @@ else_4:
 	BYTE $0x08
 	BYTE $0x40
 
-end_4:
-	MOVQ  SI, R9
-	XORQ  DX, DX
+end_5:
 	CMPQ  args_FetchD+0(DI), $+0
-	JEQ   skip_12
-	MOVQ  R13, R9
-	IMULQ args_FetchDPanel+0(DI), R9
-	SHRQ  $0x07, R9
-	ADDQ  args_FetchD+0(DI), R9
+	JEQ   skip_14
+	MOVQ  R13, AX
+	IMULQ args_FetchDPanel+0(DI), AX
+	SHRQ  $0x07, AX
+	ADDQ  args_FetchD+0(DI), AX
 	MOVQ  args_FetchDLD+0(DI), DX
+	MOVQ  args_N+0(DI), CX
+	CMPQ  args_FetchDPanel+0(DI), $+64
+	JGT   else_6
+	TESTQ CX, CX
+	JLE   skip_15
 
-skip_12:
+loop_5:
+	PREFETCHT0 63(AX)
+	ADDQ       DX, AX
+	SUBQ       $+1, CX
+	JGT        loop_5
+
+skip_15:
+	JMP end_6
+
+else_6:
+	TESTQ CX, CX
+	JLE   skip_16
+
+loop_6:
+	PREFETCHT0 63(AX)
+	PREFETCHT0 127(AX)
+	ADDQ       DX, AX
+	SUBQ       $+1, CX
+	JGT        loop_6
+
+skip_16:
+end_6:
+skip_14:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	MOVQ    BX, R15
@@ -414,13 +462,13 @@ line_3:
 	PREFETCHT1 (R14)
 	ADDQ       args_FetchB+cursor_Step+0(DI), R14
 	CMPQ       R14, args_FetchB+cursor_End+0(DI)
-	JCS        skip_13
+	JCS        skip_17
 	MOVQ       args_FetchB+cursor_End+0(DI), R14
 	ADDQ       args_FetchB+cursor_LD+0(DI), R14
 	MOVQ       R14, args_FetchB+cursor_End+0(DI)
 	SUBQ       args_FetchB+cursor_Run+0(DI), R14
 
-skip_13:
+skip_17:
 	DECQ R10
 	JGT  line_3
 	MOVQ args_FetchA+cursor_Lines+0(DI), R10
@@ -429,29 +477,27 @@ line_4:
 	PREFETCHT1 (R12)
 	ADDQ       args_FetchA+cursor_Step+0(DI), R12
 	CMPQ       R12, args_FetchA+cursor_End+0(DI)
-	JCS        skip_14
+	JCS        skip_18
 	MOVQ       args_FetchA+cursor_End+0(DI), R12
 	ADDQ       args_FetchA+cursor_LD+0(DI), R12
 	MOVQ       R12, args_FetchA+cursor_End+0(DI)
 	SUBQ       args_FetchA+cursor_Run+0(DI), R12
 
-skip_14:
-	DECQ       R10
-	JGT        line_4
-	PREFETCHT1 (R9)
-	ADDQ       DX, R9
-	ADDQ       $+2048, AX
-	ADDQ       $+64, BX
-	ADDQ       $+64, R15
-	SUBQ       $+16, CX
-	JGT        step_2
-	CMPQ       args_Rounded+0(DI), $+0
-	JNE        else_5
-	KORTESTD   K1, K1
-	JCC        else_6
-	MOVQ       args_To+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_ToLD+0(DI), CX
+skip_18:
+	DECQ     R10
+	JGT      line_4
+	ADDQ     $+2048, AX
+	ADDQ     $+64, BX
+	ADDQ     $+64, R15
+	SUBQ     $+16, CX
+	JGT      step_2
+	CMPQ     args_Rounded+0(DI), $+0
+	JNE      else_7
+	KORTESTD K1, K1
+	JCC      else_8
+	MOVQ     args_To+0(DI), AX
+	ADDQ     R13, AX
+	MOVQ     args_ToLD+0(DI), CX
 
 	// TILESTORED (AX)(CX*1), TMM0
 	LONG $0x4b7ae2c4
@@ -478,9 +524,9 @@ skip_14:
 	BYTE $0x5c
 	BYTE $0x08
 	BYTE $0x40
-	JMP  end_6
+	JMP  end_8
 
-else_6:
+else_8:
 	MOVQ BP, AX
 	MOVQ $+128, CX
 
@@ -514,9 +560,9 @@ else_6:
 	MOVQ  BP, BX
 	MOVQ  args_N+0(DI), R10
 	TESTQ R10, R10
-	JLE   skip_15
+	JLE   skip_19
 
-loop_3:
+loop_7:
 	VMOVAPS (BX), Z0
 	VMOVAPS 64(BX), Z1
 	VMOVUPS Z0, K1, (AX)
@@ -524,13 +570,13 @@ loop_3:
 	ADDQ    args_ToLD+0(DI), AX
 	ADDQ    $+128, BX
 	SUBQ    $+1, R10
-	JGT     loop_3
+	JGT     loop_7
 
-skip_15:
-end_6:
-	JMP end_5
+skip_19:
+end_8:
+	JMP end_7
 
-else_5:
+else_7:
 	MOVQ BP, AX
 	MOVQ $+128, CX
 
@@ -566,9 +612,9 @@ else_5:
 	MOVQ  BP, BX
 	MOVQ  args_N+0(DI), R10
 	TESTQ R10, R10
-	JLE   skip_16
+	JLE   skip_20
 
-loop_4:
+loop_8:
 	VMOVAPS (BX), Z0
 	VMOVAPS 64(BX), Z1
 
@@ -583,10 +629,10 @@ loop_4:
 	ADDQ      CX, AX
 	ADDQ      $+128, BX
 	SUBQ      $+1, R10
-	JGT       loop_4
+	JGT       loop_8
 
-skip_16:
-end_5:
+skip_20:
+end_7:
 	ADDQ args_APanel+0(DI), SI
 	ADDQ $+128, R13
 	MOVQ args_M+0(DI), AX
@@ -681,16 +727,41 @@ else_1:
 	BYTE $0x40
 
 end_1:
-	MOVQ  SI, R9
-	XORQ  DX, DX
 	CMPQ  args_FetchD+0(DI), $+0
 	JEQ   skip_5
-	MOVQ  R13, R9
-	IMULQ args_FetchDPanel+0(DI), R9
-	SHRQ  $0x07, R9
-	ADDQ  args_FetchD+0(DI), R9
+	MOVQ  R13, AX
+	IMULQ args_FetchDPanel+0(DI), AX
+	SHRQ  $0x07, AX
+	ADDQ  args_FetchD+0(DI), AX
 	MOVQ  args_FetchDLD+0(DI), DX
+	MOVQ  args_N+0(DI), CX
+	CMPQ  args_FetchDPanel+0(DI), $+64
+	JGT   else_2
+	TESTQ CX, CX
+	JLE   skip_6
 
+loop_1:
+	PREFETCHT0 63(AX)
+	ADDQ       DX, AX
+	SUBQ       $+1, CX
+	JGT        loop_1
+
+skip_6:
+	JMP end_2
+
+else_2:
+	TESTQ CX, CX
+	JLE   skip_7
+
+loop_2:
+	PREFETCHT0 63(AX)
+	PREFETCHT0 127(AX)
+	ADDQ       DX, AX
+	SUBQ       $+1, CX
+	JGT        loop_2
+
+skip_7:
+end_2:
 skip_5:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
@@ -732,13 +803,13 @@ line_1:
 	PREFETCHT1 (R14)
 	ADDQ       args_FetchB+cursor_Step+0(DI), R14
 	CMPQ       R14, args_FetchB+cursor_End+0(DI)
-	JCS        skip_6
+	JCS        skip_8
 	MOVQ       args_FetchB+cursor_End+0(DI), R14
 	ADDQ       args_FetchB+cursor_LD+0(DI), R14
 	MOVQ       R14, args_FetchB+cursor_End+0(DI)
 	SUBQ       args_FetchB+cursor_Run+0(DI), R14
 
-skip_6:
+skip_8:
 	DECQ R10
 	JGT  line_1
 	MOVQ args_FetchA+cursor_Lines+0(DI), R10
@@ -747,27 +818,25 @@ line_2:
 	PREFETCHT1 (R12)
 	ADDQ       args_FetchA+cursor_Step+0(DI), R12
 	CMPQ       R12, args_FetchA+cursor_End+0(DI)
-	JCS        skip_7
+	JCS        skip_9
 	MOVQ       args_FetchA+cursor_End+0(DI), R12
 	ADDQ       args_FetchA+cursor_LD+0(DI), R12
 	MOVQ       R12, args_FetchA+cursor_End+0(DI)
 	SUBQ       args_FetchA+cursor_Run+0(DI), R12
 
-skip_7:
-	DECQ       R10
-	JGT        line_2
-	PREFETCHT1 (R9)
-	ADDQ       DX, R9
-	ADDQ       $+2048, AX
-	ADDQ       $+64, BX
-	ADDQ       $+64, R15
-	SUBQ       $+16, CX
-	JGT        step_1
-	KORTESTD   K1, K1
-	JCC        else_2
-	MOVQ       args_To+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_ToLD+0(DI), CX
+skip_9:
+	DECQ     R10
+	JGT      line_2
+	ADDQ     $+2048, AX
+	ADDQ     $+64, BX
+	ADDQ     $+64, R15
+	SUBQ     $+16, CX
+	JGT      step_1
+	KORTESTD K1, K1
+	JCC      else_3
+	MOVQ     args_To+0(DI), AX
+	ADDQ     R13, AX
+	MOVQ     args_ToLD+0(DI), CX
 
 	// TILESTORED (AX)(CX*1), TMM0
 	LONG $0x4b7ae2c4
@@ -780,9 +849,9 @@ skip_7:
 	BYTE $0x4c
 	BYTE $0x08
 	BYTE $0x40
-	JMP  end_2
+	JMP  end_3
 
-else_2:
+else_3:
 	MOVQ BP, AX
 	MOVQ $+128, CX
 
@@ -802,9 +871,9 @@ else_2:
 	MOVQ  BP, BX
 	MOVQ  args_N+0(DI), R10
 	TESTQ R10, R10
-	JLE   skip_8
+	JLE   skip_10
 
-loop_1:
+loop_3:
 	VMOVAPS (BX), Z0
 	VMOVAPS 64(BX), Z1
 	VMOVUPS Z0, K1, (AX)
@@ -812,10 +881,10 @@ loop_1:
 	ADDQ    args_ToLD+0(DI), AX
 	ADDQ    $+128, BX
 	SUBQ    $+1, R10
-	JGT     loop_1
+	JGT     loop_3
 
-skip_8:
-end_2:
+skip_10:
+end_3:
 	ADDQ args_APanel+0(DI), SI
 	ADDQ $+128, R13
 	MOVQ args_M+0(DI), AX
@@ -833,21 +902,21 @@ panel_2:
 	SHLQ     $0x02, CX
 	SUBQ     R13, CX
 	CMPQ     CX, $+128
-	JGE      skip_9
+	JGE      skip_11
 	SHRQ     $0x02, CX
 	CMPB     args_ExactM+0(DI), $0x00
-	JEQ      skip_10
+	JEQ      skip_12
 	MOVQ     $+1, AX
 	SHLQ     CL, AX
 	DECQ     AX
 	KMOVQ    AX, K1
 	KSHIFTRD $0x10, K1, K2
 
-skip_10:
-skip_9:
+skip_12:
+skip_11:
 	MOVQ  args_From+0(DI), AX
 	TESTQ AX, AX
-	JNZ   else_3
+	JNZ   else_4
 
 	// TILEZERO TMM0
 	LONG $0x497be2c4
@@ -864,9 +933,9 @@ skip_9:
 	// TILEZERO TMM3
 	LONG $0x497be2c4
 	BYTE $0xd8
-	JMP  end_3
+	JMP  end_4
 
-else_3:
+else_4:
 	ADDQ R13, AX
 	MOVQ args_FromLD+0(DI), CX
 
@@ -896,18 +965,43 @@ else_3:
 	BYTE $0x08
 	BYTE $0x40
 
-end_3:
-	MOVQ  SI, R9
-	XORQ  DX, DX
+end_4:
 	CMPQ  args_FetchD+0(DI), $+0
-	JEQ   skip_11
-	MOVQ  R13, R9
-	IMULQ args_FetchDPanel+0(DI), R9
-	SHRQ  $0x07, R9
-	ADDQ  args_FetchD+0(DI), R9
+	JEQ   skip_13
+	MOVQ  R13, AX
+	IMULQ args_FetchDPanel+0(DI), AX
+	SHRQ  $0x07, AX
+	ADDQ  args_FetchD+0(DI), AX
 	MOVQ  args_FetchDLD+0(DI), DX
+	MOVQ  args_N+0(DI), CX
+	CMPQ  args_FetchDPanel+0(DI), $+64
+	JGT   else_5
+	TESTQ CX, CX
+	JLE   skip_14
 
-skip_11:
+loop_4:
+	PREFETCHT0 63(AX)
+	ADDQ       DX, AX
+	SUBQ       $+1, CX
+	JGT        loop_4
+
+skip_14:
+	JMP end_5
+
+else_5:
+	TESTQ CX, CX
+	JLE   skip_15
+
+loop_5:
+	PREFETCHT0 63(AX)
+	PREFETCHT0 127(AX)
+	ADDQ       DX, AX
+	SUBQ       $+1, CX
+	JGT        loop_5
+
+skip_15:
+end_5:
+skip_13:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	MOVQ    BX, R15
@@ -962,13 +1056,13 @@ line_3:
 	PREFETCHT1 (R14)
 	ADDQ       args_FetchB+cursor_Step+0(DI), R14
 	CMPQ       R14, args_FetchB+cursor_End+0(DI)
-	JCS        skip_12
+	JCS        skip_16
 	MOVQ       args_FetchB+cursor_End+0(DI), R14
 	ADDQ       args_FetchB+cursor_LD+0(DI), R14
 	MOVQ       R14, args_FetchB+cursor_End+0(DI)
 	SUBQ       args_FetchB+cursor_Run+0(DI), R14
 
-skip_12:
+skip_16:
 	DECQ R10
 	JGT  line_3
 	MOVQ args_FetchA+cursor_Lines+0(DI), R10
@@ -977,27 +1071,25 @@ line_4:
 	PREFETCHT1 (R12)
 	ADDQ       args_FetchA+cursor_Step+0(DI), R12
 	CMPQ       R12, args_FetchA+cursor_End+0(DI)
-	JCS        skip_13
+	JCS        skip_17
 	MOVQ       args_FetchA+cursor_End+0(DI), R12
 	ADDQ       args_FetchA+cursor_LD+0(DI), R12
 	MOVQ       R12, args_FetchA+cursor_End+0(DI)
 	SUBQ       args_FetchA+cursor_Run+0(DI), R12
 
-skip_13:
-	DECQ       R10
-	JGT        line_4
-	PREFETCHT1 (R9)
-	ADDQ       DX, R9
-	ADDQ       $+2048, AX
-	ADDQ       $+64, BX
-	ADDQ       $+64, R15
-	SUBQ       $+16, CX
-	JGT        step_2
-	KORTESTD   K1, K1
-	JCC        else_4
-	MOVQ       args_To+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_ToLD+0(DI), CX
+skip_17:
+	DECQ     R10
+	JGT      line_4
+	ADDQ     $+2048, AX
+	ADDQ     $+64, BX
+	ADDQ     $+64, R15
+	SUBQ     $+16, CX
+	JGT      step_2
+	KORTESTD K1, K1
+	JCC      else_6
+	MOVQ     args_To+0(DI), AX
+	ADDQ     R13, AX
+	MOVQ     args_ToLD+0(DI), CX
 
 	// TILESTORED (AX)(CX*1), TMM0
 	LONG $0x4b7ae2c4
@@ -1024,9 +1116,9 @@ skip_13:
 	BYTE $0x5c
 	BYTE $0x08
 	BYTE $0x40
-	JMP  end_4
+	JMP  end_6
 
-else_4:
+else_6:
 	MOVQ BP, AX
 	MOVQ $+128, CX
 
@@ -1060,9 +1152,9 @@ else_4:
 	MOVQ  BP, BX
 	MOVQ  args_N+0(DI), R10
 	TESTQ R10, R10
-	JLE   skip_14
+	JLE   skip_18
 
-loop_2:
+loop_6:
 	VMOVAPS (BX), Z0
 	VMOVAPS 64(BX), Z1
 	VMOVUPS Z0, K1, (AX)
@@ -1070,10 +1162,10 @@ loop_2:
 	ADDQ    args_ToLD+0(DI), AX
 	ADDQ    $+128, BX
 	SUBQ    $+1, R10
-	JGT     loop_2
+	JGT     loop_6
 
-skip_14:
-end_4:
+skip_18:
+end_6:
 	ADDQ args_APanel+0(DI), SI
 	ADDQ $+128, R13
 	MOVQ args_M+0(DI), AX
@@ -1113,13 +1205,13 @@ TEXT ·amxGEMVI8(SB), $8264-26
 	BYTE $0x00
 
 skip_1:
-	MOVQ       args_AStep+0(DI), R9
-	MOVQ       args_BCol+0(DI), R8
-	MOVQ       $+64, R11
-	XORQ       R13, R13
-	XORQ       R14, R14
-	VPTERNLOGD $0xff, Z25, Z25, Z25
-	VMOVDQA64  Z25, Z26
+	MOVQ         args_AStep+0(DI), R9
+	MOVQ         args_BCol+0(DI), R8
+	MOVQ         $+64, R11
+	XORQ         R13, R13
+	XORQ         R14, R14
+	VPBROADCASTD ·constants+vectorConstants_wordsMinus2+0(SB), Z25
+	VPXORD       Z26, Z26, Z26
 
 rows_1:
 	// TILEZERO TMM0
@@ -1141,6 +1233,10 @@ skip_2:
 	MOVQ  R13, SI
 	IMULQ R9, SI
 	ADDQ  args_A+0(DI), SI
+	MOVQ  args_M+0(DI), R10
+	DECQ  R10
+	IMULQ R9, R10
+	ADDQ  args_A+0(DI), R10
 	MOVQ  args_B+0(DI), R12
 	MOVQ  args_Scales+0(DI), R15
 	LEAQ  (R15)(R13*4), R15
@@ -1149,12 +1245,20 @@ skip_2:
 iteration_1:
 	LEAQ       (BP)(R14*1), BX
 	MOVQ       SI, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z0
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z1
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z2
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z3
 	ADDQ       R9, AX
 	VUNPCKLPS  Z1, Z0, Z16
@@ -1169,12 +1273,20 @@ iteration_1:
 	VUNPCKLPD  Z3, Z1, Z16
 	VUNPCKHPD  Z3, Z1, Z3
 	VMOVAPS    Z16, Z1
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z4
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z5
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z6
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z7
 	ADDQ       R9, AX
 	VUNPCKLPS  Z5, Z4, Z16
@@ -1189,12 +1301,20 @@ iteration_1:
 	VUNPCKLPD  Z7, Z5, Z16
 	VUNPCKHPD  Z7, Z5, Z7
 	VMOVAPS    Z16, Z5
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z8
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z9
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z10
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z11
 	ADDQ       R9, AX
 	VUNPCKLPS  Z9, Z8, Z16
@@ -1209,12 +1329,20 @@ iteration_1:
 	VUNPCKLPD  Z11, Z9, Z16
 	VUNPCKHPD  Z11, Z9, Z11
 	VMOVAPS    Z16, Z9
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z12
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z13
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z14
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z15
 	ADDQ       R9, AX
 	VUNPCKLPS  Z13, Z12, Z16
@@ -1310,13 +1438,22 @@ iteration_1:
 	VMOVAPS    Z15, (BX)
 	ADDQ       $+64, BX
 	ADDQ       $+64, SI
+	ADDQ       $+64, R10
 	MOVQ       SI, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z0
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z1
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z2
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z3
 	ADDQ       R9, AX
 	VUNPCKLPS  Z1, Z0, Z16
@@ -1331,12 +1468,20 @@ iteration_1:
 	VUNPCKLPD  Z3, Z1, Z16
 	VUNPCKHPD  Z3, Z1, Z3
 	VMOVAPS    Z16, Z1
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z4
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z5
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z6
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z7
 	ADDQ       R9, AX
 	VUNPCKLPS  Z5, Z4, Z16
@@ -1351,12 +1496,20 @@ iteration_1:
 	VUNPCKLPD  Z7, Z5, Z16
 	VUNPCKHPD  Z7, Z5, Z7
 	VMOVAPS    Z16, Z5
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z8
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z9
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z10
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z11
 	ADDQ       R9, AX
 	VUNPCKLPS  Z9, Z8, Z16
@@ -1371,12 +1524,20 @@ iteration_1:
 	VUNPCKLPD  Z11, Z9, Z16
 	VUNPCKHPD  Z11, Z9, Z11
 	VMOVAPS    Z16, Z9
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z12
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z13
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z14
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z15
 	ADDQ       R9, AX
 	VUNPCKLPS  Z13, Z12, Z16
@@ -1472,6 +1633,7 @@ iteration_1:
 	VMOVAPS    Z15, (BX)
 	ADDQ       $+64, BX
 	ADDQ       $+64, SI
+	ADDQ       $+64, R10
 	CMPQ       CX, args_K+0(DI)
 	JEQ        skip_3
 	MOVQ       R14, DX
@@ -1569,6 +1731,7 @@ skip_3:
 	ADDQ          $+16, R13
 	CMPQ          R13, args_M+0(DI)
 	JLT           rows_1
+	VPTERNLOGD    $0x55, Z26, Z26, Z26
 	VEXTRACTI64X4 $0x01, Z26, Y1
 	VPMINUW       Y1, Y26, Y0
 	VEXTRACTI128  $0x01, Y0, X1
@@ -1600,13 +1763,13 @@ TEXT ·amxGEMVBF16(SB), $8264-26
 	BYTE $0x00
 
 skip_1:
-	MOVQ       args_AStep+0(DI), R9
-	MOVQ       args_BCol+0(DI), R8
-	MOVQ       $+64, R11
-	XORQ       R13, R13
-	XORQ       R14, R14
-	VPTERNLOGD $0xff, Z25, Z25, Z25
-	VMOVDQA64  Z25, Z26
+	MOVQ         args_AStep+0(DI), R9
+	MOVQ         args_BCol+0(DI), R8
+	MOVQ         $+64, R11
+	XORQ         R13, R13
+	XORQ         R14, R14
+	VPBROADCASTD ·constants+vectorConstants_wordsMinus2+0(SB), Z25
+	VPXORD       Z26, Z26, Z26
 
 rows_1:
 	// TILEZERO TMM0
@@ -1628,6 +1791,10 @@ skip_2:
 	MOVQ  R13, SI
 	IMULQ R9, SI
 	ADDQ  args_A+0(DI), SI
+	MOVQ  args_M+0(DI), R10
+	DECQ  R10
+	IMULQ R9, R10
+	ADDQ  args_A+0(DI), R10
 	MOVQ  args_B+0(DI), R12
 	MOVQ  args_Scales+0(DI), R15
 	LEAQ  (R15)(R13*4), R15
@@ -1636,12 +1803,20 @@ skip_2:
 iteration_1:
 	LEAQ       (BP)(R14*1), BX
 	MOVQ       SI, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z0
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z1
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z2
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z3
 	ADDQ       R9, AX
 	VUNPCKLPS  Z1, Z0, Z16
@@ -1656,12 +1831,20 @@ iteration_1:
 	VUNPCKLPD  Z3, Z1, Z16
 	VUNPCKHPD  Z3, Z1, Z3
 	VMOVAPS    Z16, Z1
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z4
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z5
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z6
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z7
 	ADDQ       R9, AX
 	VUNPCKLPS  Z5, Z4, Z16
@@ -1676,12 +1859,20 @@ iteration_1:
 	VUNPCKLPD  Z7, Z5, Z16
 	VUNPCKHPD  Z7, Z5, Z7
 	VMOVAPS    Z16, Z5
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z8
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z9
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z10
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z11
 	ADDQ       R9, AX
 	VUNPCKLPS  Z9, Z8, Z16
@@ -1696,12 +1887,20 @@ iteration_1:
 	VUNPCKLPD  Z11, Z9, Z16
 	VUNPCKHPD  Z11, Z9, Z11
 	VMOVAPS    Z16, Z9
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z12
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z13
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z14
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z15
 	ADDQ       R9, AX
 	VUNPCKLPS  Z13, Z12, Z16
@@ -1766,92 +1965,85 @@ iteration_1:
 	VMOVAPS    Z16, Z7
 	VMOVAPS    Z0, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z0, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z0, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z2, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z2, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z2, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z1, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z1, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z1, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z3, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z3, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z3, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z4, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z4, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z4, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z6, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z6, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z6, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z5, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z5, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z5, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z7, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z7, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z7, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z8, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z8, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z8, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z10, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z10, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z10, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z9, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z9, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z9, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z11, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z11, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z11, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z12, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z12, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z12, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z14, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z14, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z14, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z13, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z13, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z13, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z15, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z15, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z15, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	ADDQ       $+64, SI
+	ADDQ       $+64, R10
 	MOVQ       SI, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z0
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z1
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z2
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z3
 	ADDQ       R9, AX
 	VUNPCKLPS  Z1, Z0, Z16
@@ -1866,12 +2058,20 @@ iteration_1:
 	VUNPCKLPD  Z3, Z1, Z16
 	VUNPCKHPD  Z3, Z1, Z3
 	VMOVAPS    Z16, Z1
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z4
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z5
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z6
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z7
 	ADDQ       R9, AX
 	VUNPCKLPS  Z5, Z4, Z16
@@ -1886,12 +2086,20 @@ iteration_1:
 	VUNPCKLPD  Z7, Z5, Z16
 	VUNPCKHPD  Z7, Z5, Z7
 	VMOVAPS    Z16, Z5
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z8
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z9
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z10
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z11
 	ADDQ       R9, AX
 	VUNPCKLPS  Z9, Z8, Z16
@@ -1906,12 +2114,20 @@ iteration_1:
 	VUNPCKLPD  Z11, Z9, Z16
 	VUNPCKHPD  Z11, Z9, Z11
 	VMOVAPS    Z16, Z9
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z12
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z13
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z14
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z15
 	ADDQ       R9, AX
 	VUNPCKLPS  Z13, Z12, Z16
@@ -1976,85 +2192,70 @@ iteration_1:
 	VMOVAPS    Z16, Z7
 	VMOVAPS    Z0, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z0, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z0, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z2, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z2, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z2, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z1, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z1, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z1, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z3, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z3, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z3, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z4, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z4, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z4, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z6, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z6, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z6, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z5, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z5, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z5, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z7, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z7, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z7, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z8, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z8, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z8, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z10, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z10, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z10, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z9, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z9, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z9, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z11, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z11, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z11, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z12, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z12, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z12, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z14, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z14, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z14, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z13, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z13, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z13, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVAPS    Z15, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z15, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z15, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	ADDQ       $+64, SI
+	ADDQ       $+64, R10
 	CMPQ       CX, args_K+0(DI)
 	JEQ        skip_3
 	MOVQ       R14, DX
@@ -2152,6 +2353,7 @@ skip_3:
 	ADDQ          $+16, R13
 	CMPQ          R13, args_M+0(DI)
 	JLT           rows_1
+	VPTERNLOGD    $0x55, Z26, Z26, Z26
 	VEXTRACTI64X4 $0x01, Z26, Y1
 	VPMINUW       Y1, Y26, Y0
 	VEXTRACTI128  $0x01, Y0, X1
@@ -2190,13 +2392,13 @@ TEXT ·amxGEMVFP8(SB), $8264-26
 	BYTE $0x00
 
 skip_1:
-	MOVQ       args_AStep+0(DI), R9
-	MOVQ       args_BCol+0(DI), R8
-	MOVQ       $+64, R11
-	XORQ       R13, R13
-	XORQ       R14, R14
-	VPTERNLOGD $0xff, Z25, Z25, Z25
-	VMOVDQA64  Z25, Z26
+	MOVQ         args_AStep+0(DI), R9
+	MOVQ         args_BCol+0(DI), R8
+	MOVQ         $+64, R11
+	XORQ         R13, R13
+	XORQ         R14, R14
+	VPBROADCASTD ·constants+vectorConstants_wordsMinus2+0(SB), Z25
+	VPXORD       Z26, Z26, Z26
 
 rows_1:
 	// TILEZERO TMM0
@@ -2218,6 +2420,10 @@ skip_2:
 	MOVQ  R13, SI
 	IMULQ R9, SI
 	ADDQ  args_A+0(DI), SI
+	MOVQ  args_M+0(DI), R10
+	DECQ  R10
+	IMULQ R9, R10
+	ADDQ  args_A+0(DI), R10
 	MOVQ  args_B+0(DI), R12
 	MOVQ  args_Scales+0(DI), R15
 	LEAQ  (R15)(R13*4), R15
@@ -2226,12 +2432,20 @@ skip_2:
 iteration_1:
 	LEAQ       (BP)(R14*1), BX
 	MOVQ       SI, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z0
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z1
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z2
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z3
 	ADDQ       R9, AX
 	VPUNPCKLWD Z1, Z0, Z16
@@ -2246,12 +2460,20 @@ iteration_1:
 	VUNPCKLPS  Z3, Z1, Z16
 	VUNPCKHPS  Z3, Z1, Z3
 	VMOVAPS    Z16, Z1
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z4
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z5
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z6
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z7
 	ADDQ       R9, AX
 	VPUNPCKLWD Z5, Z4, Z16
@@ -2266,12 +2488,20 @@ iteration_1:
 	VUNPCKLPS  Z7, Z5, Z16
 	VUNPCKHPS  Z7, Z5, Z7
 	VMOVAPS    Z16, Z5
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z8
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z9
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z10
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z11
 	ADDQ       R9, AX
 	VPUNPCKLWD Z9, Z8, Z16
@@ -2286,12 +2516,20 @@ iteration_1:
 	VUNPCKLPS  Z11, Z9, Z16
 	VUNPCKHPS  Z11, Z9, Z11
 	VMOVAPS    Z16, Z9
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z12
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z13
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z14
 	ADDQ       R9, AX
+	CMPQ       AX, R10
+	CMOVQHI    R10, AX
 	VMOVUPS    (AX), Z15
 	ADDQ       R9, AX
 	VPUNPCKLWD Z13, Z12, Z16
@@ -2365,14 +2603,8 @@ iteration_1:
 	VPUNPCKHBW Z17, Z18, Z0
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVAPS    Z0, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z0, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVDQA64  Z2, Z17
 	VMOVDQA64  Z2, Z18
 	VPERMI2B   Z23, Z22, Z17
@@ -2384,14 +2616,8 @@ iteration_1:
 	VPUNPCKHBW Z17, Z18, Z2
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVAPS    Z2, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z2, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVDQA64  Z1, Z17
 	VMOVDQA64  Z1, Z18
 	VPERMI2B   Z23, Z22, Z17
@@ -2403,14 +2629,8 @@ iteration_1:
 	VPUNPCKHBW Z17, Z18, Z1
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVAPS    Z1, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z1, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVDQA64  Z3, Z17
 	VMOVDQA64  Z3, Z18
 	VPERMI2B   Z23, Z22, Z17
@@ -2422,14 +2642,8 @@ iteration_1:
 	VPUNPCKHBW Z17, Z18, Z3
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVAPS    Z3, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z3, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVDQA64  Z4, Z17
 	VMOVDQA64  Z4, Z18
 	VPERMI2B   Z23, Z22, Z17
@@ -2441,14 +2655,8 @@ iteration_1:
 	VPUNPCKHBW Z17, Z18, Z4
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVAPS    Z4, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z4, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVDQA64  Z6, Z17
 	VMOVDQA64  Z6, Z18
 	VPERMI2B   Z23, Z22, Z17
@@ -2460,14 +2668,8 @@ iteration_1:
 	VPUNPCKHBW Z17, Z18, Z6
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVAPS    Z6, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z6, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVDQA64  Z5, Z17
 	VMOVDQA64  Z5, Z18
 	VPERMI2B   Z23, Z22, Z17
@@ -2479,14 +2681,8 @@ iteration_1:
 	VPUNPCKHBW Z17, Z18, Z5
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVAPS    Z5, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z5, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVDQA64  Z7, Z17
 	VMOVDQA64  Z7, Z18
 	VPERMI2B   Z23, Z22, Z17
@@ -2498,14 +2694,8 @@ iteration_1:
 	VPUNPCKHBW Z17, Z18, Z7
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVAPS    Z7, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z7, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVDQA64  Z8, Z17
 	VMOVDQA64  Z8, Z18
 	VPERMI2B   Z23, Z22, Z17
@@ -2517,14 +2707,8 @@ iteration_1:
 	VPUNPCKHBW Z17, Z18, Z8
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVAPS    Z8, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z8, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVDQA64  Z10, Z17
 	VMOVDQA64  Z10, Z18
 	VPERMI2B   Z23, Z22, Z17
@@ -2536,14 +2720,8 @@ iteration_1:
 	VPUNPCKHBW Z17, Z18, Z10
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVAPS    Z10, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z10, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVDQA64  Z9, Z17
 	VMOVDQA64  Z9, Z18
 	VPERMI2B   Z23, Z22, Z17
@@ -2555,14 +2733,8 @@ iteration_1:
 	VPUNPCKHBW Z17, Z18, Z9
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVAPS    Z9, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z9, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVDQA64  Z11, Z17
 	VMOVDQA64  Z11, Z18
 	VPERMI2B   Z23, Z22, Z17
@@ -2574,14 +2746,8 @@ iteration_1:
 	VPUNPCKHBW Z17, Z18, Z11
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVAPS    Z11, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z11, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVDQA64  Z12, Z17
 	VMOVDQA64  Z12, Z18
 	VPERMI2B   Z23, Z22, Z17
@@ -2593,14 +2759,8 @@ iteration_1:
 	VPUNPCKHBW Z17, Z18, Z12
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVAPS    Z12, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z12, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVDQA64  Z14, Z17
 	VMOVDQA64  Z14, Z18
 	VPERMI2B   Z23, Z22, Z17
@@ -2612,14 +2772,8 @@ iteration_1:
 	VPUNPCKHBW Z17, Z18, Z14
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVAPS    Z14, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z14, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVDQA64  Z13, Z17
 	VMOVDQA64  Z13, Z18
 	VPERMI2B   Z23, Z22, Z17
@@ -2631,14 +2785,8 @@ iteration_1:
 	VPUNPCKHBW Z17, Z18, Z13
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVAPS    Z13, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z13, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVDQA64  Z15, Z17
 	VMOVDQA64  Z15, Z18
 	VPERMI2B   Z23, Z22, Z17
@@ -2650,15 +2798,10 @@ iteration_1:
 	VPUNPCKHBW Z17, Z18, Z15
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVAPS    Z15, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z15, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	ADDQ       $+64, SI
+	ADDQ       $+64, R10
 	CMPQ       CX, args_K+0(DI)
 	JEQ        skip_3
 	MOVQ       R14, DX
@@ -2756,6 +2899,7 @@ skip_3:
 	ADDQ          $+16, R13
 	CMPQ          R13, args_M+0(DI)
 	JLT           rows_1
+	VPTERNLOGD    $0x55, Z26, Z26, Z26
 	VEXTRACTI64X4 $0x01, Z26, Y1
 	VPMINUW       Y1, Y26, Y0
 	VEXTRACTI128  $0x01, Y0, X1
@@ -2791,13 +2935,13 @@ TEXT ·amxGEMVFP4(SB), $8264-26
 	BYTE $0x00
 
 skip_1:
-	MOVQ       args_AStep+0(DI), R9
-	MOVQ       args_BCol+0(DI), R8
-	MOVQ       $+64, R11
-	XORQ       R13, R13
-	XORQ       R14, R14
-	VPTERNLOGD $0xff, Z25, Z25, Z25
-	VMOVDQA64  Z25, Z26
+	MOVQ         args_AStep+0(DI), R9
+	MOVQ         args_BCol+0(DI), R8
+	MOVQ         $+64, R11
+	XORQ         R13, R13
+	XORQ         R14, R14
+	VPBROADCASTD ·constants+vectorConstants_wordsMinus2+0(SB), Z25
+	VPXORD       Z26, Z26, Z26
 
 rows_1:
 	// TILEZERO TMM0
@@ -2819,6 +2963,10 @@ skip_2:
 	MOVQ  R13, SI
 	IMULQ R9, SI
 	ADDQ  args_A+0(DI), SI
+	MOVQ  args_M+0(DI), R10
+	DECQ  R10
+	IMULQ R9, R10
+	ADDQ  args_A+0(DI), R10
 	MOVQ  args_B+0(DI), R12
 	MOVQ  args_Scales+0(DI), R15
 	LEAQ  (R15)(R13*4), R15
@@ -2957,6 +3105,8 @@ iteration_1:
 	VMOVAPS    Z16, Z7
 	VMOVUPS    (R15), Z19
 	ADDQ       args_ScalesLD+0(DI), R15
+	VPMULLW    Z19, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z0, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z0, Z0
@@ -2966,9 +3116,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z0, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z0, Z0
@@ -2978,9 +3125,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z0, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z0, Z0
@@ -2990,9 +3134,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z0, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z0, Z0
@@ -3002,9 +3143,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z2, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z2, Z2
@@ -3014,9 +3152,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z2, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z2, Z2
@@ -3026,9 +3161,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z2, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z2, Z2
@@ -3038,9 +3170,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z2, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z2, Z2
@@ -3050,11 +3179,10 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVUPS    (R15), Z19
 	ADDQ       args_ScalesLD+0(DI), R15
+	VPMULLW    Z19, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z1, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z1, Z1
@@ -3064,9 +3192,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z1, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z1, Z1
@@ -3076,9 +3201,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z1, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z1, Z1
@@ -3088,9 +3210,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z1, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z1, Z1
@@ -3100,9 +3219,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z3, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z3, Z3
@@ -3112,9 +3228,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z3, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z3, Z3
@@ -3124,9 +3237,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z3, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z3, Z3
@@ -3136,9 +3246,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z3, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z3, Z3
@@ -3148,11 +3255,10 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVUPS    (R15), Z19
 	ADDQ       args_ScalesLD+0(DI), R15
+	VPMULLW    Z19, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z4, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z4, Z4
@@ -3162,9 +3268,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z4, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z4, Z4
@@ -3174,9 +3277,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z4, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z4, Z4
@@ -3186,9 +3286,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z4, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z4, Z4
@@ -3198,9 +3295,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z6, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z6, Z6
@@ -3210,9 +3304,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z6, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z6, Z6
@@ -3222,9 +3313,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z6, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z6, Z6
@@ -3234,9 +3322,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z6, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z6, Z6
@@ -3246,11 +3331,10 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVUPS    (R15), Z19
 	ADDQ       args_ScalesLD+0(DI), R15
+	VPMULLW    Z19, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z5, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z5, Z5
@@ -3260,9 +3344,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z5, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z5, Z5
@@ -3272,9 +3353,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z5, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z5, Z5
@@ -3284,9 +3362,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z5, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z5, Z5
@@ -3296,9 +3371,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z7, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z7, Z7
@@ -3308,9 +3380,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z7, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z7, Z7
@@ -3320,9 +3389,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z7, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z7, Z7
@@ -3332,9 +3398,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z7, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z7, Z7
@@ -3344,11 +3407,10 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVUPS    (R15), Z19
 	ADDQ       args_ScalesLD+0(DI), R15
+	VPMULLW    Z19, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z8, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z8, Z8
@@ -3358,9 +3420,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z8, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z8, Z8
@@ -3370,9 +3429,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z8, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z8, Z8
@@ -3382,9 +3438,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z8, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z8, Z8
@@ -3394,9 +3447,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z10, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z10, Z10
@@ -3406,9 +3456,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z10, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z10, Z10
@@ -3418,9 +3465,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z10, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z10, Z10
@@ -3430,9 +3474,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z10, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z10, Z10
@@ -3442,11 +3483,10 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVUPS    (R15), Z19
 	ADDQ       args_ScalesLD+0(DI), R15
+	VPMULLW    Z19, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z9, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z9, Z9
@@ -3456,9 +3496,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z9, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z9, Z9
@@ -3468,9 +3505,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z9, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z9, Z9
@@ -3480,9 +3514,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z9, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z9, Z9
@@ -3492,9 +3523,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z11, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z11, Z11
@@ -3504,9 +3532,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z11, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z11, Z11
@@ -3516,9 +3541,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z11, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z11, Z11
@@ -3528,9 +3550,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z11, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z11, Z11
@@ -3540,11 +3559,10 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVUPS    (R15), Z19
 	ADDQ       args_ScalesLD+0(DI), R15
+	VPMULLW    Z19, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z12, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z12, Z12
@@ -3554,9 +3572,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z12, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z12, Z12
@@ -3566,9 +3581,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z12, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z12, Z12
@@ -3578,9 +3590,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z12, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z12, Z12
@@ -3590,9 +3599,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z14, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z14, Z14
@@ -3602,9 +3608,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z14, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z14, Z14
@@ -3614,9 +3617,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z14, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z14, Z14
@@ -3626,9 +3626,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z14, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z14, Z14
@@ -3638,11 +3635,10 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VMOVUPS    (R15), Z19
 	ADDQ       args_ScalesLD+0(DI), R15
+	VPMULLW    Z19, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z13, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z13, Z13
@@ -3652,9 +3648,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z13, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z13, Z13
@@ -3664,9 +3657,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z13, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z13, Z13
@@ -3676,9 +3666,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z13, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z13, Z13
@@ -3688,9 +3675,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z15, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z15, Z15
@@ -3700,9 +3684,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z15, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z15, Z15
@@ -3712,9 +3693,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z15, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z15, Z15
@@ -3724,9 +3702,6 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	VPERMPS    Z20, Z15, Z18
 	VMULPS     Z19, Z18, Z18
 	VPSRLD     $0x04, Z15, Z15
@@ -3736,10 +3711,8 @@ iteration_1:
 	VPALIGNR   $0x02, Z18, Z18, K3, Z16
 	VMOVAPS    Z16, (BX)
 	ADDQ       $+64, BX
-	VPSLLW     $0x01, Z16, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
 	ADDQ       $+64, SI
+	ADDQ       $+64, R10
 	CMPQ       CX, args_K+0(DI)
 	JEQ        skip_3
 	MOVQ       R14, DX
@@ -3909,6 +3882,7 @@ skip_3:
 	ADDQ          $+16, R13
 	CMPQ          R13, args_M+0(DI)
 	JLT           rows_1
+	VPTERNLOGD    $0x55, Z26, Z26, Z26
 	VEXTRACTI64X4 $0x01, Z26, Y1
 	VPMINUW       Y1, Y26, Y0
 	VEXTRACTI128  $0x01, Y0, X1
@@ -3920,12 +3894,10 @@ skip_3:
 	RET
 
 // func amxColumnBF16(p uintptr, tiles uintptr) uint16
-TEXT ·amxColumnBF16(SB), $8256-18
+TEXT ·amxColumnBF16(SB), NOSPLIT, $64-18
 	MOVQ p+0(FP), DI
 	MOVQ tiles+8(FP), AX
-	LEAQ 63(SP), BP
-	ANDQ $-64, BP
-	MOVQ BP, DX
+	MOVQ SP, DX
 
 	// STTILECFG (DX)
 	LONG      $0x4979e2c4
@@ -3940,514 +3912,81 @@ TEXT ·amxColumnBF16(SB), $8256-18
 	BYTE $0x00
 
 skip_1:
-	MOVQ       args_A+0(DI), SI
-	MOVQ       args_B+0(DI), R12
-	MOVQ       args_AStep+0(DI), R9
-	MOVQ       args_K+0(DI), CX
-	MOVQ       $+128, R11
-	MOVQ       $+4, R8
-	XORQ       R14, R14
-	VPTERNLOGD $0xff, Z25, Z25, Z25
-	VMOVDQA64  Z25, Z26
+	MOVQ         args_A+0(DI), SI
+	MOVQ         args_B+0(DI), BX
+	MOVQ         args_AStep+0(DI), R11
+	MOVQ         args_K+0(DI), CX
+	MOVQ         $+4, R8
+	VPBROADCASTD ·constants+vectorConstants_wordsMinus2+0(SB), Z25
+	VPXORD       Z26, Z26, Z26
 
 	// TILEZERO TMM0
-	LONG $0x497be2c4
-	BYTE $0xc0
+	LONG  $0x497be2c4
+	BYTE  $0xc0
+	TESTQ CX, CX
+	JLE   skip_2
 
-	// TILEZERO TMM1
-	LONG $0x497be2c4
-	BYTE $0xc8
-
-iteration_1:
-	LEAQ    (BP)(R14*1), BX
+loop_1:
 	MOVQ    SI, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, (BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 64(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 128(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 192(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 256(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 320(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 384(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 448(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 512(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 576(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 640(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 704(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 768(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 832(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 896(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 960(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 1024(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 1088(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 1152(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 1216(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 1280(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 1344(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 1408(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 1472(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 1536(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 1600(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 1664(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 1728(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 1792(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 1856(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 1920(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 1984(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 2048(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 2112(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 2176(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 2240(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 2304(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 2368(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 2432(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 2496(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 2560(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 2624(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 2688(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 2752(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 2816(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 2880(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 2944(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 3008(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 3072(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 3136(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 3200(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 3264(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 3328(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 3392(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 3456(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 3520(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 3584(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 3648(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 3712(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 3776(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 3840(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 3904(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	VMOVUPS (AX), Z0
-	VMOVAPS Z0, 3968(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	VMOVUPS 64(AX), Z0
-	VMOVAPS Z0, 4032(BX)
-	VPSLLW  $0x01, Z0, Z1
-	VPADDW  Z25, Z1, Z1
-	VPMINUW Z1, Z26, Z26
-	ADDQ    R9, AX
-	ADDQ    $+128, SI
-	CMPQ    CX, args_K+0(DI)
-	JEQ     skip_2
-	MOVQ    R14, DX
-	XORQ    $+4096, DX
-	ADDQ    BP, DX
-	LEAQ    2048(DX), BX
+	MOVQ    args_M+0(DI), R10
+	PCALIGN $0x20
 
-	// TILELOADD (R12)(R8*1), TMM6
-	LONG $0x4b7b82c4
+row_1:
+	VPMULLW    (AX), Z25, Z1
+	VPMAXUW    Z1, Z26, Z26
+	PREFETCHT0 256(AX)
+	VPMULLW    64(AX), Z25, Z1
+	VPMAXUW    Z1, Z26, Z26
+	PREFETCHT0 320(AX)
+	ADDQ       R11, AX
+	DECQ       R10
+	JNZ        row_1
+
+	// TILELOADD (BX)(R8*1), TMM6
+	LONG $0x4b7ba2c4
 	BYTE $0x74
-	BYTE $0x04
+	BYTE $0x03
 	BYTE $0x00
 
-	// TILELOADD (DX)(R11*1), TMM2
+	// TILELOADD (SI)(R11*1), TMM2
 	LONG $0x4b7ba2c4
 	BYTE $0x54
-	BYTE $0x1a
+	BYTE $0x1e
 	BYTE $0x00
 
 	// TDPBF16PS TMM6, TMM2, TMM0
 	LONG $0x5c4ae2c4
 	BYTE $0xc2
 
-	// TILELOADD (BX)(R11*1), TMM3
+	// TILELOADD 64(BX)(R8*1), TMM7
+	LONG $0x4b7ba2c4
+	BYTE $0x7c
+	BYTE $0x03
+	BYTE $0x40
+
+	// TILELOADD 64(SI)(R11*1), TMM3
 	LONG $0x4b7ba2c4
 	BYTE $0x5c
-	BYTE $0x1b
-	BYTE $0x00
-
-	// TDPBF16PS TMM6, TMM3, TMM1
-	LONG $0x5c4ae2c4
-	BYTE $0xcb
-
-	// TILELOADD 64(R12)(R8*1), TMM7
-	LONG $0x4b7b82c4
-	BYTE $0x7c
-	BYTE $0x04
+	BYTE $0x1e
 	BYTE $0x40
 
-	// TILELOADD 64(DX)(R11*1), TMM4
-	LONG $0x4b7ba2c4
-	BYTE $0x64
-	BYTE $0x1a
-	BYTE $0x40
-
-	// TDPBF16PS TMM7, TMM4, TMM0
+	// TDPBF16PS TMM7, TMM3, TMM0
 	LONG $0x5c42e2c4
-	BYTE $0xc4
-
-	// TILELOADD 64(BX)(R11*1), TMM5
-	LONG $0x4b7ba2c4
-	BYTE $0x6c
-	BYTE $0x1b
-	BYTE $0x40
-
-	// TDPBF16PS TMM7, TMM5, TMM1
-	LONG $0x5c42e2c4
-	BYTE $0xcd
-	ADDQ $+128, R12
+	BYTE $0xc3
+	ADDQ $+128, BX
+	ADDQ $+128, SI
+	SUBQ $+32, CX
+	JGT  loop_1
 
 skip_2:
-	XORQ $+4096, R14
-	SUBQ $+32, CX
-	JGT  iteration_1
-	MOVQ R14, DX
-	XORQ $+4096, DX
-	ADDQ BP, DX
-	LEAQ 2048(DX), BX
-
-	// TILELOADD (R12)(R8*1), TMM6
-	LONG $0x4b7b82c4
-	BYTE $0x74
-	BYTE $0x04
-	BYTE $0x00
-
-	// TILELOADD (DX)(R11*1), TMM2
-	LONG $0x4b7ba2c4
-	BYTE $0x54
-	BYTE $0x1a
-	BYTE $0x00
-
-	// TDPBF16PS TMM6, TMM2, TMM0
-	LONG $0x5c4ae2c4
-	BYTE $0xc2
-
-	// TILELOADD (BX)(R11*1), TMM3
-	LONG $0x4b7ba2c4
-	BYTE $0x5c
-	BYTE $0x1b
-	BYTE $0x00
-
-	// TDPBF16PS TMM6, TMM3, TMM1
-	LONG $0x5c4ae2c4
-	BYTE $0xcb
-
-	// TILELOADD 64(R12)(R8*1), TMM7
-	LONG $0x4b7b82c4
-	BYTE $0x7c
-	BYTE $0x04
-	BYTE $0x40
-
-	// TILELOADD 64(DX)(R11*1), TMM4
-	LONG $0x4b7ba2c4
-	BYTE $0x64
-	BYTE $0x1a
-	BYTE $0x40
-
-	// TDPBF16PS TMM7, TMM4, TMM0
-	LONG $0x5c42e2c4
-	BYTE $0xc4
-
-	// TILELOADD 64(BX)(R11*1), TMM5
-	LONG $0x4b7ba2c4
-	BYTE $0x6c
-	BYTE $0x1b
-	BYTE $0x40
-
-	// TDPBF16PS TMM7, TMM5, TMM1
-	LONG $0x5c42e2c4
-	BYTE $0xcd
-	ADDQ $+128, R12
 	MOVQ args_To+0(DI), AX
 
 	// TILESTORED (AX)(R8*1), TMM0
-	LONG $0x4b7aa2c4
-	BYTE $0x44
-	BYTE $0x00
-	BYTE $0x00
-
-	// TILESTORED 64(AX)(R8*1), TMM1
 	LONG          $0x4b7aa2c4
-	BYTE          $0x4c
+	BYTE          $0x44
 	BYTE          $0x00
-	BYTE          $0x40
+	BYTE          $0x00
+	VPTERNLOGD    $0x55, Z26, Z26, Z26
 	VEXTRACTI64X4 $0x01, Z26, Y1
 	VPMINUW       Y1, Y26, Y0
 	VEXTRACTI128  $0x01, Y0, X1
@@ -4470,6 +4009,7 @@ TEXT ·imitateTilesAxpy(SB), $576-8
 	MOVQ         args_A+0(DI), SI
 	MOVQ         args_AStep+0(DI), R11
 	XORQ         R13, R13
+	IMUL3Q       $+64, R11, R14
 	MOVQ         args_N+0(DI), AX
 	CMPQ         AX, $+3
 	JGT          width4_1
@@ -4492,7 +4032,7 @@ panel_1:
 	VPXORD       Z17, Z17, Z17
 	MOVQ         SI, AX
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4500,7 +4040,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z8
 	VFMADD231PS  Z25, Z26, Z9
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4508,7 +4048,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z16
 	VFMADD231PS  Z25, Z26, Z17
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4516,7 +4056,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z8
 	VFMADD231PS  Z25, Z26, Z9
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4524,7 +4064,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z16
 	VFMADD231PS  Z25, Z26, Z17
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4532,7 +4072,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z8
 	VFMADD231PS  Z25, Z26, Z9
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4540,7 +4080,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z16
 	VFMADD231PS  Z25, Z26, Z17
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4548,7 +4088,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z8
 	VFMADD231PS  Z25, Z26, Z9
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4556,7 +4096,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z16
 	VFMADD231PS  Z25, Z26, Z17
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4564,7 +4104,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z8
 	VFMADD231PS  Z25, Z26, Z9
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4572,7 +4112,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z16
 	VFMADD231PS  Z25, Z26, Z17
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4580,7 +4120,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z8
 	VFMADD231PS  Z25, Z26, Z9
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4588,7 +4128,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z16
 	VFMADD231PS  Z25, Z26, Z17
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4596,7 +4136,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z8
 	VFMADD231PS  Z25, Z26, Z9
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4604,7 +4144,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z16
 	VFMADD231PS  Z25, Z26, Z17
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4612,7 +4152,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z8
 	VFMADD231PS  Z25, Z26, Z9
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4620,7 +4160,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z16
 	VFMADD231PS  Z25, Z26, Z17
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4628,7 +4168,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z8
 	VFMADD231PS  Z25, Z26, Z9
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4636,7 +4176,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z16
 	VFMADD231PS  Z25, Z26, Z17
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4644,7 +4184,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z8
 	VFMADD231PS  Z25, Z26, Z9
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4652,7 +4192,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z16
 	VFMADD231PS  Z25, Z26, Z17
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4660,7 +4200,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z8
 	VFMADD231PS  Z25, Z26, Z9
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4668,7 +4208,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z16
 	VFMADD231PS  Z25, Z26, Z17
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4676,7 +4216,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z8
 	VFMADD231PS  Z25, Z26, Z9
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4684,7 +4224,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z16
 	VFMADD231PS  Z25, Z26, Z17
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4692,7 +4232,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z8
 	VFMADD231PS  Z25, Z26, Z9
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4700,7 +4240,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z16
 	VFMADD231PS  Z25, Z26, Z17
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4708,7 +4248,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z8
 	VFMADD231PS  Z25, Z26, Z9
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4716,7 +4256,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z16
 	VFMADD231PS  Z25, Z26, Z17
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4724,7 +4264,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z8
 	VFMADD231PS  Z25, Z26, Z9
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4732,7 +4272,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z16
 	VFMADD231PS  Z25, Z26, Z17
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4740,7 +4280,7 @@ panel_1:
 	VFMADD231PS  Z24, Z26, Z8
 	VFMADD231PS  Z25, Z26, Z9
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4813,7 +4353,7 @@ panel_2:
 	VPXORD       Z19, Z19, Z19
 	MOVQ         SI, AX
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4824,7 +4364,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z10
 	VFMADD231PS  Z25, Z26, Z11
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4835,7 +4375,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z18
 	VFMADD231PS  Z25, Z26, Z19
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4846,7 +4386,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z10
 	VFMADD231PS  Z25, Z26, Z11
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4857,7 +4397,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z18
 	VFMADD231PS  Z25, Z26, Z19
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4868,7 +4408,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z10
 	VFMADD231PS  Z25, Z26, Z11
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4879,7 +4419,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z18
 	VFMADD231PS  Z25, Z26, Z19
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4890,7 +4430,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z10
 	VFMADD231PS  Z25, Z26, Z11
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4901,7 +4441,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z18
 	VFMADD231PS  Z25, Z26, Z19
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4912,7 +4452,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z10
 	VFMADD231PS  Z25, Z26, Z11
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4923,7 +4463,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z18
 	VFMADD231PS  Z25, Z26, Z19
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4934,7 +4474,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z10
 	VFMADD231PS  Z25, Z26, Z11
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4945,7 +4485,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z18
 	VFMADD231PS  Z25, Z26, Z19
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4956,7 +4496,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z10
 	VFMADD231PS  Z25, Z26, Z11
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4967,7 +4507,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z18
 	VFMADD231PS  Z25, Z26, Z19
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4978,7 +4518,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z10
 	VFMADD231PS  Z25, Z26, Z11
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -4989,7 +4529,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z18
 	VFMADD231PS  Z25, Z26, Z19
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5000,7 +4540,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z10
 	VFMADD231PS  Z25, Z26, Z11
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5011,7 +4551,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z18
 	VFMADD231PS  Z25, Z26, Z19
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5022,7 +4562,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z10
 	VFMADD231PS  Z25, Z26, Z11
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5033,7 +4573,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z18
 	VFMADD231PS  Z25, Z26, Z19
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5044,7 +4584,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z10
 	VFMADD231PS  Z25, Z26, Z11
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5055,7 +4595,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z18
 	VFMADD231PS  Z25, Z26, Z19
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5066,7 +4606,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z10
 	VFMADD231PS  Z25, Z26, Z11
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5077,7 +4617,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z18
 	VFMADD231PS  Z25, Z26, Z19
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5088,7 +4628,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z10
 	VFMADD231PS  Z25, Z26, Z11
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5099,7 +4639,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z18
 	VFMADD231PS  Z25, Z26, Z19
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5110,7 +4650,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z10
 	VFMADD231PS  Z25, Z26, Z11
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5121,7 +4661,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z18
 	VFMADD231PS  Z25, Z26, Z19
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5132,7 +4672,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z10
 	VFMADD231PS  Z25, Z26, Z11
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5143,7 +4683,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z18
 	VFMADD231PS  Z25, Z26, Z19
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5154,7 +4694,7 @@ panel_2:
 	VFMADD231PS  Z24, Z26, Z10
 	VFMADD231PS  Z25, Z26, Z11
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5257,7 +4797,7 @@ panel_3:
 	VPXORD       Z21, Z21, Z21
 	MOVQ         SI, AX
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5271,7 +4811,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z12
 	VFMADD231PS  Z25, Z26, Z13
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5285,7 +4825,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z20
 	VFMADD231PS  Z25, Z26, Z21
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5299,7 +4839,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z12
 	VFMADD231PS  Z25, Z26, Z13
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5313,7 +4853,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z20
 	VFMADD231PS  Z25, Z26, Z21
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5327,7 +4867,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z12
 	VFMADD231PS  Z25, Z26, Z13
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5341,7 +4881,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z20
 	VFMADD231PS  Z25, Z26, Z21
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5355,7 +4895,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z12
 	VFMADD231PS  Z25, Z26, Z13
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5369,7 +4909,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z20
 	VFMADD231PS  Z25, Z26, Z21
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5383,7 +4923,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z12
 	VFMADD231PS  Z25, Z26, Z13
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5397,7 +4937,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z20
 	VFMADD231PS  Z25, Z26, Z21
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5411,7 +4951,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z12
 	VFMADD231PS  Z25, Z26, Z13
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5425,7 +4965,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z20
 	VFMADD231PS  Z25, Z26, Z21
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5439,7 +4979,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z12
 	VFMADD231PS  Z25, Z26, Z13
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5453,7 +4993,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z20
 	VFMADD231PS  Z25, Z26, Z21
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5467,7 +5007,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z12
 	VFMADD231PS  Z25, Z26, Z13
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5481,7 +5021,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z20
 	VFMADD231PS  Z25, Z26, Z21
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5495,7 +5035,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z12
 	VFMADD231PS  Z25, Z26, Z13
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5509,7 +5049,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z20
 	VFMADD231PS  Z25, Z26, Z21
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5523,7 +5063,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z12
 	VFMADD231PS  Z25, Z26, Z13
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5537,7 +5077,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z20
 	VFMADD231PS  Z25, Z26, Z21
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5551,7 +5091,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z12
 	VFMADD231PS  Z25, Z26, Z13
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5565,7 +5105,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z20
 	VFMADD231PS  Z25, Z26, Z21
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5579,7 +5119,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z12
 	VFMADD231PS  Z25, Z26, Z13
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5593,7 +5133,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z20
 	VFMADD231PS  Z25, Z26, Z21
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5607,7 +5147,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z12
 	VFMADD231PS  Z25, Z26, Z13
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5621,7 +5161,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z20
 	VFMADD231PS  Z25, Z26, Z21
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5635,7 +5175,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z12
 	VFMADD231PS  Z25, Z26, Z13
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5649,7 +5189,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z20
 	VFMADD231PS  Z25, Z26, Z21
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5663,7 +5203,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z12
 	VFMADD231PS  Z25, Z26, Z13
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5677,7 +5217,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z20
 	VFMADD231PS  Z25, Z26, Z21
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5691,7 +5231,7 @@ panel_3:
 	VFMADD231PS  Z24, Z26, Z12
 	VFMADD231PS  Z25, Z26, Z13
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5824,7 +5364,7 @@ panel_4:
 	VPXORD       Z23, Z23, Z23
 	MOVQ         SI, AX
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5841,7 +5381,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z14
 	VFMADD231PS  Z25, Z26, Z15
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5858,7 +5398,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z22
 	VFMADD231PS  Z25, Z26, Z23
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5875,7 +5415,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z14
 	VFMADD231PS  Z25, Z26, Z15
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5892,7 +5432,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z22
 	VFMADD231PS  Z25, Z26, Z23
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5909,7 +5449,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z14
 	VFMADD231PS  Z25, Z26, Z15
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5926,7 +5466,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z22
 	VFMADD231PS  Z25, Z26, Z23
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5943,7 +5483,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z14
 	VFMADD231PS  Z25, Z26, Z15
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5960,7 +5500,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z22
 	VFMADD231PS  Z25, Z26, Z23
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5977,7 +5517,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z14
 	VFMADD231PS  Z25, Z26, Z15
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -5994,7 +5534,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z22
 	VFMADD231PS  Z25, Z26, Z23
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -6011,7 +5551,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z14
 	VFMADD231PS  Z25, Z26, Z15
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -6028,7 +5568,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z22
 	VFMADD231PS  Z25, Z26, Z23
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -6045,7 +5585,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z14
 	VFMADD231PS  Z25, Z26, Z15
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -6062,7 +5602,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z22
 	VFMADD231PS  Z25, Z26, Z23
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -6079,7 +5619,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z14
 	VFMADD231PS  Z25, Z26, Z15
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -6096,7 +5636,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z22
 	VFMADD231PS  Z25, Z26, Z23
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -6113,7 +5653,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z14
 	VFMADD231PS  Z25, Z26, Z15
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -6130,7 +5670,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z22
 	VFMADD231PS  Z25, Z26, Z23
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -6147,7 +5687,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z14
 	VFMADD231PS  Z25, Z26, Z15
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -6164,7 +5704,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z22
 	VFMADD231PS  Z25, Z26, Z23
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -6181,7 +5721,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z14
 	VFMADD231PS  Z25, Z26, Z15
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -6198,7 +5738,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z22
 	VFMADD231PS  Z25, Z26, Z23
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -6215,7 +5755,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z14
 	VFMADD231PS  Z25, Z26, Z15
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -6232,7 +5772,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z22
 	VFMADD231PS  Z25, Z26, Z23
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -6249,7 +5789,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z14
 	VFMADD231PS  Z25, Z26, Z15
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -6266,7 +5806,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z22
 	VFMADD231PS  Z25, Z26, Z23
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -6283,7 +5823,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z14
 	VFMADD231PS  Z25, Z26, Z15
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -6300,7 +5840,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z22
 	VFMADD231PS  Z25, Z26, Z23
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -6317,7 +5857,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z14
 	VFMADD231PS  Z25, Z26, Z15
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -6334,7 +5874,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z22
 	VFMADD231PS  Z25, Z26, Z23
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25
@@ -6351,7 +5891,7 @@ panel_4:
 	VFMADD231PS  Z24, Z26, Z14
 	VFMADD231PS  Z25, Z26, Z15
 	VMOVUPS      (AX), Z25
-	PREFETCHT1   256(AX)
+	PREFETCHT1   (AX)(R14*1)
 	ADDQ         R11, AX
 	VPSLLD       $0x10, Z25, Z24
 	VPANDD       Z31, Z25, Z25

@@ -36,32 +36,90 @@ else_1:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
-	VMOVUPS     32(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+8, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     48(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+12, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_2:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	LEAQ  (SI)(R11*4), DX
-	LEAQ  (DX)(R11*4), R13
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    64(BP), DX
+	ADDQ    $+8, DX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    DX, CX
+	CMOVQGT CX, DX
+	IMULQ   R11, DX
+	ADDQ    args_A+0(DI), DX
+	MOVQ    64(BP), R13
+	ADDQ    $+12, R13
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    R13, CX
+	CMOVQGT CX, R13
+	IMULQ   R11, R13
+	ADDQ    args_A+0(DI), R13
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_1:
 	VPXORD  Z0, Z0, Z0
@@ -75,6 +133,22 @@ block_1:
 	PCALIGN $0x20
 
 iteration_1:
+	PREFETCHT0      256(AX)
+	PREFETCHT0      256(AX)(R11*1)
+	PREFETCHT0      256(AX)(R11*2)
+	PREFETCHT0      256(AX)(R12*1)
+	PREFETCHT0      256(SI)
+	PREFETCHT0      256(SI)(R11*1)
+	PREFETCHT0      256(SI)(R11*2)
+	PREFETCHT0      256(SI)(R12*1)
+	PREFETCHT0      320(AX)
+	PREFETCHT0      320(AX)(R11*1)
+	PREFETCHT0      320(AX)(R11*2)
+	PREFETCHT0      320(AX)(R12*1)
+	PREFETCHT0      320(SI)
+	PREFETCHT0      320(SI)(R11*1)
+	PREFETCHT0      320(SI)(R11*2)
+	PREFETCHT0      320(SI)(R12*1)
 	VMOVUPS         (AX), Y20
 	VINSERTF64X4    $0x01, (AX)(R11*1), Z20, Z20
 	VMOVUPS         (AX)(R11*2), Y18
@@ -147,6 +221,22 @@ iteration_1:
 	VBROADCASTF32X4 112(BX), Z24
 	VFMADD231PS     Z18, Z24, Z0
 	VFMADD231PS     Z19, Z24, Z1
+	PREFETCHT0      256(DX)
+	PREFETCHT0      256(DX)(R11*1)
+	PREFETCHT0      256(DX)(R11*2)
+	PREFETCHT0      256(DX)(R12*1)
+	PREFETCHT0      256(R13)
+	PREFETCHT0      256(R13)(R11*1)
+	PREFETCHT0      256(R13)(R11*2)
+	PREFETCHT0      256(R13)(R12*1)
+	PREFETCHT0      320(DX)
+	PREFETCHT0      320(DX)(R11*1)
+	PREFETCHT0      320(DX)(R11*2)
+	PREFETCHT0      320(DX)(R12*1)
+	PREFETCHT0      320(R13)
+	PREFETCHT0      320(R13)(R11*1)
+	PREFETCHT0      320(R13)(R11*2)
+	PREFETCHT0      320(R13)(R12*1)
 	VMOVUPS         (DX), Y20
 	VINSERTF64X4    $0x01, (DX)(R11*1), Z20, Z20
 	VMOVUPS         (DX)(R11*2), Y18
@@ -263,20 +353,52 @@ iteration_1:
 	MOVL            $0x00001111, AX
 	KMOVW           AX, K1
 	MOVQ            64(BP), AX
+	ADDQ            $+0, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
 	SHLQ            $0x02, AX
 	ADDQ            args_To+0(DI), AX
 	VMOVAPS         128(BP), Z16
 	VCOMPRESSPS.Z   Z16, K1, Z16
 	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+4, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
 	VMOVAPS         192(BP), Z16
 	VCOMPRESSPS.Z   Z16, K1, Z16
-	VMOVUPS         X16, 16(AX)
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+8, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
 	VMOVAPS         256(BP), Z16
 	VCOMPRESSPS.Z   Z16, K1, Z16
-	VMOVUPS         X16, 32(AX)
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+12, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
 	VMOVAPS         320(BP), Z16
 	VCOMPRESSPS.Z   Z16, K1, Z16
-	VMOVUPS         X16, 48(AX)
+	VMOVUPS         X16, (AX)
 	ADDQ            args_ToLD+0(DI), AX
 	MOVQ            64(BP), AX
 	ADDQ            $+16, AX
@@ -304,45 +426,106 @@ else_2:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
-	VMOVUPS     32(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 448(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+8, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     48(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+12, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 448(BP)
-	VMOVUPS     32(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     48(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_3:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	LEAQ  (SI)(R11*4), DX
-	LEAQ  (DX)(R11*4), R13
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    64(BP), DX
+	ADDQ    $+8, DX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    DX, CX
+	CMOVQGT CX, DX
+	IMULQ   R11, DX
+	ADDQ    args_A+0(DI), DX
+	MOVQ    64(BP), R13
+	ADDQ    $+12, R13
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    R13, CX
+	CMOVQGT CX, R13
+	IMULQ   R11, R13
+	ADDQ    args_A+0(DI), R13
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_2:
 	VPXORD  Z0, Z0, Z0
@@ -360,21 +543,22 @@ block_2:
 	PCALIGN $0x20
 
 iteration_2:
-	PREFETCHT1      64(R14)
-	PREFETCHT1      128(R14)
-	PREFETCHT1      192(R14)
-	PREFETCHT1      256(R14)
-	PREFETCHT1      320(R14)
-	PREFETCHT1      384(R14)
-	PREFETCHT1      448(R14)
-	PREFETCHT1      512(R14)
-	PREFETCHT1      576(R14)
-	PREFETCHT1      640(R14)
-	PREFETCHT1      704(R14)
-	PREFETCHT1      768(R14)
-	PREFETCHT1      832(R14)
-	PREFETCHT1      896(R14)
-	PREFETCHT1      960(R14)
+	PREFETCHT0      256(AX)
+	PREFETCHT0      256(AX)(R11*1)
+	PREFETCHT0      256(AX)(R11*2)
+	PREFETCHT0      256(AX)(R12*1)
+	PREFETCHT0      256(SI)
+	PREFETCHT0      256(SI)(R11*1)
+	PREFETCHT0      256(SI)(R11*2)
+	PREFETCHT0      256(SI)(R12*1)
+	PREFETCHT0      320(AX)
+	PREFETCHT0      320(AX)(R11*1)
+	PREFETCHT0      320(AX)(R11*2)
+	PREFETCHT0      320(AX)(R12*1)
+	PREFETCHT0      320(SI)
+	PREFETCHT0      320(SI)(R11*1)
+	PREFETCHT0      320(SI)(R11*2)
+	PREFETCHT0      320(SI)(R12*1)
 	VMOVUPS         (AX), Y20
 	VINSERTF64X4    $0x01, (AX)(R11*1), Z20, Z20
 	VMOVUPS         (AX)(R11*2), Y18
@@ -471,22 +655,22 @@ iteration_2:
 	VBROADCASTF32X4 112(BX)(R8*1), Z24
 	VFMADD231PS     Z18, Z24, Z4
 	VFMADD231PS     Z19, Z24, Z5
-	PREFETCHT1      1024(R14)
-	PREFETCHT1      1088(R14)
-	PREFETCHT1      1152(R14)
-	PREFETCHT1      1216(R14)
-	PREFETCHT1      1280(R14)
-	PREFETCHT1      1344(R14)
-	PREFETCHT1      1408(R14)
-	PREFETCHT1      1472(R14)
-	PREFETCHT1      1536(R14)
-	PREFETCHT1      1600(R14)
-	PREFETCHT1      1664(R14)
-	PREFETCHT1      1728(R14)
-	PREFETCHT1      1792(R14)
-	PREFETCHT1      1856(R14)
-	PREFETCHT1      1920(R14)
-	PREFETCHT1      1984(R14)
+	PREFETCHT0      256(DX)
+	PREFETCHT0      256(DX)(R11*1)
+	PREFETCHT0      256(DX)(R11*2)
+	PREFETCHT0      256(DX)(R12*1)
+	PREFETCHT0      256(R13)
+	PREFETCHT0      256(R13)(R11*1)
+	PREFETCHT0      256(R13)(R11*2)
+	PREFETCHT0      256(R13)(R12*1)
+	PREFETCHT0      320(DX)
+	PREFETCHT0      320(DX)(R11*1)
+	PREFETCHT0      320(DX)(R11*2)
+	PREFETCHT0      320(DX)(R12*1)
+	PREFETCHT0      320(R13)
+	PREFETCHT0      320(R13)(R11*1)
+	PREFETCHT0      320(R13)(R11*2)
+	PREFETCHT0      320(R13)(R12*1)
 	VMOVUPS         (DX), Y20
 	VINSERTF64X4    $0x01, (DX)(R11*1), Z20, Z20
 	VMOVUPS         (DX)(R11*2), Y18
@@ -583,126 +767,151 @@ iteration_2:
 	VBROADCASTF32X4 112(BX)(R8*1), Z24
 	VFMADD231PS     Z18, Z24, Z6
 	VFMADD231PS     Z19, Z24, Z7
-	PREFETCHT1      (R14)
-	ADDQ            args_FetchA+cursor_Step+0(DI), R14
-	CMPQ            R14, args_FetchA+cursor_End+0(DI)
-	JCS             skip_2
-	MOVQ            args_FetchA+cursor_End+0(DI), R14
-	ADDQ            args_FetchA+cursor_LD+0(DI), R14
-	MOVQ            R14, args_FetchA+cursor_End+0(DI)
-	SUBQ            args_FetchA+cursor_Run+0(DI), R14
-
-skip_2:
-	ADDQ          $+128, AX
-	ADDQ          $+128, SI
-	ADDQ          $+128, DX
-	ADDQ          $+128, R13
-	ADDQ          $+128, BX
-	SUBQ          $+32, CX
-	JGT           iteration_2
-	VADDPS        128(BP), Z0, Z16
-	VPSHUFD       $0x01, Z0, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z0, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z0, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 128(BP)
-	VADDPS        192(BP), Z1, Z16
-	VPSHUFD       $0x01, Z1, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z1, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z1, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 192(BP)
-	VADDPS        256(BP), Z2, Z16
-	VPSHUFD       $0x01, Z2, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z2, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z2, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 256(BP)
-	VADDPS        320(BP), Z3, Z16
-	VPSHUFD       $0x01, Z3, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z3, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z3, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 320(BP)
-	VADDPS        384(BP), Z4, Z16
-	VPSHUFD       $0x01, Z4, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z4, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z4, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 384(BP)
-	VADDPS        448(BP), Z5, Z16
-	VPSHUFD       $0x01, Z5, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z5, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z5, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 448(BP)
-	VADDPS        512(BP), Z6, Z16
-	VPSHUFD       $0x01, Z6, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z6, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z6, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 512(BP)
-	VADDPS        576(BP), Z7, Z16
-	VPSHUFD       $0x01, Z7, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z7, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z7, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 576(BP)
-	CMPQ          72(BP), $+0
-	JGT           block_2
-	MOVL          $0x00001111, AX
-	KMOVW         AX, K1
-	MOVQ          64(BP), AX
-	SHLQ          $0x02, AX
-	ADDQ          args_To+0(DI), AX
-	VMOVAPS       128(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
-	VMOVAPS       256(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 32(AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 48(AX)
-	ADDQ          args_ToLD+0(DI), AX
-	VMOVAPS       384(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
-	VMOVAPS       512(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 32(AX)
-	VMOVAPS       576(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 48(AX)
-	ADDQ          args_ToLD+0(DI), AX
-	MOVQ          64(BP), AX
-	ADDQ          $+16, AX
-	MOVQ          AX, 64(BP)
-	CMPQ          AX, args_M+0(DI)
-	JLT           tile_2
-	JMP           end_1
+	ADDQ            $+128, AX
+	ADDQ            $+128, SI
+	ADDQ            $+128, DX
+	ADDQ            $+128, R13
+	ADDQ            $+128, BX
+	SUBQ            $+32, CX
+	JGT             iteration_2
+	VADDPS          128(BP), Z0, Z16
+	VPSHUFD         $0x01, Z0, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z0, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z0, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 128(BP)
+	VADDPS          192(BP), Z1, Z16
+	VPSHUFD         $0x01, Z1, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z1, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z1, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 192(BP)
+	VADDPS          256(BP), Z2, Z16
+	VPSHUFD         $0x01, Z2, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z2, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z2, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 256(BP)
+	VADDPS          320(BP), Z3, Z16
+	VPSHUFD         $0x01, Z3, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z3, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z3, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 320(BP)
+	VADDPS          384(BP), Z4, Z16
+	VPSHUFD         $0x01, Z4, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z4, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z4, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 384(BP)
+	VADDPS          448(BP), Z5, Z16
+	VPSHUFD         $0x01, Z5, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z5, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z5, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 448(BP)
+	VADDPS          512(BP), Z6, Z16
+	VPSHUFD         $0x01, Z6, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z6, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z6, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 512(BP)
+	VADDPS          576(BP), Z7, Z16
+	VPSHUFD         $0x01, Z7, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z7, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z7, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 576(BP)
+	CMPQ            72(BP), $+0
+	JGT             block_2
+	MOVL            $0x00001111, AX
+	KMOVW           AX, K1
+	MOVQ            64(BP), AX
+	ADDQ            $+0, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
+	VMOVAPS         128(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	VMOVAPS         384(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+4, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
+	VMOVAPS         192(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	VMOVAPS         448(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+8, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
+	VMOVAPS         256(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	VMOVAPS         512(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+12, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
+	VMOVAPS         320(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	VMOVAPS         576(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+16, AX
+	MOVQ            AX, 64(BP)
+	CMPQ            AX, args_M+0(DI)
+	JLT             tile_2
+	JMP             end_1
 
 skip_1:
 	CMPQ AX, $+7
@@ -729,24 +938,50 @@ else_3:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_4:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_3:
 	VPXORD  Z0, Z0, Z0
@@ -758,6 +993,22 @@ block_3:
 	PCALIGN $0x20
 
 iteration_3:
+	PREFETCHT0      256(AX)
+	PREFETCHT0      256(AX)(R11*1)
+	PREFETCHT0      256(AX)(R11*2)
+	PREFETCHT0      256(AX)(R12*1)
+	PREFETCHT0      256(SI)
+	PREFETCHT0      256(SI)(R11*1)
+	PREFETCHT0      256(SI)(R11*2)
+	PREFETCHT0      256(SI)(R12*1)
+	PREFETCHT0      320(AX)
+	PREFETCHT0      320(AX)(R11*1)
+	PREFETCHT0      320(AX)(R11*2)
+	PREFETCHT0      320(AX)(R12*1)
+	PREFETCHT0      320(SI)
+	PREFETCHT0      320(SI)(R11*1)
+	PREFETCHT0      320(SI)(R11*2)
+	PREFETCHT0      320(SI)(R12*1)
 	VMOVUPS         (AX), Y20
 	VINSERTF64X4    $0x01, (AX)(R11*1), Z20, Z20
 	VMOVUPS         (AX)(R11*2), Y18
@@ -856,14 +1107,28 @@ iteration_3:
 	MOVL            $0x00001111, AX
 	KMOVW           AX, K1
 	MOVQ            64(BP), AX
+	ADDQ            $+0, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
 	SHLQ            $0x02, AX
 	ADDQ            args_To+0(DI), AX
 	VMOVAPS         128(BP), Z16
 	VCOMPRESSPS.Z   Z16, K1, Z16
 	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+4, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
 	VMOVAPS         192(BP), Z16
 	VCOMPRESSPS.Z   Z16, K1, Z16
-	VMOVUPS         X16, 16(AX)
+	VMOVUPS         X16, (AX)
 	ADDQ            args_ToLD+0(DI), AX
 	MOVQ            64(BP), AX
 	ADDQ            $+8, AX
@@ -887,31 +1152,58 @@ else_4:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_5:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_4:
 	VPXORD  Z0, Z0, Z0
@@ -925,21 +1217,22 @@ block_4:
 	PCALIGN $0x20
 
 iteration_4:
-	PREFETCHT1      64(R14)
-	PREFETCHT1      128(R14)
-	PREFETCHT1      192(R14)
-	PREFETCHT1      256(R14)
-	PREFETCHT1      320(R14)
-	PREFETCHT1      384(R14)
-	PREFETCHT1      448(R14)
-	PREFETCHT1      512(R14)
-	PREFETCHT1      576(R14)
-	PREFETCHT1      640(R14)
-	PREFETCHT1      704(R14)
-	PREFETCHT1      768(R14)
-	PREFETCHT1      832(R14)
-	PREFETCHT1      896(R14)
-	PREFETCHT1      960(R14)
+	PREFETCHT0      256(AX)
+	PREFETCHT0      256(AX)(R11*1)
+	PREFETCHT0      256(AX)(R11*2)
+	PREFETCHT0      256(AX)(R12*1)
+	PREFETCHT0      256(SI)
+	PREFETCHT0      256(SI)(R11*1)
+	PREFETCHT0      256(SI)(R11*2)
+	PREFETCHT0      256(SI)(R12*1)
+	PREFETCHT0      320(AX)
+	PREFETCHT0      320(AX)(R11*1)
+	PREFETCHT0      320(AX)(R11*2)
+	PREFETCHT0      320(AX)(R12*1)
+	PREFETCHT0      320(SI)
+	PREFETCHT0      320(SI)(R11*1)
+	PREFETCHT0      320(SI)(R11*2)
+	PREFETCHT0      320(SI)(R12*1)
 	VMOVUPS         (AX), Y20
 	VINSERTF64X4    $0x01, (AX)(R11*1), Z20, Z20
 	VMOVUPS         (AX)(R11*2), Y18
@@ -1036,80 +1329,85 @@ iteration_4:
 	VBROADCASTF32X4 112(BX)(R8*1), Z24
 	VFMADD231PS     Z18, Z24, Z2
 	VFMADD231PS     Z19, Z24, Z3
-	PREFETCHT1      (R14)
-	ADDQ            args_FetchA+cursor_Step+0(DI), R14
-	CMPQ            R14, args_FetchA+cursor_End+0(DI)
-	JCS             skip_3
-	MOVQ            args_FetchA+cursor_End+0(DI), R14
-	ADDQ            args_FetchA+cursor_LD+0(DI), R14
-	MOVQ            R14, args_FetchA+cursor_End+0(DI)
-	SUBQ            args_FetchA+cursor_Run+0(DI), R14
-
-skip_3:
-	ADDQ          $+128, AX
-	ADDQ          $+128, SI
-	ADDQ          $+128, BX
-	SUBQ          $+32, CX
-	JGT           iteration_4
-	VADDPS        128(BP), Z0, Z16
-	VPSHUFD       $0x01, Z0, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z0, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z0, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 128(BP)
-	VADDPS        192(BP), Z1, Z16
-	VPSHUFD       $0x01, Z1, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z1, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z1, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 192(BP)
-	VADDPS        256(BP), Z2, Z16
-	VPSHUFD       $0x01, Z2, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z2, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z2, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 256(BP)
-	VADDPS        320(BP), Z3, Z16
-	VPSHUFD       $0x01, Z3, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z3, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z3, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 320(BP)
-	CMPQ          72(BP), $+0
-	JGT           block_4
-	MOVL          $0x00001111, AX
-	KMOVW         AX, K1
-	MOVQ          64(BP), AX
-	SHLQ          $0x02, AX
-	ADDQ          args_To+0(DI), AX
-	VMOVAPS       128(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
-	ADDQ          args_ToLD+0(DI), AX
-	VMOVAPS       256(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
-	ADDQ          args_ToLD+0(DI), AX
-	MOVQ          64(BP), AX
-	ADDQ          $+8, AX
-	MOVQ          AX, 64(BP)
-	CMPQ          AX, args_M+0(DI)
-	JLT           tile_4
-	JMP           end_1
+	ADDQ            $+128, AX
+	ADDQ            $+128, SI
+	ADDQ            $+128, BX
+	SUBQ            $+32, CX
+	JGT             iteration_4
+	VADDPS          128(BP), Z0, Z16
+	VPSHUFD         $0x01, Z0, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z0, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z0, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 128(BP)
+	VADDPS          192(BP), Z1, Z16
+	VPSHUFD         $0x01, Z1, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z1, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z1, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 192(BP)
+	VADDPS          256(BP), Z2, Z16
+	VPSHUFD         $0x01, Z2, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z2, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z2, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 256(BP)
+	VADDPS          320(BP), Z3, Z16
+	VPSHUFD         $0x01, Z3, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z3, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z3, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 320(BP)
+	CMPQ            72(BP), $+0
+	JGT             block_4
+	MOVL            $0x00001111, AX
+	KMOVW           AX, K1
+	MOVQ            64(BP), AX
+	ADDQ            $+0, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
+	VMOVAPS         128(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	VMOVAPS         256(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+4, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
+	VMOVAPS         192(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	VMOVAPS         320(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+8, AX
+	MOVQ            AX, 64(BP)
+	CMPQ            AX, args_M+0(DI)
+	JLT             tile_4
+	JMP             end_1
 
 width3_1:
 tile_5:
@@ -1128,38 +1426,66 @@ else_5:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_6:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_5:
 	VPXORD  Z0, Z0, Z0
@@ -1175,21 +1501,22 @@ block_5:
 	PCALIGN $0x20
 
 iteration_5:
-	PREFETCHT1      64(R14)
-	PREFETCHT1      128(R14)
-	PREFETCHT1      192(R14)
-	PREFETCHT1      256(R14)
-	PREFETCHT1      320(R14)
-	PREFETCHT1      384(R14)
-	PREFETCHT1      448(R14)
-	PREFETCHT1      512(R14)
-	PREFETCHT1      576(R14)
-	PREFETCHT1      640(R14)
-	PREFETCHT1      704(R14)
-	PREFETCHT1      768(R14)
-	PREFETCHT1      832(R14)
-	PREFETCHT1      896(R14)
-	PREFETCHT1      960(R14)
+	PREFETCHT0      256(AX)
+	PREFETCHT0      256(AX)(R11*1)
+	PREFETCHT0      256(AX)(R11*2)
+	PREFETCHT0      256(AX)(R12*1)
+	PREFETCHT0      256(SI)
+	PREFETCHT0      256(SI)(R11*1)
+	PREFETCHT0      256(SI)(R11*2)
+	PREFETCHT0      256(SI)(R12*1)
+	PREFETCHT0      320(AX)
+	PREFETCHT0      320(AX)(R11*1)
+	PREFETCHT0      320(AX)(R11*2)
+	PREFETCHT0      320(AX)(R12*1)
+	PREFETCHT0      320(SI)
+	PREFETCHT0      320(SI)(R11*1)
+	PREFETCHT0      320(SI)(R11*2)
+	PREFETCHT0      320(SI)(R12*1)
 	VMOVUPS         (AX), Y20
 	VINSERTF64X4    $0x01, (AX)(R11*1), Z20, Z20
 	VMOVUPS         (AX)(R11*2), Y18
@@ -1310,103 +1637,109 @@ iteration_5:
 	VBROADCASTF32X4 112(BX)(R8*2), Z24
 	VFMADD231PS     Z18, Z24, Z4
 	VFMADD231PS     Z19, Z24, Z5
-	PREFETCHT1      (R14)
-	ADDQ            args_FetchA+cursor_Step+0(DI), R14
-	CMPQ            R14, args_FetchA+cursor_End+0(DI)
-	JCS             skip_4
-	MOVQ            args_FetchA+cursor_End+0(DI), R14
-	ADDQ            args_FetchA+cursor_LD+0(DI), R14
-	MOVQ            R14, args_FetchA+cursor_End+0(DI)
-	SUBQ            args_FetchA+cursor_Run+0(DI), R14
-
-skip_4:
-	ADDQ          $+128, AX
-	ADDQ          $+128, SI
-	ADDQ          $+128, BX
-	SUBQ          $+32, CX
-	JGT           iteration_5
-	VADDPS        128(BP), Z0, Z16
-	VPSHUFD       $0x01, Z0, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z0, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z0, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 128(BP)
-	VADDPS        192(BP), Z1, Z16
-	VPSHUFD       $0x01, Z1, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z1, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z1, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 192(BP)
-	VADDPS        256(BP), Z2, Z16
-	VPSHUFD       $0x01, Z2, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z2, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z2, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 256(BP)
-	VADDPS        320(BP), Z3, Z16
-	VPSHUFD       $0x01, Z3, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z3, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z3, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 320(BP)
-	VADDPS        384(BP), Z4, Z16
-	VPSHUFD       $0x01, Z4, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z4, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z4, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 384(BP)
-	VADDPS        448(BP), Z5, Z16
-	VPSHUFD       $0x01, Z5, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z5, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z5, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 448(BP)
-	CMPQ          72(BP), $+0
-	JGT           block_5
-	MOVL          $0x00001111, AX
-	KMOVW         AX, K1
-	MOVQ          64(BP), AX
-	SHLQ          $0x02, AX
-	ADDQ          args_To+0(DI), AX
-	VMOVAPS       128(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
-	ADDQ          args_ToLD+0(DI), AX
-	VMOVAPS       256(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
-	ADDQ          args_ToLD+0(DI), AX
-	VMOVAPS       384(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
-	ADDQ          args_ToLD+0(DI), AX
-	MOVQ          64(BP), AX
-	ADDQ          $+8, AX
-	MOVQ          AX, 64(BP)
-	CMPQ          AX, args_M+0(DI)
-	JLT           tile_5
-	JMP           end_1
+	ADDQ            $+128, AX
+	ADDQ            $+128, SI
+	ADDQ            $+128, BX
+	SUBQ            $+32, CX
+	JGT             iteration_5
+	VADDPS          128(BP), Z0, Z16
+	VPSHUFD         $0x01, Z0, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z0, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z0, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 128(BP)
+	VADDPS          192(BP), Z1, Z16
+	VPSHUFD         $0x01, Z1, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z1, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z1, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 192(BP)
+	VADDPS          256(BP), Z2, Z16
+	VPSHUFD         $0x01, Z2, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z2, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z2, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 256(BP)
+	VADDPS          320(BP), Z3, Z16
+	VPSHUFD         $0x01, Z3, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z3, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z3, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 320(BP)
+	VADDPS          384(BP), Z4, Z16
+	VPSHUFD         $0x01, Z4, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z4, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z4, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 384(BP)
+	VADDPS          448(BP), Z5, Z16
+	VPSHUFD         $0x01, Z5, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z5, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z5, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 448(BP)
+	CMPQ            72(BP), $+0
+	JGT             block_5
+	MOVL            $0x00001111, AX
+	KMOVW           AX, K1
+	MOVQ            64(BP), AX
+	ADDQ            $+0, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
+	VMOVAPS         128(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	VMOVAPS         256(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	VMOVAPS         384(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+4, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
+	VMOVAPS         192(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	VMOVAPS         320(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	VMOVAPS         448(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+8, AX
+	MOVQ            AX, 64(BP)
+	CMPQ            AX, args_M+0(DI)
+	JLT             tile_5
+	JMP             end_1
 
 width4_1:
 tile_6:
@@ -1427,45 +1760,74 @@ else_6:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_7:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_6:
 	VPXORD  Z0, Z0, Z0
@@ -1483,21 +1845,22 @@ block_6:
 	PCALIGN $0x20
 
 iteration_6:
-	PREFETCHT1      64(R14)
-	PREFETCHT1      128(R14)
-	PREFETCHT1      192(R14)
-	PREFETCHT1      256(R14)
-	PREFETCHT1      320(R14)
-	PREFETCHT1      384(R14)
-	PREFETCHT1      448(R14)
-	PREFETCHT1      512(R14)
-	PREFETCHT1      576(R14)
-	PREFETCHT1      640(R14)
-	PREFETCHT1      704(R14)
-	PREFETCHT1      768(R14)
-	PREFETCHT1      832(R14)
-	PREFETCHT1      896(R14)
-	PREFETCHT1      960(R14)
+	PREFETCHT0      256(AX)
+	PREFETCHT0      256(AX)(R11*1)
+	PREFETCHT0      256(AX)(R11*2)
+	PREFETCHT0      256(AX)(R12*1)
+	PREFETCHT0      256(SI)
+	PREFETCHT0      256(SI)(R11*1)
+	PREFETCHT0      256(SI)(R11*2)
+	PREFETCHT0      256(SI)(R12*1)
+	PREFETCHT0      320(AX)
+	PREFETCHT0      320(AX)(R11*1)
+	PREFETCHT0      320(AX)(R11*2)
+	PREFETCHT0      320(AX)(R12*1)
+	PREFETCHT0      320(SI)
+	PREFETCHT0      320(SI)(R11*1)
+	PREFETCHT0      320(SI)(R11*2)
+	PREFETCHT0      320(SI)(R12*1)
 	VMOVUPS         (AX), Y20
 	VINSERTF64X4    $0x01, (AX)(R11*1), Z20, Z20
 	VMOVUPS         (AX)(R11*2), Y18
@@ -1642,126 +2005,133 @@ iteration_6:
 	VBROADCASTF32X4 112(BX)(R9*1), Z24
 	VFMADD231PS     Z18, Z24, Z6
 	VFMADD231PS     Z19, Z24, Z7
-	PREFETCHT1      (R14)
-	ADDQ            args_FetchA+cursor_Step+0(DI), R14
-	CMPQ            R14, args_FetchA+cursor_End+0(DI)
-	JCS             skip_5
-	MOVQ            args_FetchA+cursor_End+0(DI), R14
-	ADDQ            args_FetchA+cursor_LD+0(DI), R14
-	MOVQ            R14, args_FetchA+cursor_End+0(DI)
-	SUBQ            args_FetchA+cursor_Run+0(DI), R14
-
-skip_5:
-	ADDQ          $+128, AX
-	ADDQ          $+128, SI
-	ADDQ          $+128, BX
-	SUBQ          $+32, CX
-	JGT           iteration_6
-	VADDPS        128(BP), Z0, Z16
-	VPSHUFD       $0x01, Z0, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z0, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z0, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 128(BP)
-	VADDPS        192(BP), Z1, Z16
-	VPSHUFD       $0x01, Z1, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z1, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z1, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 192(BP)
-	VADDPS        256(BP), Z2, Z16
-	VPSHUFD       $0x01, Z2, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z2, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z2, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 256(BP)
-	VADDPS        320(BP), Z3, Z16
-	VPSHUFD       $0x01, Z3, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z3, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z3, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 320(BP)
-	VADDPS        384(BP), Z4, Z16
-	VPSHUFD       $0x01, Z4, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z4, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z4, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 384(BP)
-	VADDPS        448(BP), Z5, Z16
-	VPSHUFD       $0x01, Z5, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z5, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z5, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 448(BP)
-	VADDPS        512(BP), Z6, Z16
-	VPSHUFD       $0x01, Z6, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z6, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z6, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 512(BP)
-	VADDPS        576(BP), Z7, Z16
-	VPSHUFD       $0x01, Z7, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z7, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z7, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 576(BP)
-	CMPQ          72(BP), $+0
-	JGT           block_6
-	MOVL          $0x00001111, AX
-	KMOVW         AX, K1
-	MOVQ          64(BP), AX
-	SHLQ          $0x02, AX
-	ADDQ          args_To+0(DI), AX
-	VMOVAPS       128(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
-	ADDQ          args_ToLD+0(DI), AX
-	VMOVAPS       256(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
-	ADDQ          args_ToLD+0(DI), AX
-	VMOVAPS       384(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
-	ADDQ          args_ToLD+0(DI), AX
-	VMOVAPS       512(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, (AX)
-	VMOVAPS       576(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
-	ADDQ          args_ToLD+0(DI), AX
-	MOVQ          64(BP), AX
-	ADDQ          $+8, AX
-	MOVQ          AX, 64(BP)
-	CMPQ          AX, args_M+0(DI)
-	JLT           tile_6
-	JMP           end_1
+	ADDQ            $+128, AX
+	ADDQ            $+128, SI
+	ADDQ            $+128, BX
+	SUBQ            $+32, CX
+	JGT             iteration_6
+	VADDPS          128(BP), Z0, Z16
+	VPSHUFD         $0x01, Z0, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z0, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z0, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 128(BP)
+	VADDPS          192(BP), Z1, Z16
+	VPSHUFD         $0x01, Z1, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z1, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z1, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 192(BP)
+	VADDPS          256(BP), Z2, Z16
+	VPSHUFD         $0x01, Z2, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z2, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z2, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 256(BP)
+	VADDPS          320(BP), Z3, Z16
+	VPSHUFD         $0x01, Z3, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z3, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z3, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 320(BP)
+	VADDPS          384(BP), Z4, Z16
+	VPSHUFD         $0x01, Z4, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z4, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z4, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 384(BP)
+	VADDPS          448(BP), Z5, Z16
+	VPSHUFD         $0x01, Z5, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z5, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z5, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 448(BP)
+	VADDPS          512(BP), Z6, Z16
+	VPSHUFD         $0x01, Z6, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z6, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z6, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 512(BP)
+	VADDPS          576(BP), Z7, Z16
+	VPSHUFD         $0x01, Z7, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z7, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z7, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 576(BP)
+	CMPQ            72(BP), $+0
+	JGT             block_6
+	MOVL            $0x00001111, AX
+	KMOVW           AX, K1
+	MOVQ            64(BP), AX
+	ADDQ            $+0, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
+	VMOVAPS         128(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	VMOVAPS         256(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	VMOVAPS         384(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	VMOVAPS         512(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+4, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
+	VMOVAPS         192(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	VMOVAPS         320(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	VMOVAPS         448(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	VMOVAPS         576(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+8, AX
+	MOVQ            AX, 64(BP)
+	CMPQ            AX, args_M+0(DI)
+	JLT             tile_6
+	JMP             end_1
 
 width5_1:
 tile_7:
@@ -1784,52 +2154,82 @@ else_7:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 640(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 640(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 704(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_8:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_7:
 	VPXORD  Z0, Z0, Z0
@@ -2035,13 +2435,13 @@ iteration_7:
 	PREFETCHT1      (R14)
 	ADDQ            args_FetchA+cursor_Step+0(DI), R14
 	CMPQ            R14, args_FetchA+cursor_End+0(DI)
-	JCS             skip_6
+	JCS             skip_2
 	MOVQ            args_FetchA+cursor_End+0(DI), R14
 	ADDQ            args_FetchA+cursor_LD+0(DI), R14
 	MOVQ            R14, args_FetchA+cursor_End+0(DI)
 	SUBQ            args_FetchA+cursor_Run+0(DI), R14
 
-skip_6:
+skip_2:
 	ADDQ          $+128, AX
 	ADDQ          $+128, SI
 	ADDQ          $+128, BX
@@ -2132,42 +2532,60 @@ skip_6:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       576(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       640(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       576(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       704(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -2199,59 +2617,90 @@ else_8:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 640(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 768(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 640(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 704(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 768(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 832(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_9:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_8:
 	VPXORD  Z0, Z0, Z0
@@ -2483,13 +2932,13 @@ iteration_8:
 	PREFETCHT1      (R14)
 	ADDQ            args_FetchA+cursor_Step+0(DI), R14
 	CMPQ            R14, args_FetchA+cursor_End+0(DI)
-	JCS             skip_7
+	JCS             skip_3
 	MOVQ            args_FetchA+cursor_End+0(DI), R14
 	ADDQ            args_FetchA+cursor_LD+0(DI), R14
 	MOVQ            R14, args_FetchA+cursor_End+0(DI)
 	SUBQ            args_FetchA+cursor_Run+0(DI), R14
 
-skip_7:
+skip_3:
 	ADDQ          $+128, AX
 	ADDQ          $+128, SI
 	ADDQ          $+128, BX
@@ -2596,49 +3045,68 @@ skip_7:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       576(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       640(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       704(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       768(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       576(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       704(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       832(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -2672,66 +3140,98 @@ else_9:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 640(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 768(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 896(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 640(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 704(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 768(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 832(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 896(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 960(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_10:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_9:
 	VPXORD  Z0, Z0, Z0
@@ -2989,13 +3489,13 @@ iteration_9:
 	PREFETCHT1      (R14)
 	ADDQ            args_FetchA+cursor_Step+0(DI), R14
 	CMPQ            R14, args_FetchA+cursor_End+0(DI)
-	JCS             skip_8
+	JCS             skip_4
 	MOVQ            args_FetchA+cursor_End+0(DI), R14
 	ADDQ            args_FetchA+cursor_LD+0(DI), R14
 	MOVQ            R14, args_FetchA+cursor_End+0(DI)
 	SUBQ            args_FetchA+cursor_Run+0(DI), R14
 
-skip_8:
+skip_4:
 	ADDQ          $+128, AX
 	ADDQ          $+128, SI
 	ADDQ          $+128, BX
@@ -3118,56 +3618,76 @@ skip_8:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       576(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       640(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       704(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       768(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       832(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       896(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       576(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       704(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       832(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       960(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -3203,73 +3723,106 @@ else_10:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 640(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 768(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 896(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 1024(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 640(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 704(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 768(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 832(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 896(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 960(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 1024(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 1088(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_11:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_10:
 	VPXORD  Z0, Z0, Z0
@@ -3553,13 +4106,13 @@ iteration_10:
 	PREFETCHT1      (R14)
 	ADDQ            args_FetchA+cursor_Step+0(DI), R14
 	CMPQ            R14, args_FetchA+cursor_End+0(DI)
-	JCS             skip_9
+	JCS             skip_5
 	MOVQ            args_FetchA+cursor_End+0(DI), R14
 	ADDQ            args_FetchA+cursor_LD+0(DI), R14
 	MOVQ            R14, args_FetchA+cursor_End+0(DI)
 	SUBQ            args_FetchA+cursor_Run+0(DI), R14
 
-skip_9:
+skip_5:
 	ADDQ          $+128, AX
 	ADDQ          $+128, SI
 	ADDQ          $+128, BX
@@ -3698,63 +4251,84 @@ skip_9:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       576(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       640(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       704(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       768(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       832(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       896(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       960(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       1024(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       576(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       704(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       832(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       960(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       1088(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -3765,6 +4339,7 @@ skip_9:
 
 end_1:
 	MOVQ          R14, args_FetchA+cursor_At+0(DI)
+	VPTERNLOGD    $0x55, Z26, Z26, Z26
 	VEXTRACTI64X4 $0x01, Z26, Y1
 	VPMINUW       Y1, Y26, Y0
 	VEXTRACTI128  $0x01, Y0, X1
@@ -3809,32 +4384,90 @@ else_1:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
-	VMOVUPS     32(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+8, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     48(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+12, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_2:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	LEAQ  (SI)(R11*4), DX
-	LEAQ  (DX)(R11*4), R13
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    64(BP), DX
+	ADDQ    $+8, DX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    DX, CX
+	CMOVQGT CX, DX
+	IMULQ   R11, DX
+	ADDQ    args_A+0(DI), DX
+	MOVQ    64(BP), R13
+	ADDQ    $+12, R13
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    R13, CX
+	CMOVQGT CX, R13
+	IMULQ   R11, R13
+	ADDQ    args_A+0(DI), R13
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_1:
 	VPXORD  Z0, Z0, Z0
@@ -3848,6 +4481,14 @@ block_1:
 	PCALIGN $0x20
 
 iteration_1:
+	PREFETCHT0      256(AX)
+	PREFETCHT0      256(AX)(R11*1)
+	PREFETCHT0      256(AX)(R11*2)
+	PREFETCHT0      256(AX)(R12*1)
+	PREFETCHT0      256(SI)
+	PREFETCHT0      256(SI)(R11*1)
+	PREFETCHT0      256(SI)(R11*2)
+	PREFETCHT0      256(SI)(R12*1)
 	VMOVUPS         (AX), Y20
 	VINSERTF64X4    $0x01, (AX)(R11*1), Z20, Z20
 	VMOVUPS         (AX)(R11*2), Y18
@@ -3912,6 +4553,14 @@ iteration_1:
 	VBROADCASTF32X4 112(BX), Z24
 	VFMADD231PS     Z20, Z24, Z0
 	VFMADD231PS     Z21, Z24, Z1
+	PREFETCHT0      256(DX)
+	PREFETCHT0      256(DX)(R11*1)
+	PREFETCHT0      256(DX)(R11*2)
+	PREFETCHT0      256(DX)(R12*1)
+	PREFETCHT0      256(R13)
+	PREFETCHT0      256(R13)(R11*1)
+	PREFETCHT0      256(R13)(R11*2)
+	PREFETCHT0      256(R13)(R12*1)
 	VMOVUPS         (DX), Y20
 	VINSERTF64X4    $0x01, (DX)(R11*1), Z20, Z20
 	VMOVUPS         (DX)(R11*2), Y18
@@ -4020,20 +4669,52 @@ iteration_1:
 	MOVL            $0x00001111, AX
 	KMOVW           AX, K1
 	MOVQ            64(BP), AX
+	ADDQ            $+0, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
 	SHLQ            $0x02, AX
 	ADDQ            args_To+0(DI), AX
 	VMOVAPS         128(BP), Z16
 	VCOMPRESSPS.Z   Z16, K1, Z16
 	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+4, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
 	VMOVAPS         192(BP), Z16
 	VCOMPRESSPS.Z   Z16, K1, Z16
-	VMOVUPS         X16, 16(AX)
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+8, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
 	VMOVAPS         256(BP), Z16
 	VCOMPRESSPS.Z   Z16, K1, Z16
-	VMOVUPS         X16, 32(AX)
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+12, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
 	VMOVAPS         320(BP), Z16
 	VCOMPRESSPS.Z   Z16, K1, Z16
-	VMOVUPS         X16, 48(AX)
+	VMOVUPS         X16, (AX)
 	ADDQ            args_ToLD+0(DI), AX
 	MOVQ            64(BP), AX
 	ADDQ            $+16, AX
@@ -4061,45 +4742,106 @@ else_2:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
-	VMOVUPS     32(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 448(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+8, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     48(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+12, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 448(BP)
-	VMOVUPS     32(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     48(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_3:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	LEAQ  (SI)(R11*4), DX
-	LEAQ  (DX)(R11*4), R13
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    64(BP), DX
+	ADDQ    $+8, DX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    DX, CX
+	CMOVQGT CX, DX
+	IMULQ   R11, DX
+	ADDQ    args_A+0(DI), DX
+	MOVQ    64(BP), R13
+	ADDQ    $+12, R13
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    R13, CX
+	CMOVQGT CX, R13
+	IMULQ   R11, R13
+	ADDQ    args_A+0(DI), R13
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_2:
 	VPXORD  Z0, Z0, Z0
@@ -4117,13 +4859,14 @@ block_2:
 	PCALIGN $0x20
 
 iteration_2:
-	PREFETCHT1      64(R14)
-	PREFETCHT1      128(R14)
-	PREFETCHT1      192(R14)
-	PREFETCHT1      256(R14)
-	PREFETCHT1      320(R14)
-	PREFETCHT1      384(R14)
-	PREFETCHT1      448(R14)
+	PREFETCHT0      256(AX)
+	PREFETCHT0      256(AX)(R11*1)
+	PREFETCHT0      256(AX)(R11*2)
+	PREFETCHT0      256(AX)(R12*1)
+	PREFETCHT0      256(SI)
+	PREFETCHT0      256(SI)(R11*1)
+	PREFETCHT0      256(SI)(R11*2)
+	PREFETCHT0      256(SI)(R12*1)
 	VMOVUPS         (AX), Y20
 	VINSERTF64X4    $0x01, (AX)(R11*1), Z20, Z20
 	VMOVUPS         (AX)(R11*2), Y18
@@ -4212,14 +4955,14 @@ iteration_2:
 	VBROADCASTF32X4 112(BX)(R8*1), Z24
 	VFMADD231PS     Z20, Z24, Z4
 	VFMADD231PS     Z21, Z24, Z5
-	PREFETCHT1      512(R14)
-	PREFETCHT1      576(R14)
-	PREFETCHT1      640(R14)
-	PREFETCHT1      704(R14)
-	PREFETCHT1      768(R14)
-	PREFETCHT1      832(R14)
-	PREFETCHT1      896(R14)
-	PREFETCHT1      960(R14)
+	PREFETCHT0      256(DX)
+	PREFETCHT0      256(DX)(R11*1)
+	PREFETCHT0      256(DX)(R11*2)
+	PREFETCHT0      256(DX)(R12*1)
+	PREFETCHT0      256(R13)
+	PREFETCHT0      256(R13)(R11*1)
+	PREFETCHT0      256(R13)(R11*2)
+	PREFETCHT0      256(R13)(R12*1)
 	VMOVUPS         (DX), Y20
 	VINSERTF64X4    $0x01, (DX)(R11*1), Z20, Z20
 	VMOVUPS         (DX)(R11*2), Y18
@@ -4308,126 +5051,151 @@ iteration_2:
 	VBROADCASTF32X4 112(BX)(R8*1), Z24
 	VFMADD231PS     Z20, Z24, Z6
 	VFMADD231PS     Z21, Z24, Z7
-	PREFETCHT1      (R14)
-	ADDQ            args_FetchA+cursor_Step+0(DI), R14
-	CMPQ            R14, args_FetchA+cursor_End+0(DI)
-	JCS             skip_2
-	MOVQ            args_FetchA+cursor_End+0(DI), R14
-	ADDQ            args_FetchA+cursor_LD+0(DI), R14
-	MOVQ            R14, args_FetchA+cursor_End+0(DI)
-	SUBQ            args_FetchA+cursor_Run+0(DI), R14
-
-skip_2:
-	ADDQ          $+64, AX
-	ADDQ          $+64, SI
-	ADDQ          $+64, DX
-	ADDQ          $+64, R13
-	ADDQ          $+128, BX
-	SUBQ          $+32, CX
-	JGT           iteration_2
-	VADDPS        128(BP), Z0, Z16
-	VPSHUFD       $0x01, Z0, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z0, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z0, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 128(BP)
-	VADDPS        192(BP), Z1, Z16
-	VPSHUFD       $0x01, Z1, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z1, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z1, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 192(BP)
-	VADDPS        256(BP), Z2, Z16
-	VPSHUFD       $0x01, Z2, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z2, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z2, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 256(BP)
-	VADDPS        320(BP), Z3, Z16
-	VPSHUFD       $0x01, Z3, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z3, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z3, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 320(BP)
-	VADDPS        384(BP), Z4, Z16
-	VPSHUFD       $0x01, Z4, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z4, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z4, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 384(BP)
-	VADDPS        448(BP), Z5, Z16
-	VPSHUFD       $0x01, Z5, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z5, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z5, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 448(BP)
-	VADDPS        512(BP), Z6, Z16
-	VPSHUFD       $0x01, Z6, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z6, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z6, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 512(BP)
-	VADDPS        576(BP), Z7, Z16
-	VPSHUFD       $0x01, Z7, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z7, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z7, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 576(BP)
-	CMPQ          72(BP), $+0
-	JGT           block_2
-	MOVL          $0x00001111, AX
-	KMOVW         AX, K1
-	MOVQ          64(BP), AX
-	SHLQ          $0x02, AX
-	ADDQ          args_To+0(DI), AX
-	VMOVAPS       128(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
-	VMOVAPS       256(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 32(AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 48(AX)
-	ADDQ          args_ToLD+0(DI), AX
-	VMOVAPS       384(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
-	VMOVAPS       512(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 32(AX)
-	VMOVAPS       576(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 48(AX)
-	ADDQ          args_ToLD+0(DI), AX
-	MOVQ          64(BP), AX
-	ADDQ          $+16, AX
-	MOVQ          AX, 64(BP)
-	CMPQ          AX, args_M+0(DI)
-	JLT           tile_2
-	JMP           end_1
+	ADDQ            $+64, AX
+	ADDQ            $+64, SI
+	ADDQ            $+64, DX
+	ADDQ            $+64, R13
+	ADDQ            $+128, BX
+	SUBQ            $+32, CX
+	JGT             iteration_2
+	VADDPS          128(BP), Z0, Z16
+	VPSHUFD         $0x01, Z0, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z0, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z0, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 128(BP)
+	VADDPS          192(BP), Z1, Z16
+	VPSHUFD         $0x01, Z1, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z1, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z1, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 192(BP)
+	VADDPS          256(BP), Z2, Z16
+	VPSHUFD         $0x01, Z2, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z2, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z2, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 256(BP)
+	VADDPS          320(BP), Z3, Z16
+	VPSHUFD         $0x01, Z3, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z3, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z3, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 320(BP)
+	VADDPS          384(BP), Z4, Z16
+	VPSHUFD         $0x01, Z4, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z4, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z4, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 384(BP)
+	VADDPS          448(BP), Z5, Z16
+	VPSHUFD         $0x01, Z5, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z5, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z5, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 448(BP)
+	VADDPS          512(BP), Z6, Z16
+	VPSHUFD         $0x01, Z6, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z6, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z6, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 512(BP)
+	VADDPS          576(BP), Z7, Z16
+	VPSHUFD         $0x01, Z7, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z7, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z7, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 576(BP)
+	CMPQ            72(BP), $+0
+	JGT             block_2
+	MOVL            $0x00001111, AX
+	KMOVW           AX, K1
+	MOVQ            64(BP), AX
+	ADDQ            $+0, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
+	VMOVAPS         128(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	VMOVAPS         384(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+4, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
+	VMOVAPS         192(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	VMOVAPS         448(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+8, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
+	VMOVAPS         256(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	VMOVAPS         512(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+12, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
+	VMOVAPS         320(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	VMOVAPS         576(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+16, AX
+	MOVQ            AX, 64(BP)
+	CMPQ            AX, args_M+0(DI)
+	JLT             tile_2
+	JMP             end_1
 
 skip_1:
 	CMPQ AX, $+7
@@ -4454,24 +5222,50 @@ else_3:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_4:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_3:
 	VPXORD  Z0, Z0, Z0
@@ -4483,6 +5277,14 @@ block_3:
 	PCALIGN $0x20
 
 iteration_3:
+	PREFETCHT0      256(AX)
+	PREFETCHT0      256(AX)(R11*1)
+	PREFETCHT0      256(AX)(R11*2)
+	PREFETCHT0      256(AX)(R12*1)
+	PREFETCHT0      256(SI)
+	PREFETCHT0      256(SI)(R11*1)
+	PREFETCHT0      256(SI)(R11*2)
+	PREFETCHT0      256(SI)(R12*1)
 	VMOVUPS         (AX), Y20
 	VINSERTF64X4    $0x01, (AX)(R11*1), Z20, Z20
 	VMOVUPS         (AX)(R11*2), Y18
@@ -4573,14 +5375,28 @@ iteration_3:
 	MOVL            $0x00001111, AX
 	KMOVW           AX, K1
 	MOVQ            64(BP), AX
+	ADDQ            $+0, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
 	SHLQ            $0x02, AX
 	ADDQ            args_To+0(DI), AX
 	VMOVAPS         128(BP), Z16
 	VCOMPRESSPS.Z   Z16, K1, Z16
 	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+4, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
 	VMOVAPS         192(BP), Z16
 	VCOMPRESSPS.Z   Z16, K1, Z16
-	VMOVUPS         X16, 16(AX)
+	VMOVUPS         X16, (AX)
 	ADDQ            args_ToLD+0(DI), AX
 	MOVQ            64(BP), AX
 	ADDQ            $+8, AX
@@ -4604,31 +5420,58 @@ else_4:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_5:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_4:
 	VPXORD  Z0, Z0, Z0
@@ -4642,13 +5485,14 @@ block_4:
 	PCALIGN $0x20
 
 iteration_4:
-	PREFETCHT1      64(R14)
-	PREFETCHT1      128(R14)
-	PREFETCHT1      192(R14)
-	PREFETCHT1      256(R14)
-	PREFETCHT1      320(R14)
-	PREFETCHT1      384(R14)
-	PREFETCHT1      448(R14)
+	PREFETCHT0      256(AX)
+	PREFETCHT0      256(AX)(R11*1)
+	PREFETCHT0      256(AX)(R11*2)
+	PREFETCHT0      256(AX)(R12*1)
+	PREFETCHT0      256(SI)
+	PREFETCHT0      256(SI)(R11*1)
+	PREFETCHT0      256(SI)(R11*2)
+	PREFETCHT0      256(SI)(R12*1)
 	VMOVUPS         (AX), Y20
 	VINSERTF64X4    $0x01, (AX)(R11*1), Z20, Z20
 	VMOVUPS         (AX)(R11*2), Y18
@@ -4737,80 +5581,85 @@ iteration_4:
 	VBROADCASTF32X4 112(BX)(R8*1), Z24
 	VFMADD231PS     Z20, Z24, Z2
 	VFMADD231PS     Z21, Z24, Z3
-	PREFETCHT1      (R14)
-	ADDQ            args_FetchA+cursor_Step+0(DI), R14
-	CMPQ            R14, args_FetchA+cursor_End+0(DI)
-	JCS             skip_3
-	MOVQ            args_FetchA+cursor_End+0(DI), R14
-	ADDQ            args_FetchA+cursor_LD+0(DI), R14
-	MOVQ            R14, args_FetchA+cursor_End+0(DI)
-	SUBQ            args_FetchA+cursor_Run+0(DI), R14
-
-skip_3:
-	ADDQ          $+64, AX
-	ADDQ          $+64, SI
-	ADDQ          $+128, BX
-	SUBQ          $+32, CX
-	JGT           iteration_4
-	VADDPS        128(BP), Z0, Z16
-	VPSHUFD       $0x01, Z0, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z0, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z0, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 128(BP)
-	VADDPS        192(BP), Z1, Z16
-	VPSHUFD       $0x01, Z1, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z1, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z1, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 192(BP)
-	VADDPS        256(BP), Z2, Z16
-	VPSHUFD       $0x01, Z2, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z2, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z2, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 256(BP)
-	VADDPS        320(BP), Z3, Z16
-	VPSHUFD       $0x01, Z3, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x02, Z3, Z17
-	VADDPS        Z17, Z16, Z16
-	VPSHUFD       $0x03, Z3, Z17
-	VADDPS        Z17, Z16, Z16
-	VMOVAPS       Z16, 320(BP)
-	CMPQ          72(BP), $+0
-	JGT           block_4
-	MOVL          $0x00001111, AX
-	KMOVW         AX, K1
-	MOVQ          64(BP), AX
-	SHLQ          $0x02, AX
-	ADDQ          args_To+0(DI), AX
-	VMOVAPS       128(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
-	ADDQ          args_ToLD+0(DI), AX
-	VMOVAPS       256(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
-	ADDQ          args_ToLD+0(DI), AX
-	MOVQ          64(BP), AX
-	ADDQ          $+8, AX
-	MOVQ          AX, 64(BP)
-	CMPQ          AX, args_M+0(DI)
-	JLT           tile_4
-	JMP           end_1
+	ADDQ            $+64, AX
+	ADDQ            $+64, SI
+	ADDQ            $+128, BX
+	SUBQ            $+32, CX
+	JGT             iteration_4
+	VADDPS          128(BP), Z0, Z16
+	VPSHUFD         $0x01, Z0, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z0, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z0, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 128(BP)
+	VADDPS          192(BP), Z1, Z16
+	VPSHUFD         $0x01, Z1, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z1, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z1, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 192(BP)
+	VADDPS          256(BP), Z2, Z16
+	VPSHUFD         $0x01, Z2, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z2, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z2, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 256(BP)
+	VADDPS          320(BP), Z3, Z16
+	VPSHUFD         $0x01, Z3, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x02, Z3, Z17
+	VADDPS          Z17, Z16, Z16
+	VPSHUFD         $0x03, Z3, Z17
+	VADDPS          Z17, Z16, Z16
+	VMOVAPS         Z16, 320(BP)
+	CMPQ            72(BP), $+0
+	JGT             block_4
+	MOVL            $0x00001111, AX
+	KMOVW           AX, K1
+	MOVQ            64(BP), AX
+	ADDQ            $+0, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
+	VMOVAPS         128(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	VMOVAPS         256(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+4, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
+	VMOVAPS         192(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	VMOVAPS         320(BP), Z16
+	VCOMPRESSPS.Z   Z16, K1, Z16
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+8, AX
+	MOVQ            AX, 64(BP)
+	CMPQ            AX, args_M+0(DI)
+	JLT             tile_4
+	JMP             end_1
 
 width3_1:
 tile_5:
@@ -4829,38 +5678,66 @@ else_5:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_6:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_5:
 	VPXORD  Z0, Z0, Z0
@@ -4998,13 +5875,13 @@ iteration_5:
 	PREFETCHT1      (R14)
 	ADDQ            args_FetchA+cursor_Step+0(DI), R14
 	CMPQ            R14, args_FetchA+cursor_End+0(DI)
-	JCS             skip_4
+	JCS             skip_2
 	MOVQ            args_FetchA+cursor_End+0(DI), R14
 	ADDQ            args_FetchA+cursor_LD+0(DI), R14
 	MOVQ            R14, args_FetchA+cursor_End+0(DI)
 	SUBQ            args_FetchA+cursor_Run+0(DI), R14
 
-skip_4:
+skip_2:
 	ADDQ          $+64, AX
 	ADDQ          $+64, SI
 	ADDQ          $+128, BX
@@ -5063,28 +5940,44 @@ skip_4:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       448(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -5112,45 +6005,74 @@ else_6:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_7:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_6:
 	VPXORD  Z0, Z0, Z0
@@ -5314,13 +6236,13 @@ iteration_6:
 	PREFETCHT1      (R14)
 	ADDQ            args_FetchA+cursor_Step+0(DI), R14
 	CMPQ            R14, args_FetchA+cursor_End+0(DI)
-	JCS             skip_5
+	JCS             skip_3
 	MOVQ            args_FetchA+cursor_End+0(DI), R14
 	ADDQ            args_FetchA+cursor_LD+0(DI), R14
 	MOVQ            R14, args_FetchA+cursor_End+0(DI)
 	SUBQ            args_FetchA+cursor_Run+0(DI), R14
 
-skip_5:
+skip_3:
 	ADDQ          $+64, AX
 	ADDQ          $+64, SI
 	ADDQ          $+128, BX
@@ -5395,35 +6317,52 @@ skip_5:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       576(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -5453,52 +6392,82 @@ else_7:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 640(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 640(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 704(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_8:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_7:
 	VPXORD  Z0, Z0, Z0
@@ -5688,13 +6657,13 @@ iteration_7:
 	PREFETCHT1      (R14)
 	ADDQ            args_FetchA+cursor_Step+0(DI), R14
 	CMPQ            R14, args_FetchA+cursor_End+0(DI)
-	JCS             skip_6
+	JCS             skip_4
 	MOVQ            args_FetchA+cursor_End+0(DI), R14
 	ADDQ            args_FetchA+cursor_LD+0(DI), R14
 	MOVQ            R14, args_FetchA+cursor_End+0(DI)
 	SUBQ            args_FetchA+cursor_Run+0(DI), R14
 
-skip_6:
+skip_4:
 	ADDQ          $+64, AX
 	ADDQ          $+64, SI
 	ADDQ          $+128, BX
@@ -5785,42 +6754,60 @@ skip_6:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       576(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       640(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       576(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       704(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -5852,59 +6839,90 @@ else_8:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 640(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 768(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 640(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 704(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 768(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 832(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_9:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_8:
 	VPXORD  Z0, Z0, Z0
@@ -6120,13 +7138,13 @@ iteration_8:
 	PREFETCHT1      (R14)
 	ADDQ            args_FetchA+cursor_Step+0(DI), R14
 	CMPQ            R14, args_FetchA+cursor_End+0(DI)
-	JCS             skip_7
+	JCS             skip_5
 	MOVQ            args_FetchA+cursor_End+0(DI), R14
 	ADDQ            args_FetchA+cursor_LD+0(DI), R14
 	MOVQ            R14, args_FetchA+cursor_End+0(DI)
 	SUBQ            args_FetchA+cursor_Run+0(DI), R14
 
-skip_7:
+skip_5:
 	ADDQ          $+64, AX
 	ADDQ          $+64, SI
 	ADDQ          $+128, BX
@@ -6233,49 +7251,68 @@ skip_7:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       576(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       640(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       704(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       768(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       576(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       704(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       832(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -6309,66 +7346,98 @@ else_9:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 640(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 768(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 896(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 640(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 704(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 768(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 832(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 896(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 960(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_10:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_9:
 	VPXORD  Z0, Z0, Z0
@@ -6610,13 +7679,13 @@ iteration_9:
 	PREFETCHT1      (R14)
 	ADDQ            args_FetchA+cursor_Step+0(DI), R14
 	CMPQ            R14, args_FetchA+cursor_End+0(DI)
-	JCS             skip_8
+	JCS             skip_6
 	MOVQ            args_FetchA+cursor_End+0(DI), R14
 	ADDQ            args_FetchA+cursor_LD+0(DI), R14
 	MOVQ            R14, args_FetchA+cursor_End+0(DI)
 	SUBQ            args_FetchA+cursor_Run+0(DI), R14
 
-skip_8:
+skip_6:
 	ADDQ          $+64, AX
 	ADDQ          $+64, SI
 	ADDQ          $+128, BX
@@ -6739,56 +7808,76 @@ skip_8:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       576(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       640(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       704(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       768(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       832(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       896(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       576(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       704(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       832(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       960(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -6824,73 +7913,106 @@ else_10:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 640(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 768(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 896(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 1024(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 640(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 704(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 768(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 832(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 896(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 960(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 1024(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 1088(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_11:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_10:
 	VPXORD  Z0, Z0, Z0
@@ -7158,13 +8280,13 @@ iteration_10:
 	PREFETCHT1      (R14)
 	ADDQ            args_FetchA+cursor_Step+0(DI), R14
 	CMPQ            R14, args_FetchA+cursor_End+0(DI)
-	JCS             skip_9
+	JCS             skip_7
 	MOVQ            args_FetchA+cursor_End+0(DI), R14
 	ADDQ            args_FetchA+cursor_LD+0(DI), R14
 	MOVQ            R14, args_FetchA+cursor_End+0(DI)
 	SUBQ            args_FetchA+cursor_Run+0(DI), R14
 
-skip_9:
+skip_7:
 	ADDQ          $+64, AX
 	ADDQ          $+64, SI
 	ADDQ          $+128, BX
@@ -7303,63 +8425,84 @@ skip_9:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       576(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       640(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       704(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       768(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       832(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       896(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       960(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       1024(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       576(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       704(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       832(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       960(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       1088(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -7370,6 +8513,7 @@ skip_9:
 
 end_1:
 	MOVQ          R14, args_FetchA+cursor_At+0(DI)
+	VPTERNLOGD    $0x55, Z26, Z26, Z26
 	VEXTRACTI64X4 $0x01, Z26, Y1
 	VPMINUW       Y1, Y26, Y0
 	VEXTRACTI128  $0x01, Y0, X1
@@ -7415,32 +8559,90 @@ else_1:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
-	VMOVUPS     32(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+8, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     48(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+12, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_2:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	LEAQ  (SI)(R11*4), DX
-	LEAQ  (DX)(R11*4), R13
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    64(BP), DX
+	ADDQ    $+8, DX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    DX, CX
+	CMOVQGT CX, DX
+	IMULQ   R11, DX
+	ADDQ    args_A+0(DI), DX
+	MOVQ    64(BP), R13
+	ADDQ    $+12, R13
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    R13, CX
+	CMOVQGT CX, R13
+	IMULQ   R11, R13
+	ADDQ    args_A+0(DI), R13
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_1:
 	VPXORD  Z0, Z0, Z0
@@ -7454,6 +8656,14 @@ block_1:
 	PCALIGN $0x20
 
 iteration_1:
+	PREFETCHT0      256(AX)
+	PREFETCHT0      256(AX)(R11*1)
+	PREFETCHT0      256(AX)(R11*2)
+	PREFETCHT0      256(AX)(R12*1)
+	PREFETCHT0      256(SI)
+	PREFETCHT0      256(SI)(R11*1)
+	PREFETCHT0      256(SI)(R11*2)
+	PREFETCHT0      256(SI)(R12*1)
 	VMOVUPS         (AX), Y18
 	VINSERTF64X4    $0x01, (AX)(R11*1), Z18, Z18
 	VMOVUPS         (AX)(R11*2), Y20
@@ -7530,6 +8740,14 @@ iteration_1:
 	VBROADCASTF32X4 112(BX), Z24
 	VFMADD231PS     Z20, Z24, Z0
 	VFMADD231PS     Z21, Z24, Z1
+	PREFETCHT0      256(DX)
+	PREFETCHT0      256(DX)(R11*1)
+	PREFETCHT0      256(DX)(R11*2)
+	PREFETCHT0      256(DX)(R12*1)
+	PREFETCHT0      256(R13)
+	PREFETCHT0      256(R13)(R11*1)
+	PREFETCHT0      256(R13)(R11*2)
+	PREFETCHT0      256(R13)(R12*1)
 	VMOVUPS         (DX), Y18
 	VINSERTF64X4    $0x01, (DX)(R11*1), Z18, Z18
 	VMOVUPS         (DX)(R11*2), Y20
@@ -7650,20 +8868,52 @@ iteration_1:
 	MOVL            $0x00001111, AX
 	KMOVW           AX, K1
 	MOVQ            64(BP), AX
+	ADDQ            $+0, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
 	SHLQ            $0x02, AX
 	ADDQ            args_To+0(DI), AX
 	VMOVAPS         128(BP), Z16
 	VCOMPRESSPS.Z   Z16, K1, Z16
 	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+4, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
 	VMOVAPS         192(BP), Z16
 	VCOMPRESSPS.Z   Z16, K1, Z16
-	VMOVUPS         X16, 16(AX)
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+8, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
 	VMOVAPS         256(BP), Z16
 	VCOMPRESSPS.Z   Z16, K1, Z16
-	VMOVUPS         X16, 32(AX)
+	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+12, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
 	VMOVAPS         320(BP), Z16
 	VCOMPRESSPS.Z   Z16, K1, Z16
-	VMOVUPS         X16, 48(AX)
+	VMOVUPS         X16, (AX)
 	ADDQ            args_ToLD+0(DI), AX
 	MOVQ            64(BP), AX
 	ADDQ            $+16, AX
@@ -7691,45 +8941,106 @@ else_2:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
-	VMOVUPS     32(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 448(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+8, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     48(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+12, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 448(BP)
-	VMOVUPS     32(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     48(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_3:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	LEAQ  (SI)(R11*4), DX
-	LEAQ  (DX)(R11*4), R13
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    64(BP), DX
+	ADDQ    $+8, DX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    DX, CX
+	CMOVQGT CX, DX
+	IMULQ   R11, DX
+	ADDQ    args_A+0(DI), DX
+	MOVQ    64(BP), R13
+	ADDQ    $+12, R13
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    R13, CX
+	CMOVQGT CX, R13
+	IMULQ   R11, R13
+	ADDQ    args_A+0(DI), R13
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_2:
 	VPXORD  Z0, Z0, Z0
@@ -8048,33 +9359,68 @@ skip_2:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
-	VMOVAPS       256(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 32(AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 48(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       448(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+8, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       256(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 32(AX)
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+12, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       576(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 48(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+16, AX
@@ -8108,24 +9454,50 @@ else_3:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_4:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_3:
 	VPXORD  Z0, Z0, Z0
@@ -8137,6 +9509,14 @@ block_3:
 	PCALIGN $0x20
 
 iteration_3:
+	PREFETCHT0      256(AX)
+	PREFETCHT0      256(AX)(R11*1)
+	PREFETCHT0      256(AX)(R11*2)
+	PREFETCHT0      256(AX)(R12*1)
+	PREFETCHT0      256(SI)
+	PREFETCHT0      256(SI)(R11*1)
+	PREFETCHT0      256(SI)(R11*2)
+	PREFETCHT0      256(SI)(R12*1)
 	VMOVUPS         (AX), Y18
 	VINSERTF64X4    $0x01, (AX)(R11*1), Z18, Z18
 	VMOVUPS         (AX)(R11*2), Y20
@@ -8239,14 +9619,28 @@ iteration_3:
 	MOVL            $0x00001111, AX
 	KMOVW           AX, K1
 	MOVQ            64(BP), AX
+	ADDQ            $+0, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
 	SHLQ            $0x02, AX
 	ADDQ            args_To+0(DI), AX
 	VMOVAPS         128(BP), Z16
 	VCOMPRESSPS.Z   Z16, K1, Z16
 	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+4, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
 	VMOVAPS         192(BP), Z16
 	VCOMPRESSPS.Z   Z16, K1, Z16
-	VMOVUPS         X16, 16(AX)
+	VMOVUPS         X16, (AX)
 	ADDQ            args_ToLD+0(DI), AX
 	MOVQ            64(BP), AX
 	ADDQ            $+8, AX
@@ -8270,31 +9664,58 @@ else_4:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_5:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_4:
 	VPXORD  Z0, Z0, Z0
@@ -8467,21 +9888,36 @@ skip_3:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       320(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -8507,38 +9943,66 @@ else_5:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_6:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_5:
 	VPXORD  Z0, Z0, Z0
@@ -8753,28 +10217,44 @@ skip_4:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       448(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -8802,45 +10282,74 @@ else_6:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_7:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_6:
 	VPXORD  Z0, Z0, Z0
@@ -9097,35 +10606,52 @@ skip_5:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       576(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -9155,52 +10681,82 @@ else_7:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 640(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 640(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 704(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_8:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_7:
 	VPXORD  Z0, Z0, Z0
@@ -9499,42 +11055,60 @@ skip_6:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       576(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       640(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       576(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       704(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -9566,59 +11140,90 @@ else_8:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 640(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 768(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 640(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 704(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 768(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 832(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_9:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_8:
 	VPXORD  Z0, Z0, Z0
@@ -9959,49 +11564,68 @@ skip_7:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       576(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       640(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       704(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       768(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       576(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       704(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       832(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -10035,66 +11659,98 @@ else_9:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 640(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 768(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 896(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 640(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 704(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 768(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 832(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 896(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 960(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_10:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_9:
 	VPXORD  Z0, Z0, Z0
@@ -10477,56 +12133,76 @@ skip_8:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       576(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       640(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       704(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       768(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       832(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       896(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       576(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       704(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       832(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       960(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -10562,73 +12238,106 @@ else_10:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 640(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 768(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 896(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 1024(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 640(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 704(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 768(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 832(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 896(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 960(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 1024(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 1088(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_11:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_10:
 	VPXORD  Z0, Z0, Z0
@@ -11053,63 +12762,84 @@ skip_9:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       576(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       640(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       704(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       768(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       832(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       896(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       960(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       1024(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       576(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       704(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       832(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       960(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       1088(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -11120,6 +12850,7 @@ skip_9:
 
 end_1:
 	MOVQ          R14, args_FetchA+cursor_At+0(DI)
+	VPTERNLOGD    $0x55, Z26, Z26, Z26
 	VEXTRACTI64X4 $0x01, Z26, Y1
 	VPMINUW       Y1, Y26, Y0
 	VEXTRACTI128  $0x01, Y0, X1
@@ -11170,27 +12901,54 @@ else_1:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_2:
-	MOVQ  64(BP), AX
-	MOVQ  args_Scales+0(DI), R15
-	LEAQ  (R15)(AX*4), R15
-	MOVQ  args_ScalesLD+0(DI), R13
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	MOVQ    args_Scales+0(DI), R15
+	LEAQ    (R15)(AX*4), R15
+	MOVQ    args_ScalesLD+0(DI), R13
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_1:
 	VPXORD  Z0, Z0, Z0
@@ -11332,14 +13090,28 @@ skip_1:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
 	VMOVAPS       192(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -11363,34 +13135,62 @@ else_2:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_3:
-	MOVQ  64(BP), AX
-	MOVQ  args_Scales+0(DI), R15
-	LEAQ  (R15)(AX*4), R15
-	MOVQ  args_ScalesLD+0(DI), R13
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	MOVQ    args_Scales+0(DI), R15
+	LEAQ    (R15)(AX*4), R15
+	MOVQ    args_ScalesLD+0(DI), R13
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_2:
 	VPXORD  Z0, Z0, Z0
@@ -11574,21 +13374,36 @@ skip_2:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       320(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -11614,41 +13429,70 @@ else_3:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_4:
-	MOVQ  64(BP), AX
-	MOVQ  args_Scales+0(DI), R15
-	LEAQ  (R15)(AX*4), R15
-	MOVQ  args_ScalesLD+0(DI), R13
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	MOVQ    args_Scales+0(DI), R15
+	LEAQ    (R15)(AX*4), R15
+	MOVQ    args_ScalesLD+0(DI), R13
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_3:
 	VPXORD  Z0, Z0, Z0
@@ -11874,28 +13718,44 @@ skip_3:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       448(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -11923,48 +13783,78 @@ else_4:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_5:
-	MOVQ  64(BP), AX
-	MOVQ  args_Scales+0(DI), R15
-	LEAQ  (R15)(AX*4), R15
-	MOVQ  args_ScalesLD+0(DI), R13
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	MOVQ    args_Scales+0(DI), R15
+	LEAQ    (R15)(AX*4), R15
+	MOVQ    args_ScalesLD+0(DI), R13
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_4:
 	VPXORD  Z0, Z0, Z0
@@ -12232,35 +14122,52 @@ skip_4:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       576(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -12290,55 +14197,86 @@ else_5:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 640(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 640(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 704(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_6:
-	MOVQ  64(BP), AX
-	MOVQ  args_Scales+0(DI), R15
-	LEAQ  (R15)(AX*4), R15
-	MOVQ  args_ScalesLD+0(DI), R13
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	MOVQ    args_Scales+0(DI), R15
+	LEAQ    (R15)(AX*4), R15
+	MOVQ    args_ScalesLD+0(DI), R13
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_5:
 	VPXORD  Z0, Z0, Z0
@@ -12648,42 +14586,60 @@ skip_5:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       576(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       640(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       576(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       704(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -12715,62 +14671,94 @@ else_6:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 640(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 768(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 640(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 704(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 768(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 832(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_7:
-	MOVQ  64(BP), AX
-	MOVQ  args_Scales+0(DI), R15
-	LEAQ  (R15)(AX*4), R15
-	MOVQ  args_ScalesLD+0(DI), R13
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	MOVQ    args_Scales+0(DI), R15
+	LEAQ    (R15)(AX*4), R15
+	MOVQ    args_ScalesLD+0(DI), R13
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_6:
 	VPXORD  Z0, Z0, Z0
@@ -13122,49 +15110,68 @@ skip_6:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       576(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       640(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       704(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       768(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       576(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       704(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       832(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -13175,6 +15182,7 @@ skip_6:
 
 end_1:
 	MOVQ          R14, args_FetchA+cursor_At+0(DI)
+	VPTERNLOGD    $0x55, Z26, Z26, Z26
 	VEXTRACTI64X4 $0x01, Z26, Y1
 	VPMINUW       Y1, Y26, Y0
 	VEXTRACTI128  $0x01, Y0, X1
@@ -13191,8 +15199,8 @@ TEXT ·avx512DotPairsBF16(SB), $1216-26
 	VBROADCASTI32X4 ·constants+vectorConstants_pairOrder+0(SB), Z31
 	LEAQ            63(SP), BP
 	ANDQ            $-64, BP
-	VPTERNLOGD      $0xff, Z25, Z25, Z25
-	VMOVDQA64       Z25, Z26
+	VPBROADCASTD    ·constants+vectorConstants_wordsMinus2+0(SB), Z25
+	VPXORD          Z26, Z26, Z26
 	MOVQ            args_AStep+0(DI), R11
 	LEAQ            (R11)(R11*2), R12
 	MOVQ            args_BCol+0(DI), R8
@@ -13221,32 +15229,90 @@ else_1:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
-	VMOVUPS     32(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+8, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     48(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+12, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_2:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	LEAQ  (SI)(R11*4), DX
-	LEAQ  (DX)(R11*4), R13
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    64(BP), DX
+	ADDQ    $+8, DX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    DX, CX
+	CMOVQGT CX, DX
+	IMULQ   R11, DX
+	ADDQ    args_A+0(DI), DX
+	MOVQ    64(BP), R13
+	ADDQ    $+12, R13
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    R13, CX
+	CMOVQGT CX, R13
+	IMULQ   R11, R13
+	ADDQ    args_A+0(DI), R13
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_1:
 	VPXORD  Z0, Z0, Z0
@@ -13260,26 +15326,30 @@ block_1:
 	PCALIGN $0x20
 
 iteration_1:
+	PREFETCHT0      256(AX)
+	PREFETCHT0      256(AX)(R11*1)
+	PREFETCHT0      256(AX)(R11*2)
+	PREFETCHT0      256(AX)(R12*1)
+	PREFETCHT0      256(SI)
+	PREFETCHT0      256(SI)(R11*1)
+	PREFETCHT0      256(SI)(R11*2)
+	PREFETCHT0      256(SI)(R12*1)
 	VMOVUPS         (AX), Z16
-	VPSLLW          $0x01, Z16, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z16, Z16
 	VMOVUPS         (AX)(R11*1), Z17
-	VPSLLW          $0x01, Z17, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z17, Z17
 	VMOVUPS         (AX)(R11*2), Z18
-	VPSLLW          $0x01, Z18, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z18, Z18
 	VMOVUPS         (AX)(R12*1), Z19
-	VPSLLW          $0x01, Z19, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z19, Z19
+	VPMULLW         Z16, Z25, Z27
+	VPMULLW         Z17, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z18, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z19, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z17, Z16, Z24
 	VSHUFF32X4      $0xdd, Z17, Z16, Z17
 	VMOVAPS         Z24, Z16
@@ -13293,25 +15363,21 @@ iteration_1:
 	VSHUFF32X4      $0xdd, Z19, Z17, Z19
 	VMOVAPS         Z24, Z17
 	VMOVUPS         (SI), Z20
-	VPSLLW          $0x01, Z20, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z20, Z20
 	VMOVUPS         (SI)(R11*1), Z21
-	VPSLLW          $0x01, Z21, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z21, Z21
 	VMOVUPS         (SI)(R11*2), Z22
-	VPSLLW          $0x01, Z22, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z22, Z22
 	VMOVUPS         (SI)(R12*1), Z23
-	VPSLLW          $0x01, Z23, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z23, Z23
+	VPMULLW         Z20, Z25, Z27
+	VPMULLW         Z21, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z22, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z23, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z21, Z20, Z24
 	VSHUFF32X4      $0xdd, Z21, Z20, Z21
 	VMOVAPS         Z24, Z20
@@ -13368,26 +15434,30 @@ iteration_1:
 	LONG            $0x403eb262
 	BYTE            $0x52
 	BYTE            $0xcf
+	PREFETCHT0      256(DX)
+	PREFETCHT0      256(DX)(R11*1)
+	PREFETCHT0      256(DX)(R11*2)
+	PREFETCHT0      256(DX)(R12*1)
+	PREFETCHT0      256(R13)
+	PREFETCHT0      256(R13)(R11*1)
+	PREFETCHT0      256(R13)(R11*2)
+	PREFETCHT0      256(R13)(R12*1)
 	VMOVUPS         (DX), Z16
-	VPSLLW          $0x01, Z16, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z16, Z16
 	VMOVUPS         (DX)(R11*1), Z17
-	VPSLLW          $0x01, Z17, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z17, Z17
 	VMOVUPS         (DX)(R11*2), Z18
-	VPSLLW          $0x01, Z18, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z18, Z18
 	VMOVUPS         (DX)(R12*1), Z19
-	VPSLLW          $0x01, Z19, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z19, Z19
+	VPMULLW         Z16, Z25, Z27
+	VPMULLW         Z17, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z18, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z19, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z17, Z16, Z24
 	VSHUFF32X4      $0xdd, Z17, Z16, Z17
 	VMOVAPS         Z24, Z16
@@ -13401,25 +15471,21 @@ iteration_1:
 	VSHUFF32X4      $0xdd, Z19, Z17, Z19
 	VMOVAPS         Z24, Z17
 	VMOVUPS         (R13), Z20
-	VPSLLW          $0x01, Z20, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z20, Z20
 	VMOVUPS         (R13)(R11*1), Z21
-	VPSLLW          $0x01, Z21, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z21, Z21
 	VMOVUPS         (R13)(R11*2), Z22
-	VPSLLW          $0x01, Z22, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z22, Z22
 	VMOVUPS         (R13)(R12*1), Z23
-	VPSLLW          $0x01, Z23, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z23, Z23
+	VPMULLW         Z20, Z25, Z27
+	VPMULLW         Z21, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z22, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z23, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z21, Z20, Z24
 	VSHUFF32X4      $0xdd, Z21, Z20, Z21
 	VMOVAPS         Z24, Z20
@@ -13520,20 +15586,52 @@ iteration_1:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
 	VMOVAPS       192(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+8, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 32(AX)
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+12, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
 	VMOVAPS       320(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 48(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+16, AX
@@ -13561,45 +15659,106 @@ else_2:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
-	VMOVUPS     32(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 448(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+8, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     48(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+12, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 448(BP)
-	VMOVUPS     32(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     48(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_3:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	LEAQ  (SI)(R11*4), DX
-	LEAQ  (DX)(R11*4), R13
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    64(BP), DX
+	ADDQ    $+8, DX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    DX, CX
+	CMOVQGT CX, DX
+	IMULQ   R11, DX
+	ADDQ    args_A+0(DI), DX
+	MOVQ    64(BP), R13
+	ADDQ    $+12, R13
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    R13, CX
+	CMOVQGT CX, R13
+	IMULQ   R11, R13
+	ADDQ    args_A+0(DI), R13
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_2:
 	VPXORD  Z0, Z0, Z0
@@ -13617,33 +15776,30 @@ block_2:
 	PCALIGN $0x20
 
 iteration_2:
-	PREFETCHT1      64(R14)
-	PREFETCHT1      128(R14)
-	PREFETCHT1      192(R14)
-	PREFETCHT1      256(R14)
-	PREFETCHT1      320(R14)
-	PREFETCHT1      384(R14)
-	PREFETCHT1      448(R14)
+	PREFETCHT0      256(AX)
+	PREFETCHT0      256(AX)(R11*1)
+	PREFETCHT0      256(AX)(R11*2)
+	PREFETCHT0      256(AX)(R12*1)
+	PREFETCHT0      256(SI)
+	PREFETCHT0      256(SI)(R11*1)
+	PREFETCHT0      256(SI)(R11*2)
+	PREFETCHT0      256(SI)(R12*1)
 	VMOVUPS         (AX), Z16
-	VPSLLW          $0x01, Z16, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z16, Z16
 	VMOVUPS         (AX)(R11*1), Z17
-	VPSLLW          $0x01, Z17, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z17, Z17
 	VMOVUPS         (AX)(R11*2), Z18
-	VPSLLW          $0x01, Z18, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z18, Z18
 	VMOVUPS         (AX)(R12*1), Z19
-	VPSLLW          $0x01, Z19, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z19, Z19
+	VPMULLW         Z16, Z25, Z27
+	VPMULLW         Z17, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z18, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z19, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z17, Z16, Z24
 	VSHUFF32X4      $0xdd, Z17, Z16, Z17
 	VMOVAPS         Z24, Z16
@@ -13657,25 +15813,21 @@ iteration_2:
 	VSHUFF32X4      $0xdd, Z19, Z17, Z19
 	VMOVAPS         Z24, Z17
 	VMOVUPS         (SI), Z20
-	VPSLLW          $0x01, Z20, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z20, Z20
 	VMOVUPS         (SI)(R11*1), Z21
-	VPSLLW          $0x01, Z21, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z21, Z21
 	VMOVUPS         (SI)(R11*2), Z22
-	VPSLLW          $0x01, Z22, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z22, Z22
 	VMOVUPS         (SI)(R12*1), Z23
-	VPSLLW          $0x01, Z23, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z23, Z23
+	VPMULLW         Z20, Z25, Z27
+	VPMULLW         Z21, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z22, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z23, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z21, Z20, Z24
 	VSHUFF32X4      $0xdd, Z21, Z20, Z21
 	VMOVAPS         Z24, Z20
@@ -13776,34 +15928,30 @@ iteration_2:
 	LONG            $0x403eb262
 	BYTE            $0x52
 	BYTE            $0xef
-	PREFETCHT1      512(R14)
-	PREFETCHT1      576(R14)
-	PREFETCHT1      640(R14)
-	PREFETCHT1      704(R14)
-	PREFETCHT1      768(R14)
-	PREFETCHT1      832(R14)
-	PREFETCHT1      896(R14)
-	PREFETCHT1      960(R14)
+	PREFETCHT0      256(DX)
+	PREFETCHT0      256(DX)(R11*1)
+	PREFETCHT0      256(DX)(R11*2)
+	PREFETCHT0      256(DX)(R12*1)
+	PREFETCHT0      256(R13)
+	PREFETCHT0      256(R13)(R11*1)
+	PREFETCHT0      256(R13)(R11*2)
+	PREFETCHT0      256(R13)(R12*1)
 	VMOVUPS         (DX), Z16
-	VPSLLW          $0x01, Z16, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z16, Z16
 	VMOVUPS         (DX)(R11*1), Z17
-	VPSLLW          $0x01, Z17, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z17, Z17
 	VMOVUPS         (DX)(R11*2), Z18
-	VPSLLW          $0x01, Z18, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z18, Z18
 	VMOVUPS         (DX)(R12*1), Z19
-	VPSLLW          $0x01, Z19, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z19, Z19
+	VPMULLW         Z16, Z25, Z27
+	VPMULLW         Z17, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z18, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z19, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z17, Z16, Z24
 	VSHUFF32X4      $0xdd, Z17, Z16, Z17
 	VMOVAPS         Z24, Z16
@@ -13817,25 +15965,21 @@ iteration_2:
 	VSHUFF32X4      $0xdd, Z19, Z17, Z19
 	VMOVAPS         Z24, Z17
 	VMOVUPS         (R13), Z20
-	VPSLLW          $0x01, Z20, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z20, Z20
 	VMOVUPS         (R13)(R11*1), Z21
-	VPSLLW          $0x01, Z21, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z21, Z21
 	VMOVUPS         (R13)(R11*2), Z22
-	VPSLLW          $0x01, Z22, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z22, Z22
 	VMOVUPS         (R13)(R12*1), Z23
-	VPSLLW          $0x01, Z23, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z23, Z23
+	VPMULLW         Z20, Z25, Z27
+	VPMULLW         Z21, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z22, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z23, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z21, Z20, Z24
 	VSHUFF32X4      $0xdd, Z21, Z20, Z21
 	VMOVAPS         Z24, Z20
@@ -13933,19 +16077,9 @@ iteration_2:
 	BYTE $0xf3
 
 	// VDPBF16PS Z23, Z24, Z7
-	LONG       $0x403eb262
-	BYTE       $0x52
-	BYTE       $0xff
-	PREFETCHT1 (R14)
-	ADDQ       args_FetchA+cursor_Step+0(DI), R14
-	CMPQ       R14, args_FetchA+cursor_End+0(DI)
-	JCS        skip_2
-	MOVQ       args_FetchA+cursor_End+0(DI), R14
-	ADDQ       args_FetchA+cursor_LD+0(DI), R14
-	MOVQ       R14, args_FetchA+cursor_End+0(DI)
-	SUBQ       args_FetchA+cursor_Run+0(DI), R14
-
-skip_2:
+	LONG          $0x403eb262
+	BYTE          $0x52
+	BYTE          $0xff
 	ADDQ          $+64, AX
 	ADDQ          $+64, SI
 	ADDQ          $+64, DX
@@ -14022,33 +16156,68 @@ skip_2:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
-	VMOVAPS       256(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 32(AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 48(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       448(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+8, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       256(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 32(AX)
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+12, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       576(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 48(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+16, AX
@@ -14082,24 +16251,50 @@ else_3:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_4:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_3:
 	VPXORD  Z0, Z0, Z0
@@ -14111,26 +16306,30 @@ block_3:
 	PCALIGN $0x20
 
 iteration_3:
+	PREFETCHT0      256(AX)
+	PREFETCHT0      256(AX)(R11*1)
+	PREFETCHT0      256(AX)(R11*2)
+	PREFETCHT0      256(AX)(R12*1)
+	PREFETCHT0      256(SI)
+	PREFETCHT0      256(SI)(R11*1)
+	PREFETCHT0      256(SI)(R11*2)
+	PREFETCHT0      256(SI)(R12*1)
 	VMOVUPS         (AX), Z16
-	VPSLLW          $0x01, Z16, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z16, Z16
 	VMOVUPS         (AX)(R11*1), Z17
-	VPSLLW          $0x01, Z17, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z17, Z17
 	VMOVUPS         (AX)(R11*2), Z18
-	VPSLLW          $0x01, Z18, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z18, Z18
 	VMOVUPS         (AX)(R12*1), Z19
-	VPSLLW          $0x01, Z19, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z19, Z19
+	VPMULLW         Z16, Z25, Z27
+	VPMULLW         Z17, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z18, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z19, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z17, Z16, Z24
 	VSHUFF32X4      $0xdd, Z17, Z16, Z17
 	VMOVAPS         Z24, Z16
@@ -14144,25 +16343,21 @@ iteration_3:
 	VSHUFF32X4      $0xdd, Z19, Z17, Z19
 	VMOVAPS         Z24, Z17
 	VMOVUPS         (SI), Z20
-	VPSLLW          $0x01, Z20, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z20, Z20
 	VMOVUPS         (SI)(R11*1), Z21
-	VPSLLW          $0x01, Z21, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z21, Z21
 	VMOVUPS         (SI)(R11*2), Z22
-	VPSLLW          $0x01, Z22, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z22, Z22
 	VMOVUPS         (SI)(R12*1), Z23
-	VPSLLW          $0x01, Z23, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z23, Z23
+	VPMULLW         Z20, Z25, Z27
+	VPMULLW         Z21, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z22, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z23, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z21, Z20, Z24
 	VSHUFF32X4      $0xdd, Z21, Z20, Z21
 	VMOVAPS         Z24, Z20
@@ -14245,14 +16440,28 @@ iteration_3:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
 	VMOVAPS       192(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -14276,31 +16485,58 @@ else_4:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_5:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_4:
 	VPXORD  Z0, Z0, Z0
@@ -14314,33 +16550,30 @@ block_4:
 	PCALIGN $0x20
 
 iteration_4:
-	PREFETCHT1      64(R14)
-	PREFETCHT1      128(R14)
-	PREFETCHT1      192(R14)
-	PREFETCHT1      256(R14)
-	PREFETCHT1      320(R14)
-	PREFETCHT1      384(R14)
-	PREFETCHT1      448(R14)
+	PREFETCHT0      256(AX)
+	PREFETCHT0      256(AX)(R11*1)
+	PREFETCHT0      256(AX)(R11*2)
+	PREFETCHT0      256(AX)(R12*1)
+	PREFETCHT0      256(SI)
+	PREFETCHT0      256(SI)(R11*1)
+	PREFETCHT0      256(SI)(R11*2)
+	PREFETCHT0      256(SI)(R12*1)
 	VMOVUPS         (AX), Z16
-	VPSLLW          $0x01, Z16, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z16, Z16
 	VMOVUPS         (AX)(R11*1), Z17
-	VPSLLW          $0x01, Z17, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z17, Z17
 	VMOVUPS         (AX)(R11*2), Z18
-	VPSLLW          $0x01, Z18, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z18, Z18
 	VMOVUPS         (AX)(R12*1), Z19
-	VPSLLW          $0x01, Z19, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z19, Z19
+	VPMULLW         Z16, Z25, Z27
+	VPMULLW         Z17, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z18, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z19, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z17, Z16, Z24
 	VSHUFF32X4      $0xdd, Z17, Z16, Z17
 	VMOVAPS         Z24, Z16
@@ -14354,25 +16587,21 @@ iteration_4:
 	VSHUFF32X4      $0xdd, Z19, Z17, Z19
 	VMOVAPS         Z24, Z17
 	VMOVUPS         (SI), Z20
-	VPSLLW          $0x01, Z20, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z20, Z20
 	VMOVUPS         (SI)(R11*1), Z21
-	VPSLLW          $0x01, Z21, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z21, Z21
 	VMOVUPS         (SI)(R11*2), Z22
-	VPSLLW          $0x01, Z22, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z22, Z22
 	VMOVUPS         (SI)(R12*1), Z23
-	VPSLLW          $0x01, Z23, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z23, Z23
+	VPMULLW         Z20, Z25, Z27
+	VPMULLW         Z21, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z22, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z23, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z21, Z20, Z24
 	VSHUFF32X4      $0xdd, Z21, Z20, Z21
 	VMOVAPS         Z24, Z20
@@ -14470,19 +16699,9 @@ iteration_4:
 	BYTE $0xd3
 
 	// VDPBF16PS Z23, Z24, Z3
-	LONG       $0x403eb262
-	BYTE       $0x52
-	BYTE       $0xdf
-	PREFETCHT1 (R14)
-	ADDQ       args_FetchA+cursor_Step+0(DI), R14
-	CMPQ       R14, args_FetchA+cursor_End+0(DI)
-	JCS        skip_3
-	MOVQ       args_FetchA+cursor_End+0(DI), R14
-	ADDQ       args_FetchA+cursor_LD+0(DI), R14
-	MOVQ       R14, args_FetchA+cursor_End+0(DI)
-	SUBQ       args_FetchA+cursor_Run+0(DI), R14
-
-skip_3:
+	LONG          $0x403eb262
+	BYTE          $0x52
+	BYTE          $0xdf
 	ADDQ          $+64, AX
 	ADDQ          $+64, SI
 	ADDQ          $+64, BX
@@ -14525,21 +16744,36 @@ skip_3:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       320(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -14565,38 +16799,66 @@ else_5:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_6:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_5:
 	VPXORD  Z0, Z0, Z0
@@ -14620,25 +16882,21 @@ iteration_5:
 	PREFETCHT1      384(R14)
 	PREFETCHT1      448(R14)
 	VMOVUPS         (AX), Z16
-	VPSLLW          $0x01, Z16, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z16, Z16
 	VMOVUPS         (AX)(R11*1), Z17
-	VPSLLW          $0x01, Z17, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z17, Z17
 	VMOVUPS         (AX)(R11*2), Z18
-	VPSLLW          $0x01, Z18, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z18, Z18
 	VMOVUPS         (AX)(R12*1), Z19
-	VPSLLW          $0x01, Z19, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z19, Z19
+	VPMULLW         Z16, Z25, Z27
+	VPMULLW         Z17, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z18, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z19, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z17, Z16, Z24
 	VSHUFF32X4      $0xdd, Z17, Z16, Z17
 	VMOVAPS         Z24, Z16
@@ -14652,25 +16910,21 @@ iteration_5:
 	VSHUFF32X4      $0xdd, Z19, Z17, Z19
 	VMOVAPS         Z24, Z17
 	VMOVUPS         (SI), Z20
-	VPSLLW          $0x01, Z20, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z20, Z20
 	VMOVUPS         (SI)(R11*1), Z21
-	VPSLLW          $0x01, Z21, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z21, Z21
 	VMOVUPS         (SI)(R11*2), Z22
-	VPSLLW          $0x01, Z22, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z22, Z22
 	VMOVUPS         (SI)(R12*1), Z23
-	VPSLLW          $0x01, Z23, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z23, Z23
+	VPMULLW         Z20, Z25, Z27
+	VPMULLW         Z21, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z22, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z23, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z21, Z20, Z24
 	VSHUFF32X4      $0xdd, Z21, Z20, Z21
 	VMOVAPS         Z24, Z20
@@ -14818,13 +17072,13 @@ iteration_5:
 	PREFETCHT1 (R14)
 	ADDQ       args_FetchA+cursor_Step+0(DI), R14
 	CMPQ       R14, args_FetchA+cursor_End+0(DI)
-	JCS        skip_4
+	JCS        skip_2
 	MOVQ       args_FetchA+cursor_End+0(DI), R14
 	ADDQ       args_FetchA+cursor_LD+0(DI), R14
 	MOVQ       R14, args_FetchA+cursor_End+0(DI)
 	SUBQ       args_FetchA+cursor_Run+0(DI), R14
 
-skip_4:
+skip_2:
 	ADDQ          $+64, AX
 	ADDQ          $+64, SI
 	ADDQ          $+64, BX
@@ -14883,28 +17137,44 @@ skip_4:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       448(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -14932,45 +17202,74 @@ else_6:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_7:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_6:
 	VPXORD  Z0, Z0, Z0
@@ -14996,25 +17295,21 @@ iteration_6:
 	PREFETCHT1      384(R14)
 	PREFETCHT1      448(R14)
 	VMOVUPS         (AX), Z16
-	VPSLLW          $0x01, Z16, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z16, Z16
 	VMOVUPS         (AX)(R11*1), Z17
-	VPSLLW          $0x01, Z17, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z17, Z17
 	VMOVUPS         (AX)(R11*2), Z18
-	VPSLLW          $0x01, Z18, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z18, Z18
 	VMOVUPS         (AX)(R12*1), Z19
-	VPSLLW          $0x01, Z19, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z19, Z19
+	VPMULLW         Z16, Z25, Z27
+	VPMULLW         Z17, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z18, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z19, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z17, Z16, Z24
 	VSHUFF32X4      $0xdd, Z17, Z16, Z17
 	VMOVAPS         Z24, Z16
@@ -15028,25 +17323,21 @@ iteration_6:
 	VSHUFF32X4      $0xdd, Z19, Z17, Z19
 	VMOVAPS         Z24, Z17
 	VMOVUPS         (SI), Z20
-	VPSLLW          $0x01, Z20, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z20, Z20
 	VMOVUPS         (SI)(R11*1), Z21
-	VPSLLW          $0x01, Z21, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z21, Z21
 	VMOVUPS         (SI)(R11*2), Z22
-	VPSLLW          $0x01, Z22, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z22, Z22
 	VMOVUPS         (SI)(R12*1), Z23
-	VPSLLW          $0x01, Z23, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z23, Z23
+	VPMULLW         Z20, Z25, Z27
+	VPMULLW         Z21, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z22, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z23, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z21, Z20, Z24
 	VSHUFF32X4      $0xdd, Z21, Z20, Z21
 	VMOVAPS         Z24, Z20
@@ -15238,13 +17529,13 @@ iteration_6:
 	PREFETCHT1 (R14)
 	ADDQ       args_FetchA+cursor_Step+0(DI), R14
 	CMPQ       R14, args_FetchA+cursor_End+0(DI)
-	JCS        skip_5
+	JCS        skip_3
 	MOVQ       args_FetchA+cursor_End+0(DI), R14
 	ADDQ       args_FetchA+cursor_LD+0(DI), R14
 	MOVQ       R14, args_FetchA+cursor_End+0(DI)
 	SUBQ       args_FetchA+cursor_Run+0(DI), R14
 
-skip_5:
+skip_3:
 	ADDQ          $+64, AX
 	ADDQ          $+64, SI
 	ADDQ          $+64, BX
@@ -15319,35 +17610,52 @@ skip_5:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       576(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -15377,52 +17685,82 @@ else_7:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 640(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 640(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 704(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_8:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_7:
 	VPXORD  Z0, Z0, Z0
@@ -15450,25 +17788,21 @@ iteration_7:
 	PREFETCHT1      384(R14)
 	PREFETCHT1      448(R14)
 	VMOVUPS         (AX), Z16
-	VPSLLW          $0x01, Z16, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z16, Z16
 	VMOVUPS         (AX)(R11*1), Z17
-	VPSLLW          $0x01, Z17, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z17, Z17
 	VMOVUPS         (AX)(R11*2), Z18
-	VPSLLW          $0x01, Z18, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z18, Z18
 	VMOVUPS         (AX)(R12*1), Z19
-	VPSLLW          $0x01, Z19, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z19, Z19
+	VPMULLW         Z16, Z25, Z27
+	VPMULLW         Z17, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z18, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z19, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z17, Z16, Z24
 	VSHUFF32X4      $0xdd, Z17, Z16, Z17
 	VMOVAPS         Z24, Z16
@@ -15482,25 +17816,21 @@ iteration_7:
 	VSHUFF32X4      $0xdd, Z19, Z17, Z19
 	VMOVAPS         Z24, Z17
 	VMOVUPS         (SI), Z20
-	VPSLLW          $0x01, Z20, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z20, Z20
 	VMOVUPS         (SI)(R11*1), Z21
-	VPSLLW          $0x01, Z21, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z21, Z21
 	VMOVUPS         (SI)(R11*2), Z22
-	VPSLLW          $0x01, Z22, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z22, Z22
 	VMOVUPS         (SI)(R12*1), Z23
-	VPSLLW          $0x01, Z23, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z23, Z23
+	VPMULLW         Z20, Z25, Z27
+	VPMULLW         Z21, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z22, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z23, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z21, Z20, Z24
 	VSHUFF32X4      $0xdd, Z21, Z20, Z21
 	VMOVAPS         Z24, Z20
@@ -15736,13 +18066,13 @@ iteration_7:
 	PREFETCHT1 (R14)
 	ADDQ       args_FetchA+cursor_Step+0(DI), R14
 	CMPQ       R14, args_FetchA+cursor_End+0(DI)
-	JCS        skip_6
+	JCS        skip_4
 	MOVQ       args_FetchA+cursor_End+0(DI), R14
 	ADDQ       args_FetchA+cursor_LD+0(DI), R14
 	MOVQ       R14, args_FetchA+cursor_End+0(DI)
 	SUBQ       args_FetchA+cursor_Run+0(DI), R14
 
-skip_6:
+skip_4:
 	ADDQ          $+64, AX
 	ADDQ          $+64, SI
 	ADDQ          $+64, BX
@@ -15833,42 +18163,60 @@ skip_6:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       576(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       640(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       576(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       704(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -15900,59 +18248,90 @@ else_8:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 640(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 768(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 640(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 704(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 768(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 832(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_9:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_8:
 	VPXORD  Z0, Z0, Z0
@@ -15982,25 +18361,21 @@ iteration_8:
 	PREFETCHT1      384(R14)
 	PREFETCHT1      448(R14)
 	VMOVUPS         (AX), Z16
-	VPSLLW          $0x01, Z16, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z16, Z16
 	VMOVUPS         (AX)(R11*1), Z17
-	VPSLLW          $0x01, Z17, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z17, Z17
 	VMOVUPS         (AX)(R11*2), Z18
-	VPSLLW          $0x01, Z18, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z18, Z18
 	VMOVUPS         (AX)(R12*1), Z19
-	VPSLLW          $0x01, Z19, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z19, Z19
+	VPMULLW         Z16, Z25, Z27
+	VPMULLW         Z17, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z18, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z19, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z17, Z16, Z24
 	VSHUFF32X4      $0xdd, Z17, Z16, Z17
 	VMOVAPS         Z24, Z16
@@ -16014,25 +18389,21 @@ iteration_8:
 	VSHUFF32X4      $0xdd, Z19, Z17, Z19
 	VMOVAPS         Z24, Z17
 	VMOVUPS         (SI), Z20
-	VPSLLW          $0x01, Z20, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z20, Z20
 	VMOVUPS         (SI)(R11*1), Z21
-	VPSLLW          $0x01, Z21, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z21, Z21
 	VMOVUPS         (SI)(R11*2), Z22
-	VPSLLW          $0x01, Z22, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z22, Z22
 	VMOVUPS         (SI)(R12*1), Z23
-	VPSLLW          $0x01, Z23, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z23, Z23
+	VPMULLW         Z20, Z25, Z27
+	VPMULLW         Z21, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z22, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z23, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z21, Z20, Z24
 	VSHUFF32X4      $0xdd, Z21, Z20, Z21
 	VMOVAPS         Z24, Z20
@@ -16312,13 +18683,13 @@ iteration_8:
 	PREFETCHT1 (R14)
 	ADDQ       args_FetchA+cursor_Step+0(DI), R14
 	CMPQ       R14, args_FetchA+cursor_End+0(DI)
-	JCS        skip_7
+	JCS        skip_5
 	MOVQ       args_FetchA+cursor_End+0(DI), R14
 	ADDQ       args_FetchA+cursor_LD+0(DI), R14
 	MOVQ       R14, args_FetchA+cursor_End+0(DI)
 	SUBQ       args_FetchA+cursor_Run+0(DI), R14
 
-skip_7:
+skip_5:
 	ADDQ          $+64, AX
 	ADDQ          $+64, SI
 	ADDQ          $+64, BX
@@ -16425,49 +18796,68 @@ skip_7:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       576(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       640(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       704(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       768(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       576(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       704(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       832(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -16501,66 +18891,98 @@ else_9:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 640(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 768(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 896(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 640(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 704(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 768(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 832(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 896(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 960(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_10:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_9:
 	VPXORD  Z0, Z0, Z0
@@ -16592,25 +19014,21 @@ iteration_9:
 	PREFETCHT1      384(R14)
 	PREFETCHT1      448(R14)
 	VMOVUPS         (AX), Z16
-	VPSLLW          $0x01, Z16, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z16, Z16
 	VMOVUPS         (AX)(R11*1), Z17
-	VPSLLW          $0x01, Z17, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z17, Z17
 	VMOVUPS         (AX)(R11*2), Z18
-	VPSLLW          $0x01, Z18, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z18, Z18
 	VMOVUPS         (AX)(R12*1), Z19
-	VPSLLW          $0x01, Z19, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z19, Z19
+	VPMULLW         Z16, Z25, Z27
+	VPMULLW         Z17, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z18, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z19, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z17, Z16, Z24
 	VSHUFF32X4      $0xdd, Z17, Z16, Z17
 	VMOVAPS         Z24, Z16
@@ -16624,25 +19042,21 @@ iteration_9:
 	VSHUFF32X4      $0xdd, Z19, Z17, Z19
 	VMOVAPS         Z24, Z17
 	VMOVUPS         (SI), Z20
-	VPSLLW          $0x01, Z20, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z20, Z20
 	VMOVUPS         (SI)(R11*1), Z21
-	VPSLLW          $0x01, Z21, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z21, Z21
 	VMOVUPS         (SI)(R11*2), Z22
-	VPSLLW          $0x01, Z22, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z22, Z22
 	VMOVUPS         (SI)(R12*1), Z23
-	VPSLLW          $0x01, Z23, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z23, Z23
+	VPMULLW         Z20, Z25, Z27
+	VPMULLW         Z21, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z22, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z23, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z21, Z20, Z24
 	VSHUFF32X4      $0xdd, Z21, Z20, Z21
 	VMOVAPS         Z24, Z20
@@ -16966,13 +19380,13 @@ iteration_9:
 	PREFETCHT1 (R14)
 	ADDQ       args_FetchA+cursor_Step+0(DI), R14
 	CMPQ       R14, args_FetchA+cursor_End+0(DI)
-	JCS        skip_8
+	JCS        skip_6
 	MOVQ       args_FetchA+cursor_End+0(DI), R14
 	ADDQ       args_FetchA+cursor_LD+0(DI), R14
 	MOVQ       R14, args_FetchA+cursor_End+0(DI)
 	SUBQ       args_FetchA+cursor_Run+0(DI), R14
 
-skip_8:
+skip_6:
 	ADDQ          $+64, AX
 	ADDQ          $+64, SI
 	ADDQ          $+64, BX
@@ -17095,56 +19509,76 @@ skip_8:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       576(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       640(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       704(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       768(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       832(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       896(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       576(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       704(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       832(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       960(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -17180,73 +19614,106 @@ else_10:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 640(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 768(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 896(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 1024(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 640(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 704(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 768(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 832(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 896(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 960(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 1024(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 1088(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_11:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_10:
 	VPXORD  Z0, Z0, Z0
@@ -17280,25 +19747,21 @@ iteration_10:
 	PREFETCHT1      384(R14)
 	PREFETCHT1      448(R14)
 	VMOVUPS         (AX), Z16
-	VPSLLW          $0x01, Z16, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z16, Z16
 	VMOVUPS         (AX)(R11*1), Z17
-	VPSLLW          $0x01, Z17, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z17, Z17
 	VMOVUPS         (AX)(R11*2), Z18
-	VPSLLW          $0x01, Z18, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z18, Z18
 	VMOVUPS         (AX)(R12*1), Z19
-	VPSLLW          $0x01, Z19, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z19, Z19
+	VPMULLW         Z16, Z25, Z27
+	VPMULLW         Z17, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z18, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z19, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z17, Z16, Z24
 	VSHUFF32X4      $0xdd, Z17, Z16, Z17
 	VMOVAPS         Z24, Z16
@@ -17312,25 +19775,21 @@ iteration_10:
 	VSHUFF32X4      $0xdd, Z19, Z17, Z19
 	VMOVAPS         Z24, Z17
 	VMOVUPS         (SI), Z20
-	VPSLLW          $0x01, Z20, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z20, Z20
 	VMOVUPS         (SI)(R11*1), Z21
-	VPSLLW          $0x01, Z21, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z21, Z21
 	VMOVUPS         (SI)(R11*2), Z22
-	VPSLLW          $0x01, Z22, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z22, Z22
 	VMOVUPS         (SI)(R12*1), Z23
-	VPSLLW          $0x01, Z23, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z23, Z23
+	VPMULLW         Z20, Z25, Z27
+	VPMULLW         Z21, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z22, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z23, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z21, Z20, Z24
 	VSHUFF32X4      $0xdd, Z21, Z20, Z21
 	VMOVAPS         Z24, Z20
@@ -17698,13 +20157,13 @@ iteration_10:
 	PREFETCHT1 (R14)
 	ADDQ       args_FetchA+cursor_Step+0(DI), R14
 	CMPQ       R14, args_FetchA+cursor_End+0(DI)
-	JCS        skip_9
+	JCS        skip_7
 	MOVQ       args_FetchA+cursor_End+0(DI), R14
 	ADDQ       args_FetchA+cursor_LD+0(DI), R14
 	MOVQ       R14, args_FetchA+cursor_End+0(DI)
 	SUBQ       args_FetchA+cursor_Run+0(DI), R14
 
-skip_9:
+skip_7:
 	ADDQ          $+64, AX
 	ADDQ          $+64, SI
 	ADDQ          $+64, BX
@@ -17843,63 +20302,84 @@ skip_9:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       576(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       640(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       704(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       768(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       832(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       896(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       960(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       1024(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       576(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       704(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       832(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       960(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       1088(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -17910,6 +20390,7 @@ skip_9:
 
 end_1:
 	MOVQ          R14, args_FetchA+cursor_At+0(DI)
+	VPTERNLOGD    $0x55, Z26, Z26, Z26
 	VEXTRACTI64X4 $0x01, Z26, Y1
 	VPMINUW       Y1, Y26, Y0
 	VEXTRACTI128  $0x01, Y0, X1
@@ -17926,8 +20407,8 @@ TEXT ·avx512DotSubnormalPairsBF16(SB), $1216-26
 	VBROADCASTI32X4 ·constants+vectorConstants_pairOrder+0(SB), Z31
 	LEAQ            63(SP), BP
 	ANDQ            $-64, BP
-	VPTERNLOGD      $0xff, Z25, Z25, Z25
-	VMOVDQA64       Z25, Z26
+	VPBROADCASTD    ·constants+vectorConstants_wordsMinus2+0(SB), Z25
+	VPXORD          Z26, Z26, Z26
 	MOVQ            args_AStep+0(DI), R11
 	LEAQ            (R11)(R11*2), R12
 	MOVQ            args_BCol+0(DI), R8
@@ -17950,24 +20431,50 @@ else_1:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_2:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_1:
 	VPXORD  Z0, Z0, Z0
@@ -17979,26 +20486,30 @@ block_1:
 	PCALIGN $0x20
 
 iteration_1:
+	PREFETCHT0      256(AX)
+	PREFETCHT0      256(AX)(R11*1)
+	PREFETCHT0      256(AX)(R11*2)
+	PREFETCHT0      256(AX)(R12*1)
+	PREFETCHT0      256(SI)
+	PREFETCHT0      256(SI)(R11*1)
+	PREFETCHT0      256(SI)(R11*2)
+	PREFETCHT0      256(SI)(R12*1)
 	VMOVUPS         (AX), Z16
-	VPSLLW          $0x01, Z16, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z16, Z16
 	VMOVUPS         (AX)(R11*1), Z17
-	VPSLLW          $0x01, Z17, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z17, Z17
 	VMOVUPS         (AX)(R11*2), Z18
-	VPSLLW          $0x01, Z18, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z18, Z18
 	VMOVUPS         (AX)(R12*1), Z19
-	VPSLLW          $0x01, Z19, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z19, Z19
+	VPMULLW         Z16, Z25, Z27
+	VPMULLW         Z17, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z18, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z19, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z17, Z16, Z24
 	VSHUFF32X4      $0xdd, Z17, Z16, Z17
 	VMOVAPS         Z24, Z16
@@ -18012,25 +20523,21 @@ iteration_1:
 	VSHUFF32X4      $0xdd, Z19, Z17, Z19
 	VMOVAPS         Z24, Z17
 	VMOVUPS         (SI), Z20
-	VPSLLW          $0x01, Z20, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z20, Z20
 	VMOVUPS         (SI)(R11*1), Z21
-	VPSLLW          $0x01, Z21, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z21, Z21
 	VMOVUPS         (SI)(R11*2), Z22
-	VPSLLW          $0x01, Z22, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z22, Z22
 	VMOVUPS         (SI)(R12*1), Z23
-	VPSLLW          $0x01, Z23, Z24
-	VPADDW          Z25, Z24, Z24
-	VPMINUW         Z24, Z26, Z26
 	VPSHUFB         Z31, Z23, Z23
+	VPMULLW         Z20, Z25, Z27
+	VPMULLW         Z21, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z22, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMULLW         Z23, Z25, Z28
+	VPMAXUW         Z28, Z27, Z27
+	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z21, Z20, Z24
 	VSHUFF32X4      $0xdd, Z21, Z20, Z21
 	VMOVAPS         Z24, Z20
@@ -18121,14 +20628,28 @@ iteration_1:
 	MOVL            $0x00001111, AX
 	KMOVW           AX, K1
 	MOVQ            64(BP), AX
+	ADDQ            $+0, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
 	SHLQ            $0x02, AX
 	ADDQ            args_To+0(DI), AX
 	VMOVAPS         128(BP), Z16
 	VCOMPRESSPS.Z   Z16, K1, Z16
 	VMOVUPS         X16, (AX)
+	ADDQ            args_ToLD+0(DI), AX
+	MOVQ            64(BP), AX
+	ADDQ            $+4, AX
+	MOVQ            args_M+0(DI), CX
+	SUBQ            $+4, CX
+	CMPQ            AX, CX
+	CMOVQGT         CX, AX
+	SHLQ            $0x02, AX
+	ADDQ            args_To+0(DI), AX
 	VMOVAPS         192(BP), Z16
 	VCOMPRESSPS.Z   Z16, K1, Z16
-	VMOVUPS         X16, 16(AX)
+	VMOVUPS         X16, (AX)
 	ADDQ            args_ToLD+0(DI), AX
 	MOVQ            64(BP), AX
 	ADDQ            $+8, AX
@@ -18139,6 +20660,7 @@ iteration_1:
 
 end_1:
 	MOVQ          R14, args_FetchA+cursor_At+0(DI)
+	VPTERNLOGD    $0x55, Z26, Z26, Z26
 	VEXTRACTI64X4 $0x01, Z26, Y1
 	VPMINUW       Y1, Y26, Y0
 	VEXTRACTI128  $0x01, Y0, X1
@@ -18189,32 +20711,90 @@ else_1:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
-	VMOVUPS     32(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+8, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     48(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+12, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_2:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	LEAQ  (SI)(R11*4), DX
-	LEAQ  (DX)(R11*4), R13
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    64(BP), DX
+	ADDQ    $+8, DX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    DX, CX
+	CMOVQGT CX, DX
+	IMULQ   R11, DX
+	ADDQ    args_A+0(DI), DX
+	MOVQ    64(BP), R13
+	ADDQ    $+12, R13
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    R13, CX
+	CMOVQGT CX, R13
+	IMULQ   R11, R13
+	ADDQ    args_A+0(DI), R13
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_1:
 	VPXORD  Z0, Z0, Z0
@@ -18465,20 +21045,52 @@ skip_2:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
 	VMOVAPS       192(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+8, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 32(AX)
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+12, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
 	VMOVAPS       320(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 48(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+16, AX
@@ -18506,45 +21118,106 @@ else_2:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
-	VMOVUPS     32(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 448(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+8, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     48(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+12, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 448(BP)
-	VMOVUPS     32(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     48(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_3:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	LEAQ  (SI)(R11*4), DX
-	LEAQ  (DX)(R11*4), R13
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    64(BP), DX
+	ADDQ    $+8, DX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    DX, CX
+	CMOVQGT CX, DX
+	IMULQ   R11, DX
+	ADDQ    args_A+0(DI), DX
+	MOVQ    64(BP), R13
+	ADDQ    $+12, R13
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    R13, CX
+	CMOVQGT CX, R13
+	IMULQ   R11, R13
+	ADDQ    args_A+0(DI), R13
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_2:
 	VPXORD  Z0, Z0, Z0
@@ -18919,33 +21592,68 @@ skip_3:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
-	VMOVAPS       256(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 32(AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 48(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       448(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+8, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       256(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 32(AX)
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+12, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       576(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 48(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+16, AX
@@ -18979,24 +21687,50 @@ else_3:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_4:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_3:
 	VPXORD  Z0, Z0, Z0
@@ -19135,14 +21869,28 @@ skip_4:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
 	VMOVAPS       192(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -19166,31 +21914,58 @@ else_4:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_5:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_4:
 	VPXORD  Z0, Z0, Z0
@@ -19391,21 +22166,36 @@ skip_5:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       320(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -19431,38 +22221,66 @@ else_5:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_6:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_5:
 	VPXORD  Z0, Z0, Z0
@@ -19725,28 +22543,44 @@ skip_6:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       448(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -19774,45 +22608,74 @@ else_6:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_7:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_6:
 	VPXORD  Z0, Z0, Z0
@@ -20137,35 +23000,52 @@ skip_7:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       576(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -20195,52 +23075,82 @@ else_7:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 640(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 640(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 704(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_8:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_7:
 	VPXORD  Z0, Z0, Z0
@@ -20627,42 +23537,60 @@ skip_8:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       576(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       640(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       576(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       704(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -20694,59 +23622,90 @@ else_8:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 640(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 768(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 640(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 704(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 768(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 832(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_9:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_8:
 	VPXORD  Z0, Z0, Z0
@@ -21195,49 +24154,68 @@ skip_9:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       576(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       640(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       704(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       768(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       576(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       704(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       832(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -21271,66 +24249,98 @@ else_9:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 640(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 768(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 896(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 640(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 704(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 768(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 832(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 896(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 960(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_10:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_9:
 	VPXORD  Z0, Z0, Z0
@@ -21841,56 +24851,76 @@ skip_10:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       576(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       640(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       704(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       768(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       832(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       896(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       576(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       704(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       832(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       960(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -21926,73 +24956,106 @@ else_10:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 640(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 768(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 896(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 1024(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 640(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 704(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 768(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 832(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 896(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 960(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 1024(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 1088(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_11:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_10:
 	VPXORD  Z0, Z0, Z0
@@ -22565,63 +25628,84 @@ skip_11:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       576(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       640(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       704(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       768(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       832(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       896(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       960(BP), Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       1024(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       576(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       704(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       832(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       960(BP), Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       1088(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -22632,6 +25716,7 @@ skip_11:
 
 end_1:
 	MOVQ          R14, args_FetchA+cursor_At+0(DI)
+	VPTERNLOGD    $0x55, Z26, Z26, Z26
 	VEXTRACTI64X4 $0x01, Z26, Y1
 	VPMINUW       Y1, Y26, Y0
 	VEXTRACTI128  $0x01, Y0, X1
@@ -22676,24 +25761,50 @@ else_1:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_2:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_1:
 	VPXORD  Z0, Z0, Z0
@@ -22840,14 +25951,28 @@ skip_1:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
 	VMOVAPS       192(BP), Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -22858,6 +25983,7 @@ skip_1:
 
 end_1:
 	MOVQ          R14, args_FetchA+cursor_At+0(DI)
+	VPTERNLOGD    $0x55, Z26, Z26, Z26
 	VEXTRACTI64X4 $0x01, Z26, Y1
 	VPMINUW       Y1, Y26, Y0
 	VEXTRACTI128  $0x01, Y0, X1
@@ -22941,32 +26067,90 @@ else_1:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
-	VMOVUPS     32(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+8, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     48(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+12, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_2:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	LEAQ  (SI)(R11*4), DX
-	LEAQ  (DX)(R11*4), R13
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    64(BP), DX
+	ADDQ    $+8, DX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    DX, CX
+	CMOVQGT CX, DX
+	IMULQ   R11, DX
+	ADDQ    args_A+0(DI), DX
+	MOVQ    64(BP), R13
+	ADDQ    $+12, R13
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    R13, CX
+	CMOVQGT CX, R13
+	IMULQ   R11, R13
+	ADDQ    args_A+0(DI), R13
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_1:
 	VPXORD  Z0, Z0, Z0
@@ -23137,24 +26321,56 @@ skip_3:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VPSUBD.BCST   (SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
 	VMOVAPS       192(BP), Z16
 	VPSUBD.BCST   (SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+8, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VPSUBD.BCST   (SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 32(AX)
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+12, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
 	VMOVAPS       320(BP), Z16
 	VPSUBD.BCST   (SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 48(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+16, AX
@@ -23182,45 +26398,106 @@ else_2:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
-	VMOVUPS     32(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 448(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+8, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     48(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+12, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 448(BP)
-	VMOVUPS     32(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     48(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_3:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	LEAQ  (SI)(R11*4), DX
-	LEAQ  (DX)(R11*4), R13
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    64(BP), DX
+	ADDQ    $+8, DX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    DX, CX
+	CMOVQGT CX, DX
+	IMULQ   R11, DX
+	ADDQ    args_A+0(DI), DX
+	MOVQ    64(BP), R13
+	ADDQ    $+12, R13
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    R13, CX
+	CMOVQGT CX, R13
+	IMULQ   R11, R13
+	ADDQ    args_A+0(DI), R13
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_2:
 	VPXORD  Z0, Z0, Z0
@@ -23451,41 +26728,76 @@ skip_4:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VPSUBD.BCST   (SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VPSUBD.BCST   (SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
-	VMOVAPS       256(BP), Z16
-	VPSUBD.BCST   (SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 32(AX)
-	VMOVAPS       320(BP), Z16
-	VPSUBD.BCST   (SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 48(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VPSUBD.BCST   4(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VPSUBD.BCST   (SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       448(BP), Z16
 	VPSUBD.BCST   4(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+8, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       256(BP), Z16
+	VPSUBD.BCST   (SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VPSUBD.BCST   4(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 32(AX)
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+12, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VPSUBD.BCST   (SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       576(BP), Z16
 	VPSUBD.BCST   4(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 48(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+16, AX
@@ -23519,24 +26831,50 @@ else_3:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_4:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_3:
 	VPXORD  Z0, Z0, Z0
@@ -23635,16 +26973,30 @@ skip_5:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VPSUBD.BCST   (SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
 	VMOVAPS       192(BP), Z16
 	VPSUBD.BCST   (SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -23668,31 +27020,58 @@ else_4:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_5:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_4:
 	VPXORD  Z0, Z0, Z0
@@ -23821,25 +27200,40 @@ skip_6:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VPSUBD.BCST   (SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VPSUBD.BCST   (SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VPSUBD.BCST   4(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VPSUBD.BCST   (SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       320(BP), Z16
 	VPSUBD.BCST   4(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -23865,38 +27259,66 @@ else_5:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_6:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_5:
 	VPXORD  Z0, Z0, Z0
@@ -24055,34 +27477,50 @@ skip_7:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VPSUBD.BCST   (SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VPSUBD.BCST   (SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VPSUBD.BCST   4(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VPSUBD.BCST   4(SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VPSUBD.BCST   8(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VPSUBD.BCST   (SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VPSUBD.BCST   4(SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       448(BP), Z16
 	VPSUBD.BCST   8(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -24110,45 +27548,74 @@ else_6:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_7:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_6:
 	VPXORD  Z0, Z0, Z0
@@ -24337,43 +27804,60 @@ skip_8:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VPSUBD.BCST   (SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VPSUBD.BCST   (SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VPSUBD.BCST   4(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VPSUBD.BCST   4(SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VPSUBD.BCST   8(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VPSUBD.BCST   8(SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VPSUBD.BCST   12(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VPSUBD.BCST   (SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VPSUBD.BCST   4(SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VPSUBD.BCST   8(SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       576(BP), Z16
 	VPSUBD.BCST   12(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -24403,52 +27887,82 @@ else_7:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 640(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 640(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 704(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_8:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_7:
 	VPXORD  Z0, Z0, Z0
@@ -24667,52 +28181,70 @@ skip_9:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VPSUBD.BCST   (SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VPSUBD.BCST   (SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VPSUBD.BCST   4(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VPSUBD.BCST   4(SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VPSUBD.BCST   8(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VPSUBD.BCST   8(SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VPSUBD.BCST   12(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       576(BP), Z16
-	VPSUBD.BCST   12(SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       640(BP), Z16
 	VPSUBD.BCST   16(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VPSUBD.BCST   (SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VPSUBD.BCST   4(SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VPSUBD.BCST   8(SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       576(BP), Z16
+	VPSUBD.BCST   12(SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       704(BP), Z16
 	VPSUBD.BCST   16(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -24744,59 +28276,90 @@ else_8:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 640(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 768(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 640(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 704(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 768(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 832(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_9:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_8:
 	VPXORD  Z0, Z0, Z0
@@ -25045,61 +28608,80 @@ skip_10:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VPSUBD.BCST   (SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VPSUBD.BCST   (SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VPSUBD.BCST   4(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VPSUBD.BCST   4(SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VPSUBD.BCST   8(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VPSUBD.BCST   8(SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VPSUBD.BCST   12(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       576(BP), Z16
-	VPSUBD.BCST   12(SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       640(BP), Z16
 	VPSUBD.BCST   16(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       704(BP), Z16
-	VPSUBD.BCST   16(SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       768(BP), Z16
 	VPSUBD.BCST   20(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VPSUBD.BCST   (SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VPSUBD.BCST   4(SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VPSUBD.BCST   8(SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       576(BP), Z16
+	VPSUBD.BCST   12(SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       704(BP), Z16
+	VPSUBD.BCST   16(SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       832(BP), Z16
 	VPSUBD.BCST   20(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -25133,66 +28715,98 @@ else_9:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 640(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 768(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 896(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 640(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 704(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 768(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 832(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 896(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 960(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_10:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_9:
 	VPXORD  Z0, Z0, Z0
@@ -25471,70 +29085,90 @@ skip_11:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VPSUBD.BCST   (SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VPSUBD.BCST   (SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VPSUBD.BCST   4(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VPSUBD.BCST   4(SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VPSUBD.BCST   8(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VPSUBD.BCST   8(SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VPSUBD.BCST   12(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       576(BP), Z16
-	VPSUBD.BCST   12(SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       640(BP), Z16
 	VPSUBD.BCST   16(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       704(BP), Z16
-	VPSUBD.BCST   16(SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       768(BP), Z16
 	VPSUBD.BCST   20(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       832(BP), Z16
-	VPSUBD.BCST   20(SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       896(BP), Z16
 	VPSUBD.BCST   24(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VPSUBD.BCST   (SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VPSUBD.BCST   4(SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VPSUBD.BCST   8(SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       576(BP), Z16
+	VPSUBD.BCST   12(SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       704(BP), Z16
+	VPSUBD.BCST   16(SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       832(BP), Z16
+	VPSUBD.BCST   20(SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       960(BP), Z16
 	VPSUBD.BCST   24(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -25570,73 +29204,106 @@ else_10:
 	MOVL        $0x00001111, AX
 	KMOVW       AX, K1
 	MOVQ        64(BP), AX
+	ADDQ        $+0, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
 	SHLQ        $0x02, AX
 	ADDQ        args_From+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 128(BP)
-	VMOVUPS     16(AX), X16
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 256(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 384(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 512(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 640(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 768(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 896(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	VMOVUPS     (AX), X16
+	VEXPANDPS.Z Z16, K1, Z16
+	VMOVAPS     Z16, 1024(BP)
+	ADDQ        args_FromLD+0(DI), AX
+	MOVQ        64(BP), AX
+	ADDQ        $+4, AX
+	MOVQ        args_M+0(DI), CX
+	SUBQ        $+4, CX
+	CMPQ        AX, CX
+	CMOVQGT     CX, AX
+	SHLQ        $0x02, AX
+	ADDQ        args_From+0(DI), AX
+	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 192(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 256(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 320(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 384(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 448(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 512(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 576(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 640(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 704(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 768(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 832(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 896(BP)
-	VMOVUPS     16(AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 960(BP)
 	ADDQ        args_FromLD+0(DI), AX
 	VMOVUPS     (AX), X16
 	VEXPANDPS.Z Z16, K1, Z16
-	VMOVAPS     Z16, 1024(BP)
-	VMOVUPS     16(AX), X16
-	VEXPANDPS.Z Z16, K1, Z16
 	VMOVAPS     Z16, 1088(BP)
 	ADDQ        args_FromLD+0(DI), AX
 
 end_11:
-	MOVQ  64(BP), AX
-	IMULQ R11, AX
-	ADDQ  args_A+0(DI), AX
-	LEAQ  (AX)(R11*4), SI
-	MOVQ  args_B+0(DI), BX
-	MOVQ  args_K+0(DI), CX
-	MOVQ  CX, 72(BP)
+	MOVQ    64(BP), AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    64(BP), SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	MOVQ    CX, 72(BP)
 
 block_10:
 	VPXORD  Z0, Z0, Z0
@@ -25945,79 +29612,100 @@ skip_12:
 	MOVL          $0x00001111, AX
 	KMOVW         AX, K1
 	MOVQ          64(BP), AX
+	ADDQ          $+0, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
 	SHLQ          $0x02, AX
 	ADDQ          args_To+0(DI), AX
 	VMOVAPS       128(BP), Z16
 	VPSUBD.BCST   (SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       192(BP), Z16
-	VPSUBD.BCST   (SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       256(BP), Z16
 	VPSUBD.BCST   4(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       320(BP), Z16
-	VPSUBD.BCST   4(SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       384(BP), Z16
 	VPSUBD.BCST   8(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       448(BP), Z16
-	VPSUBD.BCST   8(SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       512(BP), Z16
 	VPSUBD.BCST   12(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       576(BP), Z16
-	VPSUBD.BCST   12(SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       640(BP), Z16
 	VPSUBD.BCST   16(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       704(BP), Z16
-	VPSUBD.BCST   16(SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       768(BP), Z16
 	VPSUBD.BCST   20(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       832(BP), Z16
-	VPSUBD.BCST   20(SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       896(BP), Z16
 	VPSUBD.BCST   24(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
-	VMOVAPS       960(BP), Z16
-	VPSUBD.BCST   24(SP), Z16, Z16
-	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
 	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       1024(BP), Z16
 	VPSUBD.BCST   28(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
 	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	MOVQ          64(BP), AX
+	ADDQ          $+4, AX
+	MOVQ          args_M+0(DI), CX
+	SUBQ          $+4, CX
+	CMPQ          AX, CX
+	CMOVQGT       CX, AX
+	SHLQ          $0x02, AX
+	ADDQ          args_To+0(DI), AX
+	VMOVAPS       192(BP), Z16
+	VPSUBD.BCST   (SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       320(BP), Z16
+	VPSUBD.BCST   4(SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       448(BP), Z16
+	VPSUBD.BCST   8(SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       576(BP), Z16
+	VPSUBD.BCST   12(SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       704(BP), Z16
+	VPSUBD.BCST   16(SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       832(BP), Z16
+	VPSUBD.BCST   20(SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
+	VMOVAPS       960(BP), Z16
+	VPSUBD.BCST   24(SP), Z16, Z16
+	VCOMPRESSPS.Z Z16, K1, Z16
+	VMOVUPS       X16, (AX)
+	ADDQ          args_ToLD+0(DI), AX
 	VMOVAPS       1088(BP), Z16
 	VPSUBD.BCST   28(SP), Z16, Z16
 	VCOMPRESSPS.Z Z16, K1, Z16
-	VMOVUPS       X16, 16(AX)
+	VMOVUPS       X16, (AX)
 	ADDQ          args_ToLD+0(DI), AX
 	MOVQ          64(BP), AX
 	ADDQ          $+8, AX
@@ -26028,6 +29716,7 @@ skip_12:
 
 end_1:
 	MOVQ          R14, args_FetchA+cursor_At+0(DI)
+	VPTERNLOGD    $0x55, Z26, Z26, Z26
 	VEXTRACTI64X4 $0x01, Z26, Y1
 	VPMINUW       Y1, Y26, Y0
 	VEXTRACTI128  $0x01, Y0, X1
@@ -26038,177 +29727,2371 @@ end_1:
 	VZEROUPPER
 	RET
 
+// func avx512InOrderF64(p uintptr)
+TEXT ·avx512InOrderF64(SB), NOSPLIT, $0-8
+	MOVQ    p+0(FP), DI
+	MOVQ    args_AStep+0(DI), R11
+	LEAQ    (R11)(R11*2), R12
+	MOVQ    args_BCol+0(DI), R8
+	LEAQ    (R8)(R8*2), R9
+	LEAQ    (R8)(R8*4), R10
+	MOVQ    $+0, AX
+	ADDQ    $+0, AX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    AX, CX
+	CMOVQGT CX, AX
+	IMULQ   R11, AX
+	ADDQ    args_A+0(DI), AX
+	MOVQ    $+0, SI
+	ADDQ    $+4, SI
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    SI, CX
+	CMOVQGT CX, SI
+	IMULQ   R11, SI
+	ADDQ    args_A+0(DI), SI
+	MOVQ    $+0, DX
+	ADDQ    $+8, DX
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    DX, CX
+	CMOVQGT CX, DX
+	IMULQ   R11, DX
+	ADDQ    args_A+0(DI), DX
+	MOVQ    $+0, R13
+	ADDQ    $+12, R13
+	MOVQ    args_M+0(DI), CX
+	SUBQ    $+4, CX
+	CMPQ    R13, CX
+	CMOVQGT CX, R13
+	IMULQ   R11, R13
+	ADDQ    args_A+0(DI), R13
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_N+0(DI), R14
+	CMPQ    args_M+0(DI), $+8
+	JGT     skip_1
+	CMPQ    R14, $+5
+	JGT     width6_1
+	JEQ     width5_1
+	CMPQ    R14, $+3
+	JGT     width4_1
+	JEQ     width3_1
+	CMPQ    R14, $+1
+	JGT     width2_1
+	VPXORD  Z0, Z0, Z0
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+line_1:
+	PREFETCHT0       256(AX)
+	PREFETCHT0       256(AX)(R11*1)
+	PREFETCHT0       256(AX)(R11*2)
+	PREFETCHT0       256(AX)(R12*1)
+	PREFETCHT0       256(SI)
+	PREFETCHT0       256(SI)(R11*1)
+	PREFETCHT0       256(SI)(R11*2)
+	PREFETCHT0       256(SI)(R12*1)
+	VMOVUPS          (AX), Y20
+	VINSERTF64X4     $0x01, (AX)(R11*1), Z20, Z20
+	VMOVUPS          (AX)(R11*2), Y18
+	VINSERTF64X4     $0x01, (AX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          (SI), Y20
+	VINSERTF64X4     $0x01, (SI)(R11*1), Z20, Z20
+	VMOVUPS          (SI)(R11*2), Y19
+	VINSERTF64X4     $0x01, (SI)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST (BX), Z24, Z0
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 8(BX), Z24, Z0
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 16(BX), Z24, Z0
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 24(BX), Z24, Z0
+	VMOVUPS          32(AX), Y20
+	VINSERTF64X4     $0x01, 32(AX)(R11*1), Z20, Z20
+	VMOVUPS          32(AX)(R11*2), Y18
+	VINSERTF64X4     $0x01, 32(AX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          32(SI), Y20
+	VINSERTF64X4     $0x01, 32(SI)(R11*1), Z20, Z20
+	VMOVUPS          32(SI)(R11*2), Y19
+	VINSERTF64X4     $0x01, 32(SI)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 32(BX), Z24, Z0
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 40(BX), Z24, Z0
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 48(BX), Z24, Z0
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 56(BX), Z24, Z0
+	ADDQ             $+64, AX
+	ADDQ             $+64, SI
+	ADDQ             $+64, BX
+	SUBQ             $+8, CX
+	JGT              line_1
+	MOVL             $0x00000055, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+0, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z0, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	MOVL             $0x000000aa, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+4, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z0, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VZEROUPPER
+	RET
+
+width2_1:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+line_2:
+	PREFETCHT0       256(AX)
+	PREFETCHT0       256(AX)(R11*1)
+	PREFETCHT0       256(AX)(R11*2)
+	PREFETCHT0       256(AX)(R12*1)
+	PREFETCHT0       256(SI)
+	PREFETCHT0       256(SI)(R11*1)
+	PREFETCHT0       256(SI)(R11*2)
+	PREFETCHT0       256(SI)(R12*1)
+	VMOVUPS          (AX), Y20
+	VINSERTF64X4     $0x01, (AX)(R11*1), Z20, Z20
+	VMOVUPS          (AX)(R11*2), Y18
+	VINSERTF64X4     $0x01, (AX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          (SI), Y20
+	VINSERTF64X4     $0x01, (SI)(R11*1), Z20, Z20
+	VMOVUPS          (SI)(R11*2), Y19
+	VINSERTF64X4     $0x01, (SI)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST (BX), Z24, Z0
+	VFMADD231PD.BCST (BX)(R8*1), Z24, Z1
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 8(BX), Z24, Z0
+	VFMADD231PD.BCST 8(BX)(R8*1), Z24, Z1
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 16(BX), Z24, Z0
+	VFMADD231PD.BCST 16(BX)(R8*1), Z24, Z1
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 24(BX), Z24, Z0
+	VFMADD231PD.BCST 24(BX)(R8*1), Z24, Z1
+	VMOVUPS          32(AX), Y20
+	VINSERTF64X4     $0x01, 32(AX)(R11*1), Z20, Z20
+	VMOVUPS          32(AX)(R11*2), Y18
+	VINSERTF64X4     $0x01, 32(AX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          32(SI), Y20
+	VINSERTF64X4     $0x01, 32(SI)(R11*1), Z20, Z20
+	VMOVUPS          32(SI)(R11*2), Y19
+	VINSERTF64X4     $0x01, 32(SI)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 32(BX), Z24, Z0
+	VFMADD231PD.BCST 32(BX)(R8*1), Z24, Z1
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 40(BX), Z24, Z0
+	VFMADD231PD.BCST 40(BX)(R8*1), Z24, Z1
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 48(BX), Z24, Z0
+	VFMADD231PD.BCST 48(BX)(R8*1), Z24, Z1
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 56(BX), Z24, Z0
+	VFMADD231PD.BCST 56(BX)(R8*1), Z24, Z1
+	ADDQ             $+64, AX
+	ADDQ             $+64, SI
+	ADDQ             $+64, BX
+	SUBQ             $+8, CX
+	JGT              line_2
+	MOVL             $0x00000055, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+0, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z0, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z1, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	MOVL             $0x000000aa, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+4, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z0, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z1, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VZEROUPPER
+	RET
+
+width3_1:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+line_3:
+	PREFETCHT0       256(AX)
+	PREFETCHT0       256(AX)(R11*1)
+	PREFETCHT0       256(AX)(R11*2)
+	PREFETCHT0       256(AX)(R12*1)
+	PREFETCHT0       256(SI)
+	PREFETCHT0       256(SI)(R11*1)
+	PREFETCHT0       256(SI)(R11*2)
+	PREFETCHT0       256(SI)(R12*1)
+	VMOVUPS          (AX), Y20
+	VINSERTF64X4     $0x01, (AX)(R11*1), Z20, Z20
+	VMOVUPS          (AX)(R11*2), Y18
+	VINSERTF64X4     $0x01, (AX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          (SI), Y20
+	VINSERTF64X4     $0x01, (SI)(R11*1), Z20, Z20
+	VMOVUPS          (SI)(R11*2), Y19
+	VINSERTF64X4     $0x01, (SI)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST (BX), Z24, Z0
+	VFMADD231PD.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST (BX)(R8*2), Z24, Z2
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 8(BX), Z24, Z0
+	VFMADD231PD.BCST 8(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 8(BX)(R8*2), Z24, Z2
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 16(BX), Z24, Z0
+	VFMADD231PD.BCST 16(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 16(BX)(R8*2), Z24, Z2
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 24(BX), Z24, Z0
+	VFMADD231PD.BCST 24(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 24(BX)(R8*2), Z24, Z2
+	VMOVUPS          32(AX), Y20
+	VINSERTF64X4     $0x01, 32(AX)(R11*1), Z20, Z20
+	VMOVUPS          32(AX)(R11*2), Y18
+	VINSERTF64X4     $0x01, 32(AX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          32(SI), Y20
+	VINSERTF64X4     $0x01, 32(SI)(R11*1), Z20, Z20
+	VMOVUPS          32(SI)(R11*2), Y19
+	VINSERTF64X4     $0x01, 32(SI)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 32(BX), Z24, Z0
+	VFMADD231PD.BCST 32(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 32(BX)(R8*2), Z24, Z2
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 40(BX), Z24, Z0
+	VFMADD231PD.BCST 40(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 40(BX)(R8*2), Z24, Z2
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 48(BX), Z24, Z0
+	VFMADD231PD.BCST 48(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 48(BX)(R8*2), Z24, Z2
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 56(BX), Z24, Z0
+	VFMADD231PD.BCST 56(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 56(BX)(R8*2), Z24, Z2
+	ADDQ             $+64, AX
+	ADDQ             $+64, SI
+	ADDQ             $+64, BX
+	SUBQ             $+8, CX
+	JGT              line_3
+	MOVL             $0x00000055, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+0, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z0, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z1, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z2, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	MOVL             $0x000000aa, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+4, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z0, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z1, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z2, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VZEROUPPER
+	RET
+
+width4_1:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+line_4:
+	PREFETCHT0       256(AX)
+	PREFETCHT0       256(AX)(R11*1)
+	PREFETCHT0       256(AX)(R11*2)
+	PREFETCHT0       256(AX)(R12*1)
+	PREFETCHT0       256(SI)
+	PREFETCHT0       256(SI)(R11*1)
+	PREFETCHT0       256(SI)(R11*2)
+	PREFETCHT0       256(SI)(R12*1)
+	VMOVUPS          (AX), Y20
+	VINSERTF64X4     $0x01, (AX)(R11*1), Z20, Z20
+	VMOVUPS          (AX)(R11*2), Y18
+	VINSERTF64X4     $0x01, (AX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          (SI), Y20
+	VINSERTF64X4     $0x01, (SI)(R11*1), Z20, Z20
+	VMOVUPS          (SI)(R11*2), Y19
+	VINSERTF64X4     $0x01, (SI)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST (BX), Z24, Z0
+	VFMADD231PD.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST (BX)(R8*2), Z24, Z2
+	VFMADD231PD.BCST (BX)(R9*1), Z24, Z3
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 8(BX), Z24, Z0
+	VFMADD231PD.BCST 8(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 8(BX)(R8*2), Z24, Z2
+	VFMADD231PD.BCST 8(BX)(R9*1), Z24, Z3
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 16(BX), Z24, Z0
+	VFMADD231PD.BCST 16(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 16(BX)(R8*2), Z24, Z2
+	VFMADD231PD.BCST 16(BX)(R9*1), Z24, Z3
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 24(BX), Z24, Z0
+	VFMADD231PD.BCST 24(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 24(BX)(R8*2), Z24, Z2
+	VFMADD231PD.BCST 24(BX)(R9*1), Z24, Z3
+	VMOVUPS          32(AX), Y20
+	VINSERTF64X4     $0x01, 32(AX)(R11*1), Z20, Z20
+	VMOVUPS          32(AX)(R11*2), Y18
+	VINSERTF64X4     $0x01, 32(AX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          32(SI), Y20
+	VINSERTF64X4     $0x01, 32(SI)(R11*1), Z20, Z20
+	VMOVUPS          32(SI)(R11*2), Y19
+	VINSERTF64X4     $0x01, 32(SI)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 32(BX), Z24, Z0
+	VFMADD231PD.BCST 32(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 32(BX)(R8*2), Z24, Z2
+	VFMADD231PD.BCST 32(BX)(R9*1), Z24, Z3
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 40(BX), Z24, Z0
+	VFMADD231PD.BCST 40(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 40(BX)(R8*2), Z24, Z2
+	VFMADD231PD.BCST 40(BX)(R9*1), Z24, Z3
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 48(BX), Z24, Z0
+	VFMADD231PD.BCST 48(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 48(BX)(R8*2), Z24, Z2
+	VFMADD231PD.BCST 48(BX)(R9*1), Z24, Z3
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 56(BX), Z24, Z0
+	VFMADD231PD.BCST 56(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 56(BX)(R8*2), Z24, Z2
+	VFMADD231PD.BCST 56(BX)(R9*1), Z24, Z3
+	ADDQ             $+64, AX
+	ADDQ             $+64, SI
+	ADDQ             $+64, BX
+	SUBQ             $+8, CX
+	JGT              line_4
+	MOVL             $0x00000055, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+0, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z0, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z1, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z2, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z3, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	MOVL             $0x000000aa, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+4, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z0, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z1, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z2, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z3, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VZEROUPPER
+	RET
+
+width5_1:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+line_5:
+	PREFETCHT0       256(AX)
+	PREFETCHT0       256(AX)(R11*1)
+	PREFETCHT0       256(AX)(R11*2)
+	PREFETCHT0       256(AX)(R12*1)
+	PREFETCHT0       256(SI)
+	PREFETCHT0       256(SI)(R11*1)
+	PREFETCHT0       256(SI)(R11*2)
+	PREFETCHT0       256(SI)(R12*1)
+	VMOVUPS          (AX), Y20
+	VINSERTF64X4     $0x01, (AX)(R11*1), Z20, Z20
+	VMOVUPS          (AX)(R11*2), Y18
+	VINSERTF64X4     $0x01, (AX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          (SI), Y20
+	VINSERTF64X4     $0x01, (SI)(R11*1), Z20, Z20
+	VMOVUPS          (SI)(R11*2), Y19
+	VINSERTF64X4     $0x01, (SI)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST (BX), Z24, Z0
+	VFMADD231PD.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST (BX)(R8*2), Z24, Z2
+	VFMADD231PD.BCST (BX)(R9*1), Z24, Z3
+	VFMADD231PD.BCST (BX)(R8*4), Z24, Z4
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 8(BX), Z24, Z0
+	VFMADD231PD.BCST 8(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 8(BX)(R8*2), Z24, Z2
+	VFMADD231PD.BCST 8(BX)(R9*1), Z24, Z3
+	VFMADD231PD.BCST 8(BX)(R8*4), Z24, Z4
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 16(BX), Z24, Z0
+	VFMADD231PD.BCST 16(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 16(BX)(R8*2), Z24, Z2
+	VFMADD231PD.BCST 16(BX)(R9*1), Z24, Z3
+	VFMADD231PD.BCST 16(BX)(R8*4), Z24, Z4
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 24(BX), Z24, Z0
+	VFMADD231PD.BCST 24(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 24(BX)(R8*2), Z24, Z2
+	VFMADD231PD.BCST 24(BX)(R9*1), Z24, Z3
+	VFMADD231PD.BCST 24(BX)(R8*4), Z24, Z4
+	VMOVUPS          32(AX), Y20
+	VINSERTF64X4     $0x01, 32(AX)(R11*1), Z20, Z20
+	VMOVUPS          32(AX)(R11*2), Y18
+	VINSERTF64X4     $0x01, 32(AX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          32(SI), Y20
+	VINSERTF64X4     $0x01, 32(SI)(R11*1), Z20, Z20
+	VMOVUPS          32(SI)(R11*2), Y19
+	VINSERTF64X4     $0x01, 32(SI)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 32(BX), Z24, Z0
+	VFMADD231PD.BCST 32(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 32(BX)(R8*2), Z24, Z2
+	VFMADD231PD.BCST 32(BX)(R9*1), Z24, Z3
+	VFMADD231PD.BCST 32(BX)(R8*4), Z24, Z4
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 40(BX), Z24, Z0
+	VFMADD231PD.BCST 40(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 40(BX)(R8*2), Z24, Z2
+	VFMADD231PD.BCST 40(BX)(R9*1), Z24, Z3
+	VFMADD231PD.BCST 40(BX)(R8*4), Z24, Z4
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 48(BX), Z24, Z0
+	VFMADD231PD.BCST 48(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 48(BX)(R8*2), Z24, Z2
+	VFMADD231PD.BCST 48(BX)(R9*1), Z24, Z3
+	VFMADD231PD.BCST 48(BX)(R8*4), Z24, Z4
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 56(BX), Z24, Z0
+	VFMADD231PD.BCST 56(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 56(BX)(R8*2), Z24, Z2
+	VFMADD231PD.BCST 56(BX)(R9*1), Z24, Z3
+	VFMADD231PD.BCST 56(BX)(R8*4), Z24, Z4
+	ADDQ             $+64, AX
+	ADDQ             $+64, SI
+	ADDQ             $+64, BX
+	SUBQ             $+8, CX
+	JGT              line_5
+	MOVL             $0x00000055, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+0, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z0, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z1, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z2, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z3, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z4, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	MOVL             $0x000000aa, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+4, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z0, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z1, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z2, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z3, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z4, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VZEROUPPER
+	RET
+
+width6_1:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+line_6:
+	PREFETCHT0       256(AX)
+	PREFETCHT0       256(AX)(R11*1)
+	PREFETCHT0       256(AX)(R11*2)
+	PREFETCHT0       256(AX)(R12*1)
+	PREFETCHT0       256(SI)
+	PREFETCHT0       256(SI)(R11*1)
+	PREFETCHT0       256(SI)(R11*2)
+	PREFETCHT0       256(SI)(R12*1)
+	VMOVUPS          (AX), Y20
+	VINSERTF64X4     $0x01, (AX)(R11*1), Z20, Z20
+	VMOVUPS          (AX)(R11*2), Y18
+	VINSERTF64X4     $0x01, (AX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          (SI), Y20
+	VINSERTF64X4     $0x01, (SI)(R11*1), Z20, Z20
+	VMOVUPS          (SI)(R11*2), Y19
+	VINSERTF64X4     $0x01, (SI)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST (BX), Z24, Z0
+	VFMADD231PD.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST (BX)(R8*2), Z24, Z2
+	VFMADD231PD.BCST (BX)(R9*1), Z24, Z3
+	VFMADD231PD.BCST (BX)(R8*4), Z24, Z4
+	VFMADD231PD.BCST (BX)(R10*1), Z24, Z5
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 8(BX), Z24, Z0
+	VFMADD231PD.BCST 8(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 8(BX)(R8*2), Z24, Z2
+	VFMADD231PD.BCST 8(BX)(R9*1), Z24, Z3
+	VFMADD231PD.BCST 8(BX)(R8*4), Z24, Z4
+	VFMADD231PD.BCST 8(BX)(R10*1), Z24, Z5
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 16(BX), Z24, Z0
+	VFMADD231PD.BCST 16(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 16(BX)(R8*2), Z24, Z2
+	VFMADD231PD.BCST 16(BX)(R9*1), Z24, Z3
+	VFMADD231PD.BCST 16(BX)(R8*4), Z24, Z4
+	VFMADD231PD.BCST 16(BX)(R10*1), Z24, Z5
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 24(BX), Z24, Z0
+	VFMADD231PD.BCST 24(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 24(BX)(R8*2), Z24, Z2
+	VFMADD231PD.BCST 24(BX)(R9*1), Z24, Z3
+	VFMADD231PD.BCST 24(BX)(R8*4), Z24, Z4
+	VFMADD231PD.BCST 24(BX)(R10*1), Z24, Z5
+	VMOVUPS          32(AX), Y20
+	VINSERTF64X4     $0x01, 32(AX)(R11*1), Z20, Z20
+	VMOVUPS          32(AX)(R11*2), Y18
+	VINSERTF64X4     $0x01, 32(AX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          32(SI), Y20
+	VINSERTF64X4     $0x01, 32(SI)(R11*1), Z20, Z20
+	VMOVUPS          32(SI)(R11*2), Y19
+	VINSERTF64X4     $0x01, 32(SI)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 32(BX), Z24, Z0
+	VFMADD231PD.BCST 32(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 32(BX)(R8*2), Z24, Z2
+	VFMADD231PD.BCST 32(BX)(R9*1), Z24, Z3
+	VFMADD231PD.BCST 32(BX)(R8*4), Z24, Z4
+	VFMADD231PD.BCST 32(BX)(R10*1), Z24, Z5
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 40(BX), Z24, Z0
+	VFMADD231PD.BCST 40(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 40(BX)(R8*2), Z24, Z2
+	VFMADD231PD.BCST 40(BX)(R9*1), Z24, Z3
+	VFMADD231PD.BCST 40(BX)(R8*4), Z24, Z4
+	VFMADD231PD.BCST 40(BX)(R10*1), Z24, Z5
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 48(BX), Z24, Z0
+	VFMADD231PD.BCST 48(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 48(BX)(R8*2), Z24, Z2
+	VFMADD231PD.BCST 48(BX)(R9*1), Z24, Z3
+	VFMADD231PD.BCST 48(BX)(R8*4), Z24, Z4
+	VFMADD231PD.BCST 48(BX)(R10*1), Z24, Z5
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 56(BX), Z24, Z0
+	VFMADD231PD.BCST 56(BX)(R8*1), Z24, Z1
+	VFMADD231PD.BCST 56(BX)(R8*2), Z24, Z2
+	VFMADD231PD.BCST 56(BX)(R9*1), Z24, Z3
+	VFMADD231PD.BCST 56(BX)(R8*4), Z24, Z4
+	VFMADD231PD.BCST 56(BX)(R10*1), Z24, Z5
+	ADDQ             $+64, AX
+	ADDQ             $+64, SI
+	ADDQ             $+64, BX
+	SUBQ             $+8, CX
+	JGT              line_6
+	MOVL             $0x00000055, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+0, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z0, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z1, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z2, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z3, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z4, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z5, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	MOVL             $0x000000aa, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+4, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z0, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z1, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z2, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z3, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z4, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z5, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VZEROUPPER
+	RET
+
+skip_1:
+	CMPQ    R14, $+5
+	JGT     width6_2
+	JEQ     width5_2
+	CMPQ    R14, $+3
+	JGT     width4_2
+	JEQ     width3_2
+	CMPQ    R14, $+1
+	JGT     width2_2
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+line_7:
+	PREFETCHT0       256(AX)
+	PREFETCHT0       256(AX)(R11*1)
+	PREFETCHT0       256(AX)(R11*2)
+	PREFETCHT0       256(AX)(R12*1)
+	PREFETCHT0       256(SI)
+	PREFETCHT0       256(SI)(R11*1)
+	PREFETCHT0       256(SI)(R11*2)
+	PREFETCHT0       256(SI)(R12*1)
+	VMOVUPS          (AX), Y20
+	VINSERTF64X4     $0x01, (AX)(R11*1), Z20, Z20
+	VMOVUPS          (AX)(R11*2), Y18
+	VINSERTF64X4     $0x01, (AX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          (SI), Y20
+	VINSERTF64X4     $0x01, (SI)(R11*1), Z20, Z20
+	VMOVUPS          (SI)(R11*2), Y19
+	VINSERTF64X4     $0x01, (SI)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST (BX), Z24, Z0
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 8(BX), Z24, Z0
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 16(BX), Z24, Z0
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 24(BX), Z24, Z0
+	VMOVUPS          32(AX), Y20
+	VINSERTF64X4     $0x01, 32(AX)(R11*1), Z20, Z20
+	VMOVUPS          32(AX)(R11*2), Y18
+	VINSERTF64X4     $0x01, 32(AX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          32(SI), Y20
+	VINSERTF64X4     $0x01, 32(SI)(R11*1), Z20, Z20
+	VMOVUPS          32(SI)(R11*2), Y19
+	VINSERTF64X4     $0x01, 32(SI)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 32(BX), Z24, Z0
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 40(BX), Z24, Z0
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 48(BX), Z24, Z0
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 56(BX), Z24, Z0
+	ADDQ             $+64, AX
+	ADDQ             $+64, SI
+	PREFETCHT0       256(DX)
+	PREFETCHT0       256(DX)(R11*1)
+	PREFETCHT0       256(DX)(R11*2)
+	PREFETCHT0       256(DX)(R12*1)
+	PREFETCHT0       256(R13)
+	PREFETCHT0       256(R13)(R11*1)
+	PREFETCHT0       256(R13)(R11*2)
+	PREFETCHT0       256(R13)(R12*1)
+	VMOVUPS          (DX), Y20
+	VINSERTF64X4     $0x01, (DX)(R11*1), Z20, Z20
+	VMOVUPS          (DX)(R11*2), Y18
+	VINSERTF64X4     $0x01, (DX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          (R13), Y20
+	VINSERTF64X4     $0x01, (R13)(R11*1), Z20, Z20
+	VMOVUPS          (R13)(R11*2), Y19
+	VINSERTF64X4     $0x01, (R13)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST (BX), Z24, Z1
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 8(BX), Z24, Z1
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 16(BX), Z24, Z1
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 24(BX), Z24, Z1
+	VMOVUPS          32(DX), Y20
+	VINSERTF64X4     $0x01, 32(DX)(R11*1), Z20, Z20
+	VMOVUPS          32(DX)(R11*2), Y18
+	VINSERTF64X4     $0x01, 32(DX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          32(R13), Y20
+	VINSERTF64X4     $0x01, 32(R13)(R11*1), Z20, Z20
+	VMOVUPS          32(R13)(R11*2), Y19
+	VINSERTF64X4     $0x01, 32(R13)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 32(BX), Z24, Z1
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 40(BX), Z24, Z1
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 48(BX), Z24, Z1
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 56(BX), Z24, Z1
+	ADDQ             $+64, DX
+	ADDQ             $+64, R13
+	ADDQ             $+64, BX
+	SUBQ             $+8, CX
+	JGT              line_7
+	MOVL             $0x00000055, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+0, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z0, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	MOVL             $0x000000aa, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+4, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z0, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	MOVL             $0x00000055, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+8, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z1, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	MOVL             $0x000000aa, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+12, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z1, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VZEROUPPER
+	RET
+
+width2_2:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+line_8:
+	PREFETCHT0       256(AX)
+	PREFETCHT0       256(AX)(R11*1)
+	PREFETCHT0       256(AX)(R11*2)
+	PREFETCHT0       256(AX)(R12*1)
+	PREFETCHT0       256(SI)
+	PREFETCHT0       256(SI)(R11*1)
+	PREFETCHT0       256(SI)(R11*2)
+	PREFETCHT0       256(SI)(R12*1)
+	VMOVUPS          (AX), Y20
+	VINSERTF64X4     $0x01, (AX)(R11*1), Z20, Z20
+	VMOVUPS          (AX)(R11*2), Y18
+	VINSERTF64X4     $0x01, (AX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          (SI), Y20
+	VINSERTF64X4     $0x01, (SI)(R11*1), Z20, Z20
+	VMOVUPS          (SI)(R11*2), Y19
+	VINSERTF64X4     $0x01, (SI)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST (BX), Z24, Z0
+	VFMADD231PD.BCST (BX)(R8*1), Z24, Z2
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 8(BX), Z24, Z0
+	VFMADD231PD.BCST 8(BX)(R8*1), Z24, Z2
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 16(BX), Z24, Z0
+	VFMADD231PD.BCST 16(BX)(R8*1), Z24, Z2
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 24(BX), Z24, Z0
+	VFMADD231PD.BCST 24(BX)(R8*1), Z24, Z2
+	VMOVUPS          32(AX), Y20
+	VINSERTF64X4     $0x01, 32(AX)(R11*1), Z20, Z20
+	VMOVUPS          32(AX)(R11*2), Y18
+	VINSERTF64X4     $0x01, 32(AX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          32(SI), Y20
+	VINSERTF64X4     $0x01, 32(SI)(R11*1), Z20, Z20
+	VMOVUPS          32(SI)(R11*2), Y19
+	VINSERTF64X4     $0x01, 32(SI)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 32(BX), Z24, Z0
+	VFMADD231PD.BCST 32(BX)(R8*1), Z24, Z2
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 40(BX), Z24, Z0
+	VFMADD231PD.BCST 40(BX)(R8*1), Z24, Z2
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 48(BX), Z24, Z0
+	VFMADD231PD.BCST 48(BX)(R8*1), Z24, Z2
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 56(BX), Z24, Z0
+	VFMADD231PD.BCST 56(BX)(R8*1), Z24, Z2
+	ADDQ             $+64, AX
+	ADDQ             $+64, SI
+	PREFETCHT0       256(DX)
+	PREFETCHT0       256(DX)(R11*1)
+	PREFETCHT0       256(DX)(R11*2)
+	PREFETCHT0       256(DX)(R12*1)
+	PREFETCHT0       256(R13)
+	PREFETCHT0       256(R13)(R11*1)
+	PREFETCHT0       256(R13)(R11*2)
+	PREFETCHT0       256(R13)(R12*1)
+	VMOVUPS          (DX), Y20
+	VINSERTF64X4     $0x01, (DX)(R11*1), Z20, Z20
+	VMOVUPS          (DX)(R11*2), Y18
+	VINSERTF64X4     $0x01, (DX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          (R13), Y20
+	VINSERTF64X4     $0x01, (R13)(R11*1), Z20, Z20
+	VMOVUPS          (R13)(R11*2), Y19
+	VINSERTF64X4     $0x01, (R13)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST (BX), Z24, Z1
+	VFMADD231PD.BCST (BX)(R8*1), Z24, Z3
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 8(BX), Z24, Z1
+	VFMADD231PD.BCST 8(BX)(R8*1), Z24, Z3
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 16(BX), Z24, Z1
+	VFMADD231PD.BCST 16(BX)(R8*1), Z24, Z3
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 24(BX), Z24, Z1
+	VFMADD231PD.BCST 24(BX)(R8*1), Z24, Z3
+	VMOVUPS          32(DX), Y20
+	VINSERTF64X4     $0x01, 32(DX)(R11*1), Z20, Z20
+	VMOVUPS          32(DX)(R11*2), Y18
+	VINSERTF64X4     $0x01, 32(DX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          32(R13), Y20
+	VINSERTF64X4     $0x01, 32(R13)(R11*1), Z20, Z20
+	VMOVUPS          32(R13)(R11*2), Y19
+	VINSERTF64X4     $0x01, 32(R13)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 32(BX), Z24, Z1
+	VFMADD231PD.BCST 32(BX)(R8*1), Z24, Z3
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 40(BX), Z24, Z1
+	VFMADD231PD.BCST 40(BX)(R8*1), Z24, Z3
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 48(BX), Z24, Z1
+	VFMADD231PD.BCST 48(BX)(R8*1), Z24, Z3
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 56(BX), Z24, Z1
+	VFMADD231PD.BCST 56(BX)(R8*1), Z24, Z3
+	ADDQ             $+64, DX
+	ADDQ             $+64, R13
+	ADDQ             $+64, BX
+	SUBQ             $+8, CX
+	JGT              line_8
+	MOVL             $0x00000055, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+0, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z0, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z2, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	MOVL             $0x000000aa, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+4, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z0, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z2, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	MOVL             $0x00000055, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+8, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z1, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z3, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	MOVL             $0x000000aa, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+12, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z1, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z3, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VZEROUPPER
+	RET
+
+width3_2:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+line_9:
+	PREFETCHT0       256(AX)
+	PREFETCHT0       256(AX)(R11*1)
+	PREFETCHT0       256(AX)(R11*2)
+	PREFETCHT0       256(AX)(R12*1)
+	PREFETCHT0       256(SI)
+	PREFETCHT0       256(SI)(R11*1)
+	PREFETCHT0       256(SI)(R11*2)
+	PREFETCHT0       256(SI)(R12*1)
+	VMOVUPS          (AX), Y20
+	VINSERTF64X4     $0x01, (AX)(R11*1), Z20, Z20
+	VMOVUPS          (AX)(R11*2), Y18
+	VINSERTF64X4     $0x01, (AX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          (SI), Y20
+	VINSERTF64X4     $0x01, (SI)(R11*1), Z20, Z20
+	VMOVUPS          (SI)(R11*2), Y19
+	VINSERTF64X4     $0x01, (SI)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST (BX), Z24, Z0
+	VFMADD231PD.BCST (BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST (BX)(R8*2), Z24, Z4
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 8(BX), Z24, Z0
+	VFMADD231PD.BCST 8(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 8(BX)(R8*2), Z24, Z4
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 16(BX), Z24, Z0
+	VFMADD231PD.BCST 16(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 16(BX)(R8*2), Z24, Z4
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 24(BX), Z24, Z0
+	VFMADD231PD.BCST 24(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 24(BX)(R8*2), Z24, Z4
+	VMOVUPS          32(AX), Y20
+	VINSERTF64X4     $0x01, 32(AX)(R11*1), Z20, Z20
+	VMOVUPS          32(AX)(R11*2), Y18
+	VINSERTF64X4     $0x01, 32(AX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          32(SI), Y20
+	VINSERTF64X4     $0x01, 32(SI)(R11*1), Z20, Z20
+	VMOVUPS          32(SI)(R11*2), Y19
+	VINSERTF64X4     $0x01, 32(SI)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 32(BX), Z24, Z0
+	VFMADD231PD.BCST 32(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 32(BX)(R8*2), Z24, Z4
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 40(BX), Z24, Z0
+	VFMADD231PD.BCST 40(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 40(BX)(R8*2), Z24, Z4
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 48(BX), Z24, Z0
+	VFMADD231PD.BCST 48(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 48(BX)(R8*2), Z24, Z4
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 56(BX), Z24, Z0
+	VFMADD231PD.BCST 56(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 56(BX)(R8*2), Z24, Z4
+	ADDQ             $+64, AX
+	ADDQ             $+64, SI
+	PREFETCHT0       256(DX)
+	PREFETCHT0       256(DX)(R11*1)
+	PREFETCHT0       256(DX)(R11*2)
+	PREFETCHT0       256(DX)(R12*1)
+	PREFETCHT0       256(R13)
+	PREFETCHT0       256(R13)(R11*1)
+	PREFETCHT0       256(R13)(R11*2)
+	PREFETCHT0       256(R13)(R12*1)
+	VMOVUPS          (DX), Y20
+	VINSERTF64X4     $0x01, (DX)(R11*1), Z20, Z20
+	VMOVUPS          (DX)(R11*2), Y18
+	VINSERTF64X4     $0x01, (DX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          (R13), Y20
+	VINSERTF64X4     $0x01, (R13)(R11*1), Z20, Z20
+	VMOVUPS          (R13)(R11*2), Y19
+	VINSERTF64X4     $0x01, (R13)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST (BX), Z24, Z1
+	VFMADD231PD.BCST (BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST (BX)(R8*2), Z24, Z5
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 8(BX), Z24, Z1
+	VFMADD231PD.BCST 8(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 8(BX)(R8*2), Z24, Z5
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 16(BX), Z24, Z1
+	VFMADD231PD.BCST 16(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 16(BX)(R8*2), Z24, Z5
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 24(BX), Z24, Z1
+	VFMADD231PD.BCST 24(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 24(BX)(R8*2), Z24, Z5
+	VMOVUPS          32(DX), Y20
+	VINSERTF64X4     $0x01, 32(DX)(R11*1), Z20, Z20
+	VMOVUPS          32(DX)(R11*2), Y18
+	VINSERTF64X4     $0x01, 32(DX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          32(R13), Y20
+	VINSERTF64X4     $0x01, 32(R13)(R11*1), Z20, Z20
+	VMOVUPS          32(R13)(R11*2), Y19
+	VINSERTF64X4     $0x01, 32(R13)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 32(BX), Z24, Z1
+	VFMADD231PD.BCST 32(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 32(BX)(R8*2), Z24, Z5
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 40(BX), Z24, Z1
+	VFMADD231PD.BCST 40(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 40(BX)(R8*2), Z24, Z5
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 48(BX), Z24, Z1
+	VFMADD231PD.BCST 48(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 48(BX)(R8*2), Z24, Z5
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 56(BX), Z24, Z1
+	VFMADD231PD.BCST 56(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 56(BX)(R8*2), Z24, Z5
+	ADDQ             $+64, DX
+	ADDQ             $+64, R13
+	ADDQ             $+64, BX
+	SUBQ             $+8, CX
+	JGT              line_9
+	MOVL             $0x00000055, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+0, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z0, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z2, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z4, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	MOVL             $0x000000aa, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+4, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z0, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z2, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z4, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	MOVL             $0x00000055, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+8, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z1, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z3, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z5, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	MOVL             $0x000000aa, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+12, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z1, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z3, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z5, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VZEROUPPER
+	RET
+
+width4_2:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+line_10:
+	PREFETCHT0       256(AX)
+	PREFETCHT0       256(AX)(R11*1)
+	PREFETCHT0       256(AX)(R11*2)
+	PREFETCHT0       256(AX)(R12*1)
+	PREFETCHT0       256(SI)
+	PREFETCHT0       256(SI)(R11*1)
+	PREFETCHT0       256(SI)(R11*2)
+	PREFETCHT0       256(SI)(R12*1)
+	VMOVUPS          (AX), Y20
+	VINSERTF64X4     $0x01, (AX)(R11*1), Z20, Z20
+	VMOVUPS          (AX)(R11*2), Y18
+	VINSERTF64X4     $0x01, (AX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          (SI), Y20
+	VINSERTF64X4     $0x01, (SI)(R11*1), Z20, Z20
+	VMOVUPS          (SI)(R11*2), Y19
+	VINSERTF64X4     $0x01, (SI)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST (BX), Z24, Z0
+	VFMADD231PD.BCST (BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST (BX)(R8*2), Z24, Z4
+	VFMADD231PD.BCST (BX)(R9*1), Z24, Z6
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 8(BX), Z24, Z0
+	VFMADD231PD.BCST 8(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 8(BX)(R8*2), Z24, Z4
+	VFMADD231PD.BCST 8(BX)(R9*1), Z24, Z6
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 16(BX), Z24, Z0
+	VFMADD231PD.BCST 16(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 16(BX)(R8*2), Z24, Z4
+	VFMADD231PD.BCST 16(BX)(R9*1), Z24, Z6
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 24(BX), Z24, Z0
+	VFMADD231PD.BCST 24(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 24(BX)(R8*2), Z24, Z4
+	VFMADD231PD.BCST 24(BX)(R9*1), Z24, Z6
+	VMOVUPS          32(AX), Y20
+	VINSERTF64X4     $0x01, 32(AX)(R11*1), Z20, Z20
+	VMOVUPS          32(AX)(R11*2), Y18
+	VINSERTF64X4     $0x01, 32(AX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          32(SI), Y20
+	VINSERTF64X4     $0x01, 32(SI)(R11*1), Z20, Z20
+	VMOVUPS          32(SI)(R11*2), Y19
+	VINSERTF64X4     $0x01, 32(SI)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 32(BX), Z24, Z0
+	VFMADD231PD.BCST 32(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 32(BX)(R8*2), Z24, Z4
+	VFMADD231PD.BCST 32(BX)(R9*1), Z24, Z6
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 40(BX), Z24, Z0
+	VFMADD231PD.BCST 40(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 40(BX)(R8*2), Z24, Z4
+	VFMADD231PD.BCST 40(BX)(R9*1), Z24, Z6
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 48(BX), Z24, Z0
+	VFMADD231PD.BCST 48(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 48(BX)(R8*2), Z24, Z4
+	VFMADD231PD.BCST 48(BX)(R9*1), Z24, Z6
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 56(BX), Z24, Z0
+	VFMADD231PD.BCST 56(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 56(BX)(R8*2), Z24, Z4
+	VFMADD231PD.BCST 56(BX)(R9*1), Z24, Z6
+	ADDQ             $+64, AX
+	ADDQ             $+64, SI
+	PREFETCHT0       256(DX)
+	PREFETCHT0       256(DX)(R11*1)
+	PREFETCHT0       256(DX)(R11*2)
+	PREFETCHT0       256(DX)(R12*1)
+	PREFETCHT0       256(R13)
+	PREFETCHT0       256(R13)(R11*1)
+	PREFETCHT0       256(R13)(R11*2)
+	PREFETCHT0       256(R13)(R12*1)
+	VMOVUPS          (DX), Y20
+	VINSERTF64X4     $0x01, (DX)(R11*1), Z20, Z20
+	VMOVUPS          (DX)(R11*2), Y18
+	VINSERTF64X4     $0x01, (DX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          (R13), Y20
+	VINSERTF64X4     $0x01, (R13)(R11*1), Z20, Z20
+	VMOVUPS          (R13)(R11*2), Y19
+	VINSERTF64X4     $0x01, (R13)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST (BX), Z24, Z1
+	VFMADD231PD.BCST (BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST (BX)(R8*2), Z24, Z5
+	VFMADD231PD.BCST (BX)(R9*1), Z24, Z7
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 8(BX), Z24, Z1
+	VFMADD231PD.BCST 8(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 8(BX)(R8*2), Z24, Z5
+	VFMADD231PD.BCST 8(BX)(R9*1), Z24, Z7
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 16(BX), Z24, Z1
+	VFMADD231PD.BCST 16(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 16(BX)(R8*2), Z24, Z5
+	VFMADD231PD.BCST 16(BX)(R9*1), Z24, Z7
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 24(BX), Z24, Z1
+	VFMADD231PD.BCST 24(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 24(BX)(R8*2), Z24, Z5
+	VFMADD231PD.BCST 24(BX)(R9*1), Z24, Z7
+	VMOVUPS          32(DX), Y20
+	VINSERTF64X4     $0x01, 32(DX)(R11*1), Z20, Z20
+	VMOVUPS          32(DX)(R11*2), Y18
+	VINSERTF64X4     $0x01, 32(DX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          32(R13), Y20
+	VINSERTF64X4     $0x01, 32(R13)(R11*1), Z20, Z20
+	VMOVUPS          32(R13)(R11*2), Y19
+	VINSERTF64X4     $0x01, 32(R13)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 32(BX), Z24, Z1
+	VFMADD231PD.BCST 32(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 32(BX)(R8*2), Z24, Z5
+	VFMADD231PD.BCST 32(BX)(R9*1), Z24, Z7
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 40(BX), Z24, Z1
+	VFMADD231PD.BCST 40(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 40(BX)(R8*2), Z24, Z5
+	VFMADD231PD.BCST 40(BX)(R9*1), Z24, Z7
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 48(BX), Z24, Z1
+	VFMADD231PD.BCST 48(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 48(BX)(R8*2), Z24, Z5
+	VFMADD231PD.BCST 48(BX)(R9*1), Z24, Z7
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 56(BX), Z24, Z1
+	VFMADD231PD.BCST 56(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 56(BX)(R8*2), Z24, Z5
+	VFMADD231PD.BCST 56(BX)(R9*1), Z24, Z7
+	ADDQ             $+64, DX
+	ADDQ             $+64, R13
+	ADDQ             $+64, BX
+	SUBQ             $+8, CX
+	JGT              line_10
+	MOVL             $0x00000055, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+0, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z0, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z2, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z4, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z6, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	MOVL             $0x000000aa, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+4, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z0, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z2, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z4, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z6, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	MOVL             $0x00000055, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+8, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z1, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z3, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z5, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z7, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	MOVL             $0x000000aa, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+12, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z1, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z3, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z5, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z7, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VZEROUPPER
+	RET
+
+width5_2:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	VPXORD  Z8, Z8, Z8
+	VPXORD  Z9, Z9, Z9
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+line_11:
+	PREFETCHT0       256(AX)
+	PREFETCHT0       256(AX)(R11*1)
+	PREFETCHT0       256(AX)(R11*2)
+	PREFETCHT0       256(AX)(R12*1)
+	PREFETCHT0       256(SI)
+	PREFETCHT0       256(SI)(R11*1)
+	PREFETCHT0       256(SI)(R11*2)
+	PREFETCHT0       256(SI)(R12*1)
+	VMOVUPS          (AX), Y20
+	VINSERTF64X4     $0x01, (AX)(R11*1), Z20, Z20
+	VMOVUPS          (AX)(R11*2), Y18
+	VINSERTF64X4     $0x01, (AX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          (SI), Y20
+	VINSERTF64X4     $0x01, (SI)(R11*1), Z20, Z20
+	VMOVUPS          (SI)(R11*2), Y19
+	VINSERTF64X4     $0x01, (SI)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST (BX), Z24, Z0
+	VFMADD231PD.BCST (BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST (BX)(R8*2), Z24, Z4
+	VFMADD231PD.BCST (BX)(R9*1), Z24, Z6
+	VFMADD231PD.BCST (BX)(R8*4), Z24, Z8
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 8(BX), Z24, Z0
+	VFMADD231PD.BCST 8(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 8(BX)(R8*2), Z24, Z4
+	VFMADD231PD.BCST 8(BX)(R9*1), Z24, Z6
+	VFMADD231PD.BCST 8(BX)(R8*4), Z24, Z8
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 16(BX), Z24, Z0
+	VFMADD231PD.BCST 16(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 16(BX)(R8*2), Z24, Z4
+	VFMADD231PD.BCST 16(BX)(R9*1), Z24, Z6
+	VFMADD231PD.BCST 16(BX)(R8*4), Z24, Z8
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 24(BX), Z24, Z0
+	VFMADD231PD.BCST 24(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 24(BX)(R8*2), Z24, Z4
+	VFMADD231PD.BCST 24(BX)(R9*1), Z24, Z6
+	VFMADD231PD.BCST 24(BX)(R8*4), Z24, Z8
+	VMOVUPS          32(AX), Y20
+	VINSERTF64X4     $0x01, 32(AX)(R11*1), Z20, Z20
+	VMOVUPS          32(AX)(R11*2), Y18
+	VINSERTF64X4     $0x01, 32(AX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          32(SI), Y20
+	VINSERTF64X4     $0x01, 32(SI)(R11*1), Z20, Z20
+	VMOVUPS          32(SI)(R11*2), Y19
+	VINSERTF64X4     $0x01, 32(SI)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 32(BX), Z24, Z0
+	VFMADD231PD.BCST 32(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 32(BX)(R8*2), Z24, Z4
+	VFMADD231PD.BCST 32(BX)(R9*1), Z24, Z6
+	VFMADD231PD.BCST 32(BX)(R8*4), Z24, Z8
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 40(BX), Z24, Z0
+	VFMADD231PD.BCST 40(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 40(BX)(R8*2), Z24, Z4
+	VFMADD231PD.BCST 40(BX)(R9*1), Z24, Z6
+	VFMADD231PD.BCST 40(BX)(R8*4), Z24, Z8
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 48(BX), Z24, Z0
+	VFMADD231PD.BCST 48(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 48(BX)(R8*2), Z24, Z4
+	VFMADD231PD.BCST 48(BX)(R9*1), Z24, Z6
+	VFMADD231PD.BCST 48(BX)(R8*4), Z24, Z8
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 56(BX), Z24, Z0
+	VFMADD231PD.BCST 56(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 56(BX)(R8*2), Z24, Z4
+	VFMADD231PD.BCST 56(BX)(R9*1), Z24, Z6
+	VFMADD231PD.BCST 56(BX)(R8*4), Z24, Z8
+	ADDQ             $+64, AX
+	ADDQ             $+64, SI
+	PREFETCHT0       256(DX)
+	PREFETCHT0       256(DX)(R11*1)
+	PREFETCHT0       256(DX)(R11*2)
+	PREFETCHT0       256(DX)(R12*1)
+	PREFETCHT0       256(R13)
+	PREFETCHT0       256(R13)(R11*1)
+	PREFETCHT0       256(R13)(R11*2)
+	PREFETCHT0       256(R13)(R12*1)
+	VMOVUPS          (DX), Y20
+	VINSERTF64X4     $0x01, (DX)(R11*1), Z20, Z20
+	VMOVUPS          (DX)(R11*2), Y18
+	VINSERTF64X4     $0x01, (DX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          (R13), Y20
+	VINSERTF64X4     $0x01, (R13)(R11*1), Z20, Z20
+	VMOVUPS          (R13)(R11*2), Y19
+	VINSERTF64X4     $0x01, (R13)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST (BX), Z24, Z1
+	VFMADD231PD.BCST (BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST (BX)(R8*2), Z24, Z5
+	VFMADD231PD.BCST (BX)(R9*1), Z24, Z7
+	VFMADD231PD.BCST (BX)(R8*4), Z24, Z9
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 8(BX), Z24, Z1
+	VFMADD231PD.BCST 8(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 8(BX)(R8*2), Z24, Z5
+	VFMADD231PD.BCST 8(BX)(R9*1), Z24, Z7
+	VFMADD231PD.BCST 8(BX)(R8*4), Z24, Z9
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 16(BX), Z24, Z1
+	VFMADD231PD.BCST 16(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 16(BX)(R8*2), Z24, Z5
+	VFMADD231PD.BCST 16(BX)(R9*1), Z24, Z7
+	VFMADD231PD.BCST 16(BX)(R8*4), Z24, Z9
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 24(BX), Z24, Z1
+	VFMADD231PD.BCST 24(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 24(BX)(R8*2), Z24, Z5
+	VFMADD231PD.BCST 24(BX)(R9*1), Z24, Z7
+	VFMADD231PD.BCST 24(BX)(R8*4), Z24, Z9
+	VMOVUPS          32(DX), Y20
+	VINSERTF64X4     $0x01, 32(DX)(R11*1), Z20, Z20
+	VMOVUPS          32(DX)(R11*2), Y18
+	VINSERTF64X4     $0x01, 32(DX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          32(R13), Y20
+	VINSERTF64X4     $0x01, 32(R13)(R11*1), Z20, Z20
+	VMOVUPS          32(R13)(R11*2), Y19
+	VINSERTF64X4     $0x01, 32(R13)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 32(BX), Z24, Z1
+	VFMADD231PD.BCST 32(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 32(BX)(R8*2), Z24, Z5
+	VFMADD231PD.BCST 32(BX)(R9*1), Z24, Z7
+	VFMADD231PD.BCST 32(BX)(R8*4), Z24, Z9
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 40(BX), Z24, Z1
+	VFMADD231PD.BCST 40(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 40(BX)(R8*2), Z24, Z5
+	VFMADD231PD.BCST 40(BX)(R9*1), Z24, Z7
+	VFMADD231PD.BCST 40(BX)(R8*4), Z24, Z9
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 48(BX), Z24, Z1
+	VFMADD231PD.BCST 48(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 48(BX)(R8*2), Z24, Z5
+	VFMADD231PD.BCST 48(BX)(R9*1), Z24, Z7
+	VFMADD231PD.BCST 48(BX)(R8*4), Z24, Z9
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 56(BX), Z24, Z1
+	VFMADD231PD.BCST 56(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 56(BX)(R8*2), Z24, Z5
+	VFMADD231PD.BCST 56(BX)(R9*1), Z24, Z7
+	VFMADD231PD.BCST 56(BX)(R8*4), Z24, Z9
+	ADDQ             $+64, DX
+	ADDQ             $+64, R13
+	ADDQ             $+64, BX
+	SUBQ             $+8, CX
+	JGT              line_11
+	MOVL             $0x00000055, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+0, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z0, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z2, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z4, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z6, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z8, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	MOVL             $0x000000aa, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+4, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z0, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z2, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z4, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z6, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z8, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	MOVL             $0x00000055, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+8, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z1, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z3, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z5, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z7, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z9, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	MOVL             $0x000000aa, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+12, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z1, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z3, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z5, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z7, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z9, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VZEROUPPER
+	RET
+
+width6_2:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	VPXORD  Z8, Z8, Z8
+	VPXORD  Z9, Z9, Z9
+	VPXORD  Z10, Z10, Z10
+	VPXORD  Z11, Z11, Z11
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+line_12:
+	PREFETCHT0       256(AX)
+	PREFETCHT0       256(AX)(R11*1)
+	PREFETCHT0       256(AX)(R11*2)
+	PREFETCHT0       256(AX)(R12*1)
+	PREFETCHT0       256(SI)
+	PREFETCHT0       256(SI)(R11*1)
+	PREFETCHT0       256(SI)(R11*2)
+	PREFETCHT0       256(SI)(R12*1)
+	VMOVUPS          (AX), Y20
+	VINSERTF64X4     $0x01, (AX)(R11*1), Z20, Z20
+	VMOVUPS          (AX)(R11*2), Y18
+	VINSERTF64X4     $0x01, (AX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          (SI), Y20
+	VINSERTF64X4     $0x01, (SI)(R11*1), Z20, Z20
+	VMOVUPS          (SI)(R11*2), Y19
+	VINSERTF64X4     $0x01, (SI)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST (BX), Z24, Z0
+	VFMADD231PD.BCST (BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST (BX)(R8*2), Z24, Z4
+	VFMADD231PD.BCST (BX)(R9*1), Z24, Z6
+	VFMADD231PD.BCST (BX)(R8*4), Z24, Z8
+	VFMADD231PD.BCST (BX)(R10*1), Z24, Z10
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 8(BX), Z24, Z0
+	VFMADD231PD.BCST 8(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 8(BX)(R8*2), Z24, Z4
+	VFMADD231PD.BCST 8(BX)(R9*1), Z24, Z6
+	VFMADD231PD.BCST 8(BX)(R8*4), Z24, Z8
+	VFMADD231PD.BCST 8(BX)(R10*1), Z24, Z10
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 16(BX), Z24, Z0
+	VFMADD231PD.BCST 16(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 16(BX)(R8*2), Z24, Z4
+	VFMADD231PD.BCST 16(BX)(R9*1), Z24, Z6
+	VFMADD231PD.BCST 16(BX)(R8*4), Z24, Z8
+	VFMADD231PD.BCST 16(BX)(R10*1), Z24, Z10
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 24(BX), Z24, Z0
+	VFMADD231PD.BCST 24(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 24(BX)(R8*2), Z24, Z4
+	VFMADD231PD.BCST 24(BX)(R9*1), Z24, Z6
+	VFMADD231PD.BCST 24(BX)(R8*4), Z24, Z8
+	VFMADD231PD.BCST 24(BX)(R10*1), Z24, Z10
+	VMOVUPS          32(AX), Y20
+	VINSERTF64X4     $0x01, 32(AX)(R11*1), Z20, Z20
+	VMOVUPS          32(AX)(R11*2), Y18
+	VINSERTF64X4     $0x01, 32(AX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          32(SI), Y20
+	VINSERTF64X4     $0x01, 32(SI)(R11*1), Z20, Z20
+	VMOVUPS          32(SI)(R11*2), Y19
+	VINSERTF64X4     $0x01, 32(SI)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 32(BX), Z24, Z0
+	VFMADD231PD.BCST 32(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 32(BX)(R8*2), Z24, Z4
+	VFMADD231PD.BCST 32(BX)(R9*1), Z24, Z6
+	VFMADD231PD.BCST 32(BX)(R8*4), Z24, Z8
+	VFMADD231PD.BCST 32(BX)(R10*1), Z24, Z10
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 40(BX), Z24, Z0
+	VFMADD231PD.BCST 40(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 40(BX)(R8*2), Z24, Z4
+	VFMADD231PD.BCST 40(BX)(R9*1), Z24, Z6
+	VFMADD231PD.BCST 40(BX)(R8*4), Z24, Z8
+	VFMADD231PD.BCST 40(BX)(R10*1), Z24, Z10
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 48(BX), Z24, Z0
+	VFMADD231PD.BCST 48(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 48(BX)(R8*2), Z24, Z4
+	VFMADD231PD.BCST 48(BX)(R9*1), Z24, Z6
+	VFMADD231PD.BCST 48(BX)(R8*4), Z24, Z8
+	VFMADD231PD.BCST 48(BX)(R10*1), Z24, Z10
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 56(BX), Z24, Z0
+	VFMADD231PD.BCST 56(BX)(R8*1), Z24, Z2
+	VFMADD231PD.BCST 56(BX)(R8*2), Z24, Z4
+	VFMADD231PD.BCST 56(BX)(R9*1), Z24, Z6
+	VFMADD231PD.BCST 56(BX)(R8*4), Z24, Z8
+	VFMADD231PD.BCST 56(BX)(R10*1), Z24, Z10
+	ADDQ             $+64, AX
+	ADDQ             $+64, SI
+	PREFETCHT0       256(DX)
+	PREFETCHT0       256(DX)(R11*1)
+	PREFETCHT0       256(DX)(R11*2)
+	PREFETCHT0       256(DX)(R12*1)
+	PREFETCHT0       256(R13)
+	PREFETCHT0       256(R13)(R11*1)
+	PREFETCHT0       256(R13)(R11*2)
+	PREFETCHT0       256(R13)(R12*1)
+	VMOVUPS          (DX), Y20
+	VINSERTF64X4     $0x01, (DX)(R11*1), Z20, Z20
+	VMOVUPS          (DX)(R11*2), Y18
+	VINSERTF64X4     $0x01, (DX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          (R13), Y20
+	VINSERTF64X4     $0x01, (R13)(R11*1), Z20, Z20
+	VMOVUPS          (R13)(R11*2), Y19
+	VINSERTF64X4     $0x01, (R13)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST (BX), Z24, Z1
+	VFMADD231PD.BCST (BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST (BX)(R8*2), Z24, Z5
+	VFMADD231PD.BCST (BX)(R9*1), Z24, Z7
+	VFMADD231PD.BCST (BX)(R8*4), Z24, Z9
+	VFMADD231PD.BCST (BX)(R10*1), Z24, Z11
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 8(BX), Z24, Z1
+	VFMADD231PD.BCST 8(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 8(BX)(R8*2), Z24, Z5
+	VFMADD231PD.BCST 8(BX)(R9*1), Z24, Z7
+	VFMADD231PD.BCST 8(BX)(R8*4), Z24, Z9
+	VFMADD231PD.BCST 8(BX)(R10*1), Z24, Z11
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 16(BX), Z24, Z1
+	VFMADD231PD.BCST 16(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 16(BX)(R8*2), Z24, Z5
+	VFMADD231PD.BCST 16(BX)(R9*1), Z24, Z7
+	VFMADD231PD.BCST 16(BX)(R8*4), Z24, Z9
+	VFMADD231PD.BCST 16(BX)(R10*1), Z24, Z11
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 24(BX), Z24, Z1
+	VFMADD231PD.BCST 24(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 24(BX)(R8*2), Z24, Z5
+	VFMADD231PD.BCST 24(BX)(R9*1), Z24, Z7
+	VFMADD231PD.BCST 24(BX)(R8*4), Z24, Z9
+	VFMADD231PD.BCST 24(BX)(R10*1), Z24, Z11
+	VMOVUPS          32(DX), Y20
+	VINSERTF64X4     $0x01, 32(DX)(R11*1), Z20, Z20
+	VMOVUPS          32(DX)(R11*2), Y18
+	VINSERTF64X4     $0x01, 32(DX)(R12*1), Z18, Z18
+	VSHUFF32X4       $0x88, Z18, Z20, Z16
+	VSHUFF32X4       $0xdd, Z18, Z20, Z18
+	VMOVUPS          32(R13), Y20
+	VINSERTF64X4     $0x01, 32(R13)(R11*1), Z20, Z20
+	VMOVUPS          32(R13)(R11*2), Y19
+	VINSERTF64X4     $0x01, 32(R13)(R12*1), Z19, Z19
+	VSHUFF32X4       $0x88, Z19, Z20, Z17
+	VSHUFF32X4       $0xdd, Z19, Z20, Z19
+	VUNPCKLPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 32(BX), Z24, Z1
+	VFMADD231PD.BCST 32(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 32(BX)(R8*2), Z24, Z5
+	VFMADD231PD.BCST 32(BX)(R9*1), Z24, Z7
+	VFMADD231PD.BCST 32(BX)(R8*4), Z24, Z9
+	VFMADD231PD.BCST 32(BX)(R10*1), Z24, Z11
+	VUNPCKHPD        Z17, Z16, Z24
+	VFMADD231PD.BCST 40(BX), Z24, Z1
+	VFMADD231PD.BCST 40(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 40(BX)(R8*2), Z24, Z5
+	VFMADD231PD.BCST 40(BX)(R9*1), Z24, Z7
+	VFMADD231PD.BCST 40(BX)(R8*4), Z24, Z9
+	VFMADD231PD.BCST 40(BX)(R10*1), Z24, Z11
+	VUNPCKLPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 48(BX), Z24, Z1
+	VFMADD231PD.BCST 48(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 48(BX)(R8*2), Z24, Z5
+	VFMADD231PD.BCST 48(BX)(R9*1), Z24, Z7
+	VFMADD231PD.BCST 48(BX)(R8*4), Z24, Z9
+	VFMADD231PD.BCST 48(BX)(R10*1), Z24, Z11
+	VUNPCKHPD        Z19, Z18, Z24
+	VFMADD231PD.BCST 56(BX), Z24, Z1
+	VFMADD231PD.BCST 56(BX)(R8*1), Z24, Z3
+	VFMADD231PD.BCST 56(BX)(R8*2), Z24, Z5
+	VFMADD231PD.BCST 56(BX)(R9*1), Z24, Z7
+	VFMADD231PD.BCST 56(BX)(R8*4), Z24, Z9
+	VFMADD231PD.BCST 56(BX)(R10*1), Z24, Z11
+	ADDQ             $+64, DX
+	ADDQ             $+64, R13
+	ADDQ             $+64, BX
+	SUBQ             $+8, CX
+	JGT              line_12
+	MOVL             $0x00000055, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+0, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z0, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z2, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z4, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z6, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z8, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z10, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	MOVL             $0x000000aa, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+4, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z0, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z2, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z4, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z6, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z8, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z10, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	MOVL             $0x00000055, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+8, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z1, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z3, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z5, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z7, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z9, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z11, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	MOVL             $0x000000aa, AX
+	KMOVW            AX, K1
+	MOVQ             $+0, AX
+	ADDQ             $+12, AX
+	MOVQ             args_M+0(DI), CX
+	SUBQ             $+4, CX
+	CMPQ             AX, CX
+	CMOVQGT          CX, AX
+	SHLQ             $0x03, AX
+	ADDQ             args_To+0(DI), AX
+	VCOMPRESSPD.Z    Z1, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z3, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z5, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z7, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z9, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VCOMPRESSPD.Z    Z11, K1, Z16
+	VMOVUPD          Y16, (AX)
+	ADDQ             args_ToLD+0(DI), AX
+	VZEROUPPER
+	RET
+
 // func avx512AxpyF16(p uintptr)
 TEXT ·avx512AxpyF16(SB), NOSPLIT, $0-8
 	MOVQ         p+0(FP), DI
 	VPBROADCASTD ·constants+vectorConstants_rescaleE4M3+0(SB), Z27
 	VPBROADCASTD ·constants+vectorConstants_words128+0(SB), Z30
 	VPBROADCASTD ·constants+vectorConstants_carriedE4M3+0(SB), Z31
-	KXNORD       K1, K1, K1
-	KXNORD       K2, K2, K2
 	MOVQ         args_A+0(DI), SI
 	MOVQ         args_AStep+0(DI), R11
 	MOVQ         args_BStep+0(DI), R12
-	MOVQ         args_FetchB+cursor_At+0(DI), R14
-	MOVQ         args_FetchA+cursor_At+0(DI), DX
 	XORQ         R13, R13
 	MOVQ         args_BCol+0(DI), R8
 	LEAQ         (R8)(R8*2), R9
 	LEAQ         (R8)(R8*4), R10
-	MOVQ         args_N+0(DI), AX
-	CMPQ         AX, $+7
+	MOVQ         args_M+0(DI), DX
+	CMPQ         args_N+0(DI), $+7
 	JGT          width8_1
 	JEQ          width7_1
-	CMPQ         AX, $+5
+	CMPQ         args_N+0(DI), $+5
 	JGT          width6_1
 	JEQ          width5_1
-	CMPQ         AX, $+3
+	CMPQ         args_N+0(DI), $+3
 	JGT          width4_1
 	JEQ          width3_1
-	CMPQ         AX, $+1
+	CMPQ         args_N+0(DI), $+1
 	JGT          width2_1
+	SUBQ         $+32, DX
+	TESTQ        DX, DX
+	JLE          skip_1
 
-panel_1:
+loop_1:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_1
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
-	JMP    end_2
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	JMP    end_1
 
 else_1:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	ADDQ    CX, AX
 
-end_2:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_1
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_1:
+end_1:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_2
 	PCALIGN $0x20
 
-two_1:
+term_1:
 	VCVTPH2PS    (AX), Z24
 	VCVTPH2PS    32(AX), Z25
+	VCVTPH2PS    64(AX), Z28
+	VCVTPH2PS    96(AX), Z29
 	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
 	ADDQ         R11, AX
 	VBROADCASTSS (BX), Z26
 	VFMADD231PS  Z24, Z26, Z0
 	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
 	ADDQ         R12, BX
 	ADDQ         R12, R15
-	VCVTPH2PS    (AX), Z24
-	VCVTPH2PS    32(AX), Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-	SUBQ         $+2, CX
-	JGE          two_1
+	DECQ         CX
+	JNZ          term_1
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         CX, AX
+	ADDQ         $+128, SI
+	ADDQ         $+256, R13
+	SUBQ         $+64, DX
+	JGT          loop_1
 
-skip_2:
-	ADDQ         $+2, CX
-	JZ           skip_3
-	VCVTPH2PS    (AX), Z24
-	VCVTPH2PS    32(AX), Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	ADDQ         R12, BX
-	ADDQ         R12, R15
+skip_1:
+	ADDQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_2
 
-skip_3:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_1
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
-	VZEROUPPER
-	RET
-
-width2_1:
-panel_2:
+loop_2:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_2
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
-	VPXORD Z2, Z2, Z2
-	VPXORD Z3, Z3, Z3
-	JMP    end_4
+	JMP    end_2
 
 else_2:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
 
-end_4:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_4
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_4:
+end_2:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_5
 	PCALIGN $0x20
 
-two_2:
+term_2:
 	VCVTPH2PS    (AX), Z24
 	VCVTPH2PS    32(AX), Z25
 	PREFETCHT0   256(AX)
@@ -26216,65 +32099,31 @@ two_2:
 	VBROADCASTSS (BX), Z26
 	VFMADD231PS  Z24, Z26, Z0
 	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
 	ADDQ         R12, BX
 	ADDQ         R12, R15
-	VCVTPH2PS    (AX), Z24
-	VCVTPH2PS    32(AX), Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-	SUBQ         $+2, CX
-	JGE          two_2
+	DECQ         CX
+	JNZ          term_2
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         CX, AX
+	ADDQ         $+64, SI
+	ADDQ         $+128, R13
+	SUBQ         $+32, DX
+	JGT          loop_2
 
-skip_5:
-	ADDQ         $+2, CX
-	JZ           skip_6
-	VCVTPH2PS    (AX), Z24
-	VCVTPH2PS    32(AX), Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-
-skip_6:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_2
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_2:
 	VZEROUPPER
 	RET
 
-width3_1:
-panel_3:
+width2_1:
+	SUBQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_3
+
+loop_3:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_3
 	VPXORD Z0, Z0, Z0
@@ -26283,202 +32132,105 @@ panel_3:
 	VPXORD Z3, Z3, Z3
 	VPXORD Z4, Z4, Z4
 	VPXORD Z5, Z5, Z5
-	JMP    end_6
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	JMP    end_3
 
 else_3:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 192(AX), Z7
+	ADDQ    CX, AX
 
-end_6:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_7
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_7:
+end_3:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_8
 	PCALIGN $0x20
 
-two_3:
+term_3:
 	VCVTPH2PS    (AX), Z24
 	VCVTPH2PS    32(AX), Z25
+	VCVTPH2PS    64(AX), Z28
+	VCVTPH2PS    96(AX), Z29
 	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
 	ADDQ         R11, AX
 	VBROADCASTSS (BX), Z26
 	VFMADD231PS  Z24, Z26, Z0
 	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
 	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
 	VFMADD231PS  Z24, Z26, Z4
 	VFMADD231PS  Z25, Z26, Z5
+	VFMADD231PS  Z28, Z26, Z6
+	VFMADD231PS  Z29, Z26, Z7
 	ADDQ         R12, BX
 	ADDQ         R12, R15
-	VCVTPH2PS    (AX), Z24
-	VCVTPH2PS    32(AX), Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-	SUBQ         $+2, CX
-	JGE          two_3
+	DECQ         CX
+	JNZ          term_3
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	VMOVUPS      Z6, 128(AX)
+	VMOVUPS      Z7, 192(AX)
+	ADDQ         CX, AX
+	ADDQ         $+128, SI
+	ADDQ         $+256, R13
+	SUBQ         $+64, DX
+	JGT          loop_3
 
-skip_8:
-	ADDQ         $+2, CX
-	JZ           skip_9
-	VCVTPH2PS    (AX), Z24
-	VCVTPH2PS    32(AX), Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	ADDQ         R12, BX
-	ADDQ         R12, R15
+skip_3:
+	ADDQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_4
 
-skip_9:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_3
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
-	VZEROUPPER
-	RET
-
-width4_1:
-panel_4:
+loop_4:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_4
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
-	VPXORD Z4, Z4, Z4
-	VPXORD Z5, Z5, Z5
-	VPXORD Z6, Z6, Z6
-	VPXORD Z7, Z7, Z7
-	JMP    end_8
+	JMP    end_4
 
 else_4:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
 
-end_8:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_10
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_10:
+end_4:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_11
 	PCALIGN $0x20
 
-two_4:
+term_4:
 	VCVTPH2PS    (AX), Z24
 	VCVTPH2PS    32(AX), Z25
 	PREFETCHT0   256(AX)
@@ -26489,86 +32241,34 @@ two_4:
 	VBROADCASTSS (BX)(R8*1), Z26
 	VFMADD231PS  Z24, Z26, Z2
 	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
 	ADDQ         R12, BX
 	ADDQ         R12, R15
-	VCVTPH2PS    (AX), Z24
-	VCVTPH2PS    32(AX), Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-	SUBQ         $+2, CX
-	JGE          two_4
+	DECQ         CX
+	JNZ          term_4
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	ADDQ         CX, AX
+	ADDQ         $+64, SI
+	ADDQ         $+128, R13
+	SUBQ         $+32, DX
+	JGT          loop_4
 
-skip_11:
-	ADDQ         $+2, CX
-	JZ           skip_12
-	VCVTPH2PS    (AX), Z24
-	VCVTPH2PS    32(AX), Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-
-skip_12:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_4
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_4:
 	VZEROUPPER
 	RET
 
-width5_1:
-panel_5:
+width3_1:
+	SUBQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_5
+
+loop_5:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_5
 	VPXORD Z0, Z0, Z0
@@ -26581,174 +32281,93 @@ panel_5:
 	VPXORD Z7, Z7, Z7
 	VPXORD Z8, Z8, Z8
 	VPXORD Z9, Z9, Z9
-	JMP    end_10
+	VPXORD Z10, Z10, Z10
+	VPXORD Z11, Z11, Z11
+	JMP    end_5
 
 else_5:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 192(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	VMOVUPS 128(AX), Z10
+	VMOVUPS 192(AX), Z11
+	ADDQ    CX, AX
 
-end_10:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_13
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_13:
+end_5:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_14
 	PCALIGN $0x20
 
-two_5:
+term_5:
 	VCVTPH2PS    (AX), Z24
 	VCVTPH2PS    32(AX), Z25
+	VCVTPH2PS    64(AX), Z28
+	VCVTPH2PS    96(AX), Z29
 	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
 	ADDQ         R11, AX
 	VBROADCASTSS (BX), Z26
 	VFMADD231PS  Z24, Z26, Z0
 	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
 	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
 	VFMADD231PS  Z24, Z26, Z4
 	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
-	VFMADD231PS  Z24, Z26, Z8
-	VFMADD231PS  Z25, Z26, Z9
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-	VCVTPH2PS    (AX), Z24
-	VCVTPH2PS    32(AX), Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
+	VFMADD231PS  Z28, Z26, Z6
+	VFMADD231PS  Z29, Z26, Z7
 	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
 	VFMADD231PS  Z24, Z26, Z8
 	VFMADD231PS  Z25, Z26, Z9
+	VFMADD231PS  Z28, Z26, Z10
+	VFMADD231PS  Z29, Z26, Z11
 	ADDQ         R12, BX
 	ADDQ         R12, R15
-	SUBQ         $+2, CX
-	JGE          two_5
+	DECQ         CX
+	JNZ          term_5
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	VMOVUPS      Z6, 128(AX)
+	VMOVUPS      Z7, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z8, (AX)
+	VMOVUPS      Z9, 64(AX)
+	VMOVUPS      Z10, 128(AX)
+	VMOVUPS      Z11, 192(AX)
+	ADDQ         CX, AX
+	ADDQ         $+128, SI
+	ADDQ         $+256, R13
+	SUBQ         $+64, DX
+	JGT          loop_5
 
-skip_14:
-	ADDQ         $+2, CX
-	JZ           skip_15
-	VCVTPH2PS    (AX), Z24
-	VCVTPH2PS    32(AX), Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
-	VFMADD231PS  Z24, Z26, Z8
-	VFMADD231PS  Z25, Z26, Z9
-	ADDQ         R12, BX
-	ADDQ         R12, R15
+skip_5:
+	ADDQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_6
 
-skip_15:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_5
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
-	VZEROUPPER
-	RET
-
-width6_1:
-panel_6:
+loop_6:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_6
 	VPXORD Z0, Z0, Z0
@@ -26757,86 +32376,30 @@ panel_6:
 	VPXORD Z3, Z3, Z3
 	VPXORD Z4, Z4, Z4
 	VPXORD Z5, Z5, Z5
-	VPXORD Z6, Z6, Z6
-	VPXORD Z7, Z7, Z7
-	VPXORD Z8, Z8, Z8
-	VPXORD Z9, Z9, Z9
-	VPXORD Z10, Z10, Z10
-	VPXORD Z11, Z11, Z11
-	JMP    end_12
+	JMP    end_6
 
 else_6:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z10
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z11
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
 
-end_12:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_16
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_16:
+end_6:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_17
 	PCALIGN $0x20
 
-two_6:
+term_6:
 	VCVTPH2PS    (AX), Z24
 	VCVTPH2PS    32(AX), Z25
 	PREFETCHT0   256(AX)
@@ -26850,107 +32413,37 @@ two_6:
 	VBROADCASTSS (BX)(R8*2), Z26
 	VFMADD231PS  Z24, Z26, Z4
 	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
-	VFMADD231PS  Z24, Z26, Z8
-	VFMADD231PS  Z25, Z26, Z9
-	VBROADCASTSS (BX)(R10*1), Z26
-	VFMADD231PS  Z24, Z26, Z10
-	VFMADD231PS  Z25, Z26, Z11
 	ADDQ         R12, BX
 	ADDQ         R12, R15
-	VCVTPH2PS    (AX), Z24
-	VCVTPH2PS    32(AX), Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
-	VFMADD231PS  Z24, Z26, Z8
-	VFMADD231PS  Z25, Z26, Z9
-	VBROADCASTSS (BX)(R10*1), Z26
-	VFMADD231PS  Z24, Z26, Z10
-	VFMADD231PS  Z25, Z26, Z11
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-	SUBQ         $+2, CX
-	JGE          two_6
+	DECQ         CX
+	JNZ          term_6
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	ADDQ         CX, AX
+	ADDQ         $+64, SI
+	ADDQ         $+128, R13
+	SUBQ         $+32, DX
+	JGT          loop_6
 
-skip_17:
-	ADDQ         $+2, CX
-	JZ           skip_18
-	VCVTPH2PS    (AX), Z24
-	VCVTPH2PS    32(AX), Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
-	VFMADD231PS  Z24, Z26, Z8
-	VFMADD231PS  Z25, Z26, Z9
-	VBROADCASTSS (BX)(R10*1), Z26
-	VFMADD231PS  Z24, Z26, Z10
-	VFMADD231PS  Z25, Z26, Z11
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-
-skip_18:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z10, K1, (AX)
-	VMOVUPS Z11, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_6
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_6:
 	VZEROUPPER
 	RET
 
-width7_1:
-panel_7:
+width4_1:
+	SUBQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_7
+
+loop_7:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_7
 	VPXORD Z0, Z0, Z0
@@ -26967,216 +32460,197 @@ panel_7:
 	VPXORD Z11, Z11, Z11
 	VPXORD Z12, Z12, Z12
 	VPXORD Z13, Z13, Z13
-	JMP    end_14
+	VPXORD Z14, Z14, Z14
+	VPXORD Z15, Z15, Z15
+	JMP    end_7
 
 else_7:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z10
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z11
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z12
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z13
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 192(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	VMOVUPS 128(AX), Z10
+	VMOVUPS 192(AX), Z11
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	VMOVUPS 128(AX), Z14
+	VMOVUPS 192(AX), Z15
+	ADDQ    CX, AX
 
-end_14:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_19
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_19:
+end_7:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_20
 	PCALIGN $0x20
 
-two_7:
+term_7:
 	VCVTPH2PS    (AX), Z24
 	VCVTPH2PS    32(AX), Z25
+	VCVTPH2PS    64(AX), Z28
+	VCVTPH2PS    96(AX), Z29
 	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
 	ADDQ         R11, AX
 	VBROADCASTSS (BX), Z26
 	VFMADD231PS  Z24, Z26, Z0
 	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
 	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
 	VFMADD231PS  Z24, Z26, Z4
 	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
-	VFMADD231PS  Z24, Z26, Z8
-	VFMADD231PS  Z25, Z26, Z9
-	VBROADCASTSS (BX)(R10*1), Z26
-	VFMADD231PS  Z24, Z26, Z10
-	VFMADD231PS  Z25, Z26, Z11
-	VBROADCASTSS (R15), Z26
-	VFMADD231PS  Z24, Z26, Z12
-	VFMADD231PS  Z25, Z26, Z13
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-	VCVTPH2PS    (AX), Z24
-	VCVTPH2PS    32(AX), Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
+	VFMADD231PS  Z28, Z26, Z6
+	VFMADD231PS  Z29, Z26, Z7
 	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
 	VFMADD231PS  Z24, Z26, Z8
 	VFMADD231PS  Z25, Z26, Z9
-	VBROADCASTSS (BX)(R10*1), Z26
-	VFMADD231PS  Z24, Z26, Z10
-	VFMADD231PS  Z25, Z26, Z11
-	VBROADCASTSS (R15), Z26
+	VFMADD231PS  Z28, Z26, Z10
+	VFMADD231PS  Z29, Z26, Z11
+	VBROADCASTSS (BX)(R9*1), Z26
 	VFMADD231PS  Z24, Z26, Z12
 	VFMADD231PS  Z25, Z26, Z13
+	VFMADD231PS  Z28, Z26, Z14
+	VFMADD231PS  Z29, Z26, Z15
 	ADDQ         R12, BX
 	ADDQ         R12, R15
-	SUBQ         $+2, CX
-	JGE          two_7
+	DECQ         CX
+	JNZ          term_7
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	VMOVUPS      Z6, 128(AX)
+	VMOVUPS      Z7, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z8, (AX)
+	VMOVUPS      Z9, 64(AX)
+	VMOVUPS      Z10, 128(AX)
+	VMOVUPS      Z11, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z12, (AX)
+	VMOVUPS      Z13, 64(AX)
+	VMOVUPS      Z14, 128(AX)
+	VMOVUPS      Z15, 192(AX)
+	ADDQ         CX, AX
+	ADDQ         $+128, SI
+	ADDQ         $+256, R13
+	SUBQ         $+64, DX
+	JGT          loop_7
 
-skip_20:
-	ADDQ         $+2, CX
-	JZ           skip_21
-	VCVTPH2PS    (AX), Z24
-	VCVTPH2PS    32(AX), Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
-	VFMADD231PS  Z24, Z26, Z8
-	VFMADD231PS  Z25, Z26, Z9
-	VBROADCASTSS (BX)(R10*1), Z26
-	VFMADD231PS  Z24, Z26, Z10
-	VFMADD231PS  Z25, Z26, Z11
-	VBROADCASTSS (R15), Z26
-	VFMADD231PS  Z24, Z26, Z12
-	VFMADD231PS  Z25, Z26, Z13
-	ADDQ         R12, BX
-	ADDQ         R12, R15
+skip_7:
+	ADDQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_8
 
-skip_21:
-	MOVQ    args_To+0(DI), AX
+loop_8:
+	CMPQ   args_From+0(DI), $+0
+	JNE    else_8
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	JMP    end_8
+
+else_8:
+	MOVQ    args_From+0(DI), AX
 	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
 	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
 	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
 	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
 	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z10, K1, (AX)
-	VMOVUPS Z11, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z12, K1, (AX)
-	VMOVUPS Z13, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_7
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+
+end_8:
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	LEAQ    (BX)(R9*2), R15
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+term_8:
+	VCVTPH2PS    (AX), Z24
+	VCVTPH2PS    32(AX), Z25
+	PREFETCHT0   256(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VBROADCASTSS (BX)(R8*1), Z26
+	VFMADD231PS  Z24, Z26, Z2
+	VFMADD231PS  Z25, Z26, Z3
+	VBROADCASTSS (BX)(R8*2), Z26
+	VFMADD231PS  Z24, Z26, Z4
+	VFMADD231PS  Z25, Z26, Z5
+	VBROADCASTSS (BX)(R9*1), Z26
+	VFMADD231PS  Z24, Z26, Z6
+	VFMADD231PS  Z25, Z26, Z7
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	DECQ         CX
+	JNZ          term_8
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z6, (AX)
+	VMOVUPS      Z7, 64(AX)
+	ADDQ         CX, AX
+	ADDQ         $+64, SI
+	ADDQ         $+128, R13
+	SUBQ         $+32, DX
+	JGT          loop_8
+
+skip_8:
 	VZEROUPPER
 	RET
 
-width8_1:
-panel_8:
+width5_1:
+	SUBQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_9
+
+loop_9:
 	CMPQ   args_From+0(DI), $+0
-	JNE    else_8
+	JNE    else_9
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
@@ -27193,229 +32667,728 @@ panel_8:
 	VPXORD Z13, Z13, Z13
 	VPXORD Z14, Z14, Z14
 	VPXORD Z15, Z15, Z15
-	JMP    end_16
+	VPXORD Z16, Z16, Z16
+	VPXORD Z17, Z17, Z17
+	VPXORD Z18, Z18, Z18
+	VPXORD Z19, Z19, Z19
+	JMP    end_9
 
-else_8:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z10
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z11
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z12
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z13
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z14
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z15
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+else_9:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 192(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	VMOVUPS 128(AX), Z10
+	VMOVUPS 192(AX), Z11
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	VMOVUPS 128(AX), Z14
+	VMOVUPS 192(AX), Z15
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z16
+	VMOVUPS 64(AX), Z17
+	VMOVUPS 128(AX), Z18
+	VMOVUPS 192(AX), Z19
+	ADDQ    CX, AX
 
-end_16:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_22
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_22:
+end_9:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_23
 	PCALIGN $0x20
 
-two_8:
+term_9:
 	VCVTPH2PS    (AX), Z24
 	VCVTPH2PS    32(AX), Z25
+	VCVTPH2PS    64(AX), Z28
+	VCVTPH2PS    96(AX), Z29
 	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
 	ADDQ         R11, AX
 	VBROADCASTSS (BX), Z26
 	VFMADD231PS  Z24, Z26, Z0
 	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
 	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
 	VFMADD231PS  Z24, Z26, Z4
 	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
-	VFMADD231PS  Z24, Z26, Z8
-	VFMADD231PS  Z25, Z26, Z9
-	VBROADCASTSS (BX)(R10*1), Z26
-	VFMADD231PS  Z24, Z26, Z10
-	VFMADD231PS  Z25, Z26, Z11
-	VBROADCASTSS (R15), Z26
-	VFMADD231PS  Z24, Z26, Z12
-	VFMADD231PS  Z25, Z26, Z13
-	VBROADCASTSS (R15)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z14
-	VFMADD231PS  Z25, Z26, Z15
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-	VCVTPH2PS    (AX), Z24
-	VCVTPH2PS    32(AX), Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
+	VFMADD231PS  Z28, Z26, Z6
+	VFMADD231PS  Z29, Z26, Z7
 	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
 	VFMADD231PS  Z24, Z26, Z8
 	VFMADD231PS  Z25, Z26, Z9
-	VBROADCASTSS (BX)(R10*1), Z26
-	VFMADD231PS  Z24, Z26, Z10
-	VFMADD231PS  Z25, Z26, Z11
-	VBROADCASTSS (R15), Z26
+	VFMADD231PS  Z28, Z26, Z10
+	VFMADD231PS  Z29, Z26, Z11
+	VBROADCASTSS (BX)(R9*1), Z26
 	VFMADD231PS  Z24, Z26, Z12
 	VFMADD231PS  Z25, Z26, Z13
-	VBROADCASTSS (R15)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z14
-	VFMADD231PS  Z25, Z26, Z15
+	VFMADD231PS  Z28, Z26, Z14
+	VFMADD231PS  Z29, Z26, Z15
+	VBROADCASTSS (BX)(R8*4), Z26
+	VFMADD231PS  Z24, Z26, Z16
+	VFMADD231PS  Z25, Z26, Z17
+	VFMADD231PS  Z28, Z26, Z18
+	VFMADD231PS  Z29, Z26, Z19
 	ADDQ         R12, BX
 	ADDQ         R12, R15
-	SUBQ         $+2, CX
-	JGE          two_8
+	DECQ         CX
+	JNZ          term_9
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	VMOVUPS      Z6, 128(AX)
+	VMOVUPS      Z7, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z8, (AX)
+	VMOVUPS      Z9, 64(AX)
+	VMOVUPS      Z10, 128(AX)
+	VMOVUPS      Z11, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z12, (AX)
+	VMOVUPS      Z13, 64(AX)
+	VMOVUPS      Z14, 128(AX)
+	VMOVUPS      Z15, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z16, (AX)
+	VMOVUPS      Z17, 64(AX)
+	VMOVUPS      Z18, 128(AX)
+	VMOVUPS      Z19, 192(AX)
+	ADDQ         CX, AX
+	ADDQ         $+128, SI
+	ADDQ         $+256, R13
+	SUBQ         $+64, DX
+	JGT          loop_9
 
-skip_23:
-	ADDQ         $+2, CX
-	JZ           skip_24
-	VCVTPH2PS    (AX), Z24
-	VCVTPH2PS    32(AX), Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
-	VFMADD231PS  Z24, Z26, Z8
-	VFMADD231PS  Z25, Z26, Z9
-	VBROADCASTSS (BX)(R10*1), Z26
-	VFMADD231PS  Z24, Z26, Z10
-	VFMADD231PS  Z25, Z26, Z11
-	VBROADCASTSS (R15), Z26
-	VFMADD231PS  Z24, Z26, Z12
-	VFMADD231PS  Z25, Z26, Z13
-	VBROADCASTSS (R15)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z14
-	VFMADD231PS  Z25, Z26, Z15
-	ADDQ         R12, BX
-	ADDQ         R12, R15
+skip_9:
+	ADDQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_10
 
-skip_24:
-	MOVQ    args_To+0(DI), AX
+loop_10:
+	CMPQ   args_From+0(DI), $+0
+	JNE    else_10
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	VPXORD Z8, Z8, Z8
+	VPXORD Z9, Z9, Z9
+	JMP    end_10
+
+else_10:
+	MOVQ    args_From+0(DI), AX
 	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
 	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
 	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
 	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
 	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
 	ADDQ    CX, AX
-	VMOVUPS Z10, K1, (AX)
-	VMOVUPS Z11, K2, 64(AX)
+
+end_10:
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	LEAQ    (BX)(R9*2), R15
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+term_10:
+	VCVTPH2PS    (AX), Z24
+	VCVTPH2PS    32(AX), Z25
+	PREFETCHT0   256(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VBROADCASTSS (BX)(R8*1), Z26
+	VFMADD231PS  Z24, Z26, Z2
+	VFMADD231PS  Z25, Z26, Z3
+	VBROADCASTSS (BX)(R8*2), Z26
+	VFMADD231PS  Z24, Z26, Z4
+	VFMADD231PS  Z25, Z26, Z5
+	VBROADCASTSS (BX)(R9*1), Z26
+	VFMADD231PS  Z24, Z26, Z6
+	VFMADD231PS  Z25, Z26, Z7
+	VBROADCASTSS (BX)(R8*4), Z26
+	VFMADD231PS  Z24, Z26, Z8
+	VFMADD231PS  Z25, Z26, Z9
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	DECQ         CX
+	JNZ          term_10
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z6, (AX)
+	VMOVUPS      Z7, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z8, (AX)
+	VMOVUPS      Z9, 64(AX)
+	ADDQ         CX, AX
+	ADDQ         $+64, SI
+	ADDQ         $+128, R13
+	SUBQ         $+32, DX
+	JGT          loop_10
+
+skip_10:
+	VZEROUPPER
+	RET
+
+width6_1:
+	SUBQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_11
+
+loop_11:
+	CMPQ   args_From+0(DI), $+0
+	JNE    else_11
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	VPXORD Z8, Z8, Z8
+	VPXORD Z9, Z9, Z9
+	VPXORD Z10, Z10, Z10
+	VPXORD Z11, Z11, Z11
+	VPXORD Z12, Z12, Z12
+	VPXORD Z13, Z13, Z13
+	VPXORD Z14, Z14, Z14
+	VPXORD Z15, Z15, Z15
+	VPXORD Z16, Z16, Z16
+	VPXORD Z17, Z17, Z17
+	VPXORD Z18, Z18, Z18
+	VPXORD Z19, Z19, Z19
+	VPXORD Z20, Z20, Z20
+	VPXORD Z21, Z21, Z21
+	VPXORD Z22, Z22, Z22
+	VPXORD Z23, Z23, Z23
+	JMP    end_11
+
+else_11:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
 	ADDQ    CX, AX
-	VMOVUPS Z12, K1, (AX)
-	VMOVUPS Z13, K2, 64(AX)
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 192(AX), Z7
 	ADDQ    CX, AX
-	VMOVUPS Z14, K1, (AX)
-	VMOVUPS Z15, K2, 64(AX)
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	VMOVUPS 128(AX), Z10
+	VMOVUPS 192(AX), Z11
 	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_8
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	VMOVUPS 128(AX), Z14
+	VMOVUPS 192(AX), Z15
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z16
+	VMOVUPS 64(AX), Z17
+	VMOVUPS 128(AX), Z18
+	VMOVUPS 192(AX), Z19
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z20
+	VMOVUPS 64(AX), Z21
+	VMOVUPS 128(AX), Z22
+	VMOVUPS 192(AX), Z23
+	ADDQ    CX, AX
+
+end_11:
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	LEAQ    (BX)(R9*2), R15
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+term_11:
+	VCVTPH2PS    (AX), Z24
+	VCVTPH2PS    32(AX), Z25
+	VCVTPH2PS    64(AX), Z28
+	VCVTPH2PS    96(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	VBROADCASTSS (BX)(R8*1), Z26
+	VFMADD231PS  Z24, Z26, Z4
+	VFMADD231PS  Z25, Z26, Z5
+	VFMADD231PS  Z28, Z26, Z6
+	VFMADD231PS  Z29, Z26, Z7
+	VBROADCASTSS (BX)(R8*2), Z26
+	VFMADD231PS  Z24, Z26, Z8
+	VFMADD231PS  Z25, Z26, Z9
+	VFMADD231PS  Z28, Z26, Z10
+	VFMADD231PS  Z29, Z26, Z11
+	VBROADCASTSS (BX)(R9*1), Z26
+	VFMADD231PS  Z24, Z26, Z12
+	VFMADD231PS  Z25, Z26, Z13
+	VFMADD231PS  Z28, Z26, Z14
+	VFMADD231PS  Z29, Z26, Z15
+	VBROADCASTSS (BX)(R8*4), Z26
+	VFMADD231PS  Z24, Z26, Z16
+	VFMADD231PS  Z25, Z26, Z17
+	VFMADD231PS  Z28, Z26, Z18
+	VFMADD231PS  Z29, Z26, Z19
+	VBROADCASTSS (BX)(R10*1), Z26
+	VFMADD231PS  Z24, Z26, Z20
+	VFMADD231PS  Z25, Z26, Z21
+	VFMADD231PS  Z28, Z26, Z22
+	VFMADD231PS  Z29, Z26, Z23
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	DECQ         CX
+	JNZ          term_11
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	VMOVUPS      Z6, 128(AX)
+	VMOVUPS      Z7, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z8, (AX)
+	VMOVUPS      Z9, 64(AX)
+	VMOVUPS      Z10, 128(AX)
+	VMOVUPS      Z11, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z12, (AX)
+	VMOVUPS      Z13, 64(AX)
+	VMOVUPS      Z14, 128(AX)
+	VMOVUPS      Z15, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z16, (AX)
+	VMOVUPS      Z17, 64(AX)
+	VMOVUPS      Z18, 128(AX)
+	VMOVUPS      Z19, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z20, (AX)
+	VMOVUPS      Z21, 64(AX)
+	VMOVUPS      Z22, 128(AX)
+	VMOVUPS      Z23, 192(AX)
+	ADDQ         CX, AX
+	ADDQ         $+128, SI
+	ADDQ         $+256, R13
+	SUBQ         $+64, DX
+	JGT          loop_11
+
+skip_11:
+	ADDQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_12
+
+loop_12:
+	CMPQ   args_From+0(DI), $+0
+	JNE    else_12
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	VPXORD Z8, Z8, Z8
+	VPXORD Z9, Z9, Z9
+	VPXORD Z10, Z10, Z10
+	VPXORD Z11, Z11, Z11
+	JMP    end_12
+
+else_12:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z10
+	VMOVUPS 64(AX), Z11
+	ADDQ    CX, AX
+
+end_12:
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	LEAQ    (BX)(R9*2), R15
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+term_12:
+	VCVTPH2PS    (AX), Z24
+	VCVTPH2PS    32(AX), Z25
+	PREFETCHT0   256(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VBROADCASTSS (BX)(R8*1), Z26
+	VFMADD231PS  Z24, Z26, Z2
+	VFMADD231PS  Z25, Z26, Z3
+	VBROADCASTSS (BX)(R8*2), Z26
+	VFMADD231PS  Z24, Z26, Z4
+	VFMADD231PS  Z25, Z26, Z5
+	VBROADCASTSS (BX)(R9*1), Z26
+	VFMADD231PS  Z24, Z26, Z6
+	VFMADD231PS  Z25, Z26, Z7
+	VBROADCASTSS (BX)(R8*4), Z26
+	VFMADD231PS  Z24, Z26, Z8
+	VFMADD231PS  Z25, Z26, Z9
+	VBROADCASTSS (BX)(R10*1), Z26
+	VFMADD231PS  Z24, Z26, Z10
+	VFMADD231PS  Z25, Z26, Z11
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	DECQ         CX
+	JNZ          term_12
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z6, (AX)
+	VMOVUPS      Z7, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z8, (AX)
+	VMOVUPS      Z9, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z10, (AX)
+	VMOVUPS      Z11, 64(AX)
+	ADDQ         CX, AX
+	ADDQ         $+64, SI
+	ADDQ         $+128, R13
+	SUBQ         $+32, DX
+	JGT          loop_12
+
+skip_12:
+	VZEROUPPER
+	RET
+
+width7_1:
+	TESTQ DX, DX
+	JLE   skip_13
+
+loop_13:
+	CMPQ   args_From+0(DI), $+0
+	JNE    else_13
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	VPXORD Z8, Z8, Z8
+	VPXORD Z9, Z9, Z9
+	VPXORD Z10, Z10, Z10
+	VPXORD Z11, Z11, Z11
+	VPXORD Z12, Z12, Z12
+	VPXORD Z13, Z13, Z13
+	JMP    end_13
+
+else_13:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z10
+	VMOVUPS 64(AX), Z11
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	ADDQ    CX, AX
+
+end_13:
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	LEAQ    (BX)(R9*2), R15
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+term_13:
+	VCVTPH2PS    (AX), Z24
+	VCVTPH2PS    32(AX), Z25
+	PREFETCHT0   256(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VBROADCASTSS (BX)(R8*1), Z26
+	VFMADD231PS  Z24, Z26, Z2
+	VFMADD231PS  Z25, Z26, Z3
+	VBROADCASTSS (BX)(R8*2), Z26
+	VFMADD231PS  Z24, Z26, Z4
+	VFMADD231PS  Z25, Z26, Z5
+	VBROADCASTSS (BX)(R9*1), Z26
+	VFMADD231PS  Z24, Z26, Z6
+	VFMADD231PS  Z25, Z26, Z7
+	VBROADCASTSS (BX)(R8*4), Z26
+	VFMADD231PS  Z24, Z26, Z8
+	VFMADD231PS  Z25, Z26, Z9
+	VBROADCASTSS (BX)(R10*1), Z26
+	VFMADD231PS  Z24, Z26, Z10
+	VFMADD231PS  Z25, Z26, Z11
+	VBROADCASTSS (R15), Z26
+	VFMADD231PS  Z24, Z26, Z12
+	VFMADD231PS  Z25, Z26, Z13
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	DECQ         CX
+	JNZ          term_13
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z6, (AX)
+	VMOVUPS      Z7, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z8, (AX)
+	VMOVUPS      Z9, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z10, (AX)
+	VMOVUPS      Z11, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z12, (AX)
+	VMOVUPS      Z13, 64(AX)
+	ADDQ         CX, AX
+	ADDQ         $+64, SI
+	ADDQ         $+128, R13
+	SUBQ         $+32, DX
+	JGT          loop_13
+
+skip_13:
+	VZEROUPPER
+	RET
+
+width8_1:
+	TESTQ DX, DX
+	JLE   skip_14
+
+loop_14:
+	CMPQ   args_From+0(DI), $+0
+	JNE    else_14
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	VPXORD Z8, Z8, Z8
+	VPXORD Z9, Z9, Z9
+	VPXORD Z10, Z10, Z10
+	VPXORD Z11, Z11, Z11
+	VPXORD Z12, Z12, Z12
+	VPXORD Z13, Z13, Z13
+	VPXORD Z14, Z14, Z14
+	VPXORD Z15, Z15, Z15
+	JMP    end_14
+
+else_14:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z10
+	VMOVUPS 64(AX), Z11
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z14
+	VMOVUPS 64(AX), Z15
+	ADDQ    CX, AX
+
+end_14:
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	LEAQ    (BX)(R9*2), R15
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+term_14:
+	VCVTPH2PS    (AX), Z24
+	VCVTPH2PS    32(AX), Z25
+	PREFETCHT0   256(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VBROADCASTSS (BX)(R8*1), Z26
+	VFMADD231PS  Z24, Z26, Z2
+	VFMADD231PS  Z25, Z26, Z3
+	VBROADCASTSS (BX)(R8*2), Z26
+	VFMADD231PS  Z24, Z26, Z4
+	VFMADD231PS  Z25, Z26, Z5
+	VBROADCASTSS (BX)(R9*1), Z26
+	VFMADD231PS  Z24, Z26, Z6
+	VFMADD231PS  Z25, Z26, Z7
+	VBROADCASTSS (BX)(R8*4), Z26
+	VFMADD231PS  Z24, Z26, Z8
+	VFMADD231PS  Z25, Z26, Z9
+	VBROADCASTSS (BX)(R10*1), Z26
+	VFMADD231PS  Z24, Z26, Z10
+	VFMADD231PS  Z25, Z26, Z11
+	VBROADCASTSS (R15), Z26
+	VFMADD231PS  Z24, Z26, Z12
+	VFMADD231PS  Z25, Z26, Z13
+	VBROADCASTSS (R15)(R8*1), Z26
+	VFMADD231PS  Z24, Z26, Z14
+	VFMADD231PS  Z25, Z26, Z15
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	DECQ         CX
+	JNZ          term_14
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z6, (AX)
+	VMOVUPS      Z7, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z8, (AX)
+	VMOVUPS      Z9, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z10, (AX)
+	VMOVUPS      Z11, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z12, (AX)
+	VMOVUPS      Z13, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z14, (AX)
+	VMOVUPS      Z15, 64(AX)
+	ADDQ         CX, AX
+	ADDQ         $+64, SI
+	ADDQ         $+128, R13
+	SUBQ         $+32, DX
+	JGT          loop_14
+
+skip_14:
 	VZEROUPPER
 	RET
 
@@ -27425,177 +33398,117 @@ TEXT ·avx512AxpyBF16(SB), NOSPLIT, $0-8
 	VPBROADCASTD ·constants+vectorConstants_rescaleE4M3+0(SB), Z27
 	VPBROADCASTD ·constants+vectorConstants_words128+0(SB), Z30
 	VPBROADCASTD ·constants+vectorConstants_carriedE4M3+0(SB), Z31
-	KXNORD       K1, K1, K1
-	KXNORD       K2, K2, K2
 	MOVQ         args_A+0(DI), SI
 	MOVQ         args_AStep+0(DI), R11
 	MOVQ         args_BStep+0(DI), R12
-	MOVQ         args_FetchB+cursor_At+0(DI), R14
-	MOVQ         args_FetchA+cursor_At+0(DI), DX
 	XORQ         R13, R13
 	MOVQ         args_BCol+0(DI), R8
 	LEAQ         (R8)(R8*2), R9
 	LEAQ         (R8)(R8*4), R10
-	MOVQ         args_N+0(DI), AX
-	CMPQ         AX, $+7
+	MOVQ         args_M+0(DI), DX
+	CMPQ         args_N+0(DI), $+7
 	JGT          width8_1
 	JEQ          width7_1
-	CMPQ         AX, $+5
+	CMPQ         args_N+0(DI), $+5
 	JGT          width6_1
 	JEQ          width5_1
-	CMPQ         AX, $+3
+	CMPQ         args_N+0(DI), $+3
 	JGT          width4_1
 	JEQ          width3_1
-	CMPQ         AX, $+1
+	CMPQ         args_N+0(DI), $+1
 	JGT          width2_1
+	SUBQ         $+32, DX
+	TESTQ        DX, DX
+	JLE          skip_1
 
-panel_1:
+loop_1:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_1
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
-	JMP    end_2
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	JMP    end_1
 
 else_1:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	ADDQ    CX, AX
 
-end_2:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_1
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_1:
+end_1:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_2
 	PCALIGN $0x20
 
-two_1:
+term_1:
 	VPMOVZXWD    (AX), Z24
 	VPSLLD       $0x10, Z24, Z24
 	VPMOVZXWD    32(AX), Z25
 	VPSLLD       $0x10, Z25, Z25
+	VPMOVZXWD    64(AX), Z28
+	VPSLLD       $0x10, Z28, Z28
+	VPMOVZXWD    96(AX), Z29
+	VPSLLD       $0x10, Z29, Z29
 	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
 	ADDQ         R11, AX
 	VBROADCASTSS (BX), Z26
 	VFMADD231PS  Z24, Z26, Z0
 	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
 	ADDQ         R12, BX
 	ADDQ         R12, R15
-	VPMOVZXWD    (AX), Z24
-	VPSLLD       $0x10, Z24, Z24
-	VPMOVZXWD    32(AX), Z25
-	VPSLLD       $0x10, Z25, Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-	SUBQ         $+2, CX
-	JGE          two_1
+	DECQ         CX
+	JNZ          term_1
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         CX, AX
+	ADDQ         $+128, SI
+	ADDQ         $+256, R13
+	SUBQ         $+64, DX
+	JGT          loop_1
 
-skip_2:
-	ADDQ         $+2, CX
-	JZ           skip_3
-	VPMOVZXWD    (AX), Z24
-	VPSLLD       $0x10, Z24, Z24
-	VPMOVZXWD    32(AX), Z25
-	VPSLLD       $0x10, Z25, Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	ADDQ         R12, BX
-	ADDQ         R12, R15
+skip_1:
+	ADDQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_2
 
-skip_3:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_1
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
-	VZEROUPPER
-	RET
-
-width2_1:
-panel_2:
+loop_2:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_2
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
-	VPXORD Z2, Z2, Z2
-	VPXORD Z3, Z3, Z3
-	JMP    end_4
+	JMP    end_2
 
 else_2:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
 
-end_4:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_4
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_4:
+end_2:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_5
 	PCALIGN $0x20
 
-two_2:
+term_2:
 	VPMOVZXWD    (AX), Z24
 	VPSLLD       $0x10, Z24, Z24
 	VPMOVZXWD    32(AX), Z25
@@ -27605,69 +33518,31 @@ two_2:
 	VBROADCASTSS (BX), Z26
 	VFMADD231PS  Z24, Z26, Z0
 	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
 	ADDQ         R12, BX
 	ADDQ         R12, R15
-	VPMOVZXWD    (AX), Z24
-	VPSLLD       $0x10, Z24, Z24
-	VPMOVZXWD    32(AX), Z25
-	VPSLLD       $0x10, Z25, Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-	SUBQ         $+2, CX
-	JGE          two_2
+	DECQ         CX
+	JNZ          term_2
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         CX, AX
+	ADDQ         $+64, SI
+	ADDQ         $+128, R13
+	SUBQ         $+32, DX
+	JGT          loop_2
 
-skip_5:
-	ADDQ         $+2, CX
-	JZ           skip_6
-	VPMOVZXWD    (AX), Z24
-	VPSLLD       $0x10, Z24, Z24
-	VPMOVZXWD    32(AX), Z25
-	VPSLLD       $0x10, Z25, Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-
-skip_6:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_2
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_2:
 	VZEROUPPER
 	RET
 
-width3_1:
-panel_3:
+width2_1:
+	SUBQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_3
+
+loop_3:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_3
 	VPXORD Z0, Z0, Z0
@@ -27676,208 +33551,109 @@ panel_3:
 	VPXORD Z3, Z3, Z3
 	VPXORD Z4, Z4, Z4
 	VPXORD Z5, Z5, Z5
-	JMP    end_6
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	JMP    end_3
 
 else_3:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 192(AX), Z7
+	ADDQ    CX, AX
 
-end_6:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_7
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_7:
+end_3:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_8
 	PCALIGN $0x20
 
-two_3:
+term_3:
 	VPMOVZXWD    (AX), Z24
 	VPSLLD       $0x10, Z24, Z24
 	VPMOVZXWD    32(AX), Z25
 	VPSLLD       $0x10, Z25, Z25
+	VPMOVZXWD    64(AX), Z28
+	VPSLLD       $0x10, Z28, Z28
+	VPMOVZXWD    96(AX), Z29
+	VPSLLD       $0x10, Z29, Z29
 	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
 	ADDQ         R11, AX
 	VBROADCASTSS (BX), Z26
 	VFMADD231PS  Z24, Z26, Z0
 	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
 	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
 	VFMADD231PS  Z24, Z26, Z4
 	VFMADD231PS  Z25, Z26, Z5
+	VFMADD231PS  Z28, Z26, Z6
+	VFMADD231PS  Z29, Z26, Z7
 	ADDQ         R12, BX
 	ADDQ         R12, R15
-	VPMOVZXWD    (AX), Z24
-	VPSLLD       $0x10, Z24, Z24
-	VPMOVZXWD    32(AX), Z25
-	VPSLLD       $0x10, Z25, Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-	SUBQ         $+2, CX
-	JGE          two_3
+	DECQ         CX
+	JNZ          term_3
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	VMOVUPS      Z6, 128(AX)
+	VMOVUPS      Z7, 192(AX)
+	ADDQ         CX, AX
+	ADDQ         $+128, SI
+	ADDQ         $+256, R13
+	SUBQ         $+64, DX
+	JGT          loop_3
 
-skip_8:
-	ADDQ         $+2, CX
-	JZ           skip_9
-	VPMOVZXWD    (AX), Z24
-	VPSLLD       $0x10, Z24, Z24
-	VPMOVZXWD    32(AX), Z25
-	VPSLLD       $0x10, Z25, Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	ADDQ         R12, BX
-	ADDQ         R12, R15
+skip_3:
+	ADDQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_4
 
-skip_9:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_3
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
-	VZEROUPPER
-	RET
-
-width4_1:
-panel_4:
+loop_4:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_4
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
-	VPXORD Z4, Z4, Z4
-	VPXORD Z5, Z5, Z5
-	VPXORD Z6, Z6, Z6
-	VPXORD Z7, Z7, Z7
-	JMP    end_8
+	JMP    end_4
 
 else_4:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
 
-end_8:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_10
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_10:
+end_4:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_11
 	PCALIGN $0x20
 
-two_4:
+term_4:
 	VPMOVZXWD    (AX), Z24
 	VPSLLD       $0x10, Z24, Z24
 	VPMOVZXWD    32(AX), Z25
@@ -27890,90 +33666,34 @@ two_4:
 	VBROADCASTSS (BX)(R8*1), Z26
 	VFMADD231PS  Z24, Z26, Z2
 	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
 	ADDQ         R12, BX
 	ADDQ         R12, R15
-	VPMOVZXWD    (AX), Z24
-	VPSLLD       $0x10, Z24, Z24
-	VPMOVZXWD    32(AX), Z25
-	VPSLLD       $0x10, Z25, Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-	SUBQ         $+2, CX
-	JGE          two_4
+	DECQ         CX
+	JNZ          term_4
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	ADDQ         CX, AX
+	ADDQ         $+64, SI
+	ADDQ         $+128, R13
+	SUBQ         $+32, DX
+	JGT          loop_4
 
-skip_11:
-	ADDQ         $+2, CX
-	JZ           skip_12
-	VPMOVZXWD    (AX), Z24
-	VPSLLD       $0x10, Z24, Z24
-	VPMOVZXWD    32(AX), Z25
-	VPSLLD       $0x10, Z25, Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-
-skip_12:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_4
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_4:
 	VZEROUPPER
 	RET
 
-width5_1:
-panel_5:
+width3_1:
+	SUBQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_5
+
+loop_5:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_5
 	VPXORD Z0, Z0, Z0
@@ -27986,180 +33706,97 @@ panel_5:
 	VPXORD Z7, Z7, Z7
 	VPXORD Z8, Z8, Z8
 	VPXORD Z9, Z9, Z9
-	JMP    end_10
+	VPXORD Z10, Z10, Z10
+	VPXORD Z11, Z11, Z11
+	JMP    end_5
 
 else_5:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 192(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	VMOVUPS 128(AX), Z10
+	VMOVUPS 192(AX), Z11
+	ADDQ    CX, AX
 
-end_10:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_13
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_13:
+end_5:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_14
 	PCALIGN $0x20
 
-two_5:
+term_5:
 	VPMOVZXWD    (AX), Z24
 	VPSLLD       $0x10, Z24, Z24
 	VPMOVZXWD    32(AX), Z25
 	VPSLLD       $0x10, Z25, Z25
+	VPMOVZXWD    64(AX), Z28
+	VPSLLD       $0x10, Z28, Z28
+	VPMOVZXWD    96(AX), Z29
+	VPSLLD       $0x10, Z29, Z29
 	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
 	ADDQ         R11, AX
 	VBROADCASTSS (BX), Z26
 	VFMADD231PS  Z24, Z26, Z0
 	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
 	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
 	VFMADD231PS  Z24, Z26, Z4
 	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
-	VFMADD231PS  Z24, Z26, Z8
-	VFMADD231PS  Z25, Z26, Z9
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-	VPMOVZXWD    (AX), Z24
-	VPSLLD       $0x10, Z24, Z24
-	VPMOVZXWD    32(AX), Z25
-	VPSLLD       $0x10, Z25, Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
+	VFMADD231PS  Z28, Z26, Z6
+	VFMADD231PS  Z29, Z26, Z7
 	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
 	VFMADD231PS  Z24, Z26, Z8
 	VFMADD231PS  Z25, Z26, Z9
+	VFMADD231PS  Z28, Z26, Z10
+	VFMADD231PS  Z29, Z26, Z11
 	ADDQ         R12, BX
 	ADDQ         R12, R15
-	SUBQ         $+2, CX
-	JGE          two_5
+	DECQ         CX
+	JNZ          term_5
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	VMOVUPS      Z6, 128(AX)
+	VMOVUPS      Z7, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z8, (AX)
+	VMOVUPS      Z9, 64(AX)
+	VMOVUPS      Z10, 128(AX)
+	VMOVUPS      Z11, 192(AX)
+	ADDQ         CX, AX
+	ADDQ         $+128, SI
+	ADDQ         $+256, R13
+	SUBQ         $+64, DX
+	JGT          loop_5
 
-skip_14:
-	ADDQ         $+2, CX
-	JZ           skip_15
-	VPMOVZXWD    (AX), Z24
-	VPSLLD       $0x10, Z24, Z24
-	VPMOVZXWD    32(AX), Z25
-	VPSLLD       $0x10, Z25, Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
-	VFMADD231PS  Z24, Z26, Z8
-	VFMADD231PS  Z25, Z26, Z9
-	ADDQ         R12, BX
-	ADDQ         R12, R15
+skip_5:
+	ADDQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_6
 
-skip_15:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_5
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
-	VZEROUPPER
-	RET
-
-width6_1:
-panel_6:
+loop_6:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_6
 	VPXORD Z0, Z0, Z0
@@ -28168,86 +33805,30 @@ panel_6:
 	VPXORD Z3, Z3, Z3
 	VPXORD Z4, Z4, Z4
 	VPXORD Z5, Z5, Z5
-	VPXORD Z6, Z6, Z6
-	VPXORD Z7, Z7, Z7
-	VPXORD Z8, Z8, Z8
-	VPXORD Z9, Z9, Z9
-	VPXORD Z10, Z10, Z10
-	VPXORD Z11, Z11, Z11
-	JMP    end_12
+	JMP    end_6
 
 else_6:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z10
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z11
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
 
-end_12:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_16
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_16:
+end_6:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_17
 	PCALIGN $0x20
 
-two_6:
+term_6:
 	VPMOVZXWD    (AX), Z24
 	VPSLLD       $0x10, Z24, Z24
 	VPMOVZXWD    32(AX), Z25
@@ -28263,111 +33844,37 @@ two_6:
 	VBROADCASTSS (BX)(R8*2), Z26
 	VFMADD231PS  Z24, Z26, Z4
 	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
-	VFMADD231PS  Z24, Z26, Z8
-	VFMADD231PS  Z25, Z26, Z9
-	VBROADCASTSS (BX)(R10*1), Z26
-	VFMADD231PS  Z24, Z26, Z10
-	VFMADD231PS  Z25, Z26, Z11
 	ADDQ         R12, BX
 	ADDQ         R12, R15
-	VPMOVZXWD    (AX), Z24
-	VPSLLD       $0x10, Z24, Z24
-	VPMOVZXWD    32(AX), Z25
-	VPSLLD       $0x10, Z25, Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
-	VFMADD231PS  Z24, Z26, Z8
-	VFMADD231PS  Z25, Z26, Z9
-	VBROADCASTSS (BX)(R10*1), Z26
-	VFMADD231PS  Z24, Z26, Z10
-	VFMADD231PS  Z25, Z26, Z11
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-	SUBQ         $+2, CX
-	JGE          two_6
+	DECQ         CX
+	JNZ          term_6
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	ADDQ         CX, AX
+	ADDQ         $+64, SI
+	ADDQ         $+128, R13
+	SUBQ         $+32, DX
+	JGT          loop_6
 
-skip_17:
-	ADDQ         $+2, CX
-	JZ           skip_18
-	VPMOVZXWD    (AX), Z24
-	VPSLLD       $0x10, Z24, Z24
-	VPMOVZXWD    32(AX), Z25
-	VPSLLD       $0x10, Z25, Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
-	VFMADD231PS  Z24, Z26, Z8
-	VFMADD231PS  Z25, Z26, Z9
-	VBROADCASTSS (BX)(R10*1), Z26
-	VFMADD231PS  Z24, Z26, Z10
-	VFMADD231PS  Z25, Z26, Z11
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-
-skip_18:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z10, K1, (AX)
-	VMOVUPS Z11, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_6
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_6:
 	VZEROUPPER
 	RET
 
-width7_1:
-panel_7:
+width4_1:
+	SUBQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_7
+
+loop_7:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_7
 	VPXORD Z0, Z0, Z0
@@ -28384,222 +33891,203 @@ panel_7:
 	VPXORD Z11, Z11, Z11
 	VPXORD Z12, Z12, Z12
 	VPXORD Z13, Z13, Z13
-	JMP    end_14
+	VPXORD Z14, Z14, Z14
+	VPXORD Z15, Z15, Z15
+	JMP    end_7
 
 else_7:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z10
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z11
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z12
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z13
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 192(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	VMOVUPS 128(AX), Z10
+	VMOVUPS 192(AX), Z11
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	VMOVUPS 128(AX), Z14
+	VMOVUPS 192(AX), Z15
+	ADDQ    CX, AX
 
-end_14:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_19
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_19:
+end_7:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_20
 	PCALIGN $0x20
 
-two_7:
+term_7:
 	VPMOVZXWD    (AX), Z24
 	VPSLLD       $0x10, Z24, Z24
 	VPMOVZXWD    32(AX), Z25
 	VPSLLD       $0x10, Z25, Z25
+	VPMOVZXWD    64(AX), Z28
+	VPSLLD       $0x10, Z28, Z28
+	VPMOVZXWD    96(AX), Z29
+	VPSLLD       $0x10, Z29, Z29
 	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
 	ADDQ         R11, AX
 	VBROADCASTSS (BX), Z26
 	VFMADD231PS  Z24, Z26, Z0
 	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
 	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
 	VFMADD231PS  Z24, Z26, Z4
 	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
-	VFMADD231PS  Z24, Z26, Z8
-	VFMADD231PS  Z25, Z26, Z9
-	VBROADCASTSS (BX)(R10*1), Z26
-	VFMADD231PS  Z24, Z26, Z10
-	VFMADD231PS  Z25, Z26, Z11
-	VBROADCASTSS (R15), Z26
-	VFMADD231PS  Z24, Z26, Z12
-	VFMADD231PS  Z25, Z26, Z13
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-	VPMOVZXWD    (AX), Z24
-	VPSLLD       $0x10, Z24, Z24
-	VPMOVZXWD    32(AX), Z25
-	VPSLLD       $0x10, Z25, Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
+	VFMADD231PS  Z28, Z26, Z6
+	VFMADD231PS  Z29, Z26, Z7
 	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
 	VFMADD231PS  Z24, Z26, Z8
 	VFMADD231PS  Z25, Z26, Z9
-	VBROADCASTSS (BX)(R10*1), Z26
-	VFMADD231PS  Z24, Z26, Z10
-	VFMADD231PS  Z25, Z26, Z11
-	VBROADCASTSS (R15), Z26
+	VFMADD231PS  Z28, Z26, Z10
+	VFMADD231PS  Z29, Z26, Z11
+	VBROADCASTSS (BX)(R9*1), Z26
 	VFMADD231PS  Z24, Z26, Z12
 	VFMADD231PS  Z25, Z26, Z13
+	VFMADD231PS  Z28, Z26, Z14
+	VFMADD231PS  Z29, Z26, Z15
 	ADDQ         R12, BX
 	ADDQ         R12, R15
-	SUBQ         $+2, CX
-	JGE          two_7
+	DECQ         CX
+	JNZ          term_7
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	VMOVUPS      Z6, 128(AX)
+	VMOVUPS      Z7, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z8, (AX)
+	VMOVUPS      Z9, 64(AX)
+	VMOVUPS      Z10, 128(AX)
+	VMOVUPS      Z11, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z12, (AX)
+	VMOVUPS      Z13, 64(AX)
+	VMOVUPS      Z14, 128(AX)
+	VMOVUPS      Z15, 192(AX)
+	ADDQ         CX, AX
+	ADDQ         $+128, SI
+	ADDQ         $+256, R13
+	SUBQ         $+64, DX
+	JGT          loop_7
 
-skip_20:
-	ADDQ         $+2, CX
-	JZ           skip_21
-	VPMOVZXWD    (AX), Z24
-	VPSLLD       $0x10, Z24, Z24
-	VPMOVZXWD    32(AX), Z25
-	VPSLLD       $0x10, Z25, Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
-	VFMADD231PS  Z24, Z26, Z8
-	VFMADD231PS  Z25, Z26, Z9
-	VBROADCASTSS (BX)(R10*1), Z26
-	VFMADD231PS  Z24, Z26, Z10
-	VFMADD231PS  Z25, Z26, Z11
-	VBROADCASTSS (R15), Z26
-	VFMADD231PS  Z24, Z26, Z12
-	VFMADD231PS  Z25, Z26, Z13
-	ADDQ         R12, BX
-	ADDQ         R12, R15
+skip_7:
+	ADDQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_8
 
-skip_21:
-	MOVQ    args_To+0(DI), AX
+loop_8:
+	CMPQ   args_From+0(DI), $+0
+	JNE    else_8
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	JMP    end_8
+
+else_8:
+	MOVQ    args_From+0(DI), AX
 	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
 	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
 	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
 	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
 	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z10, K1, (AX)
-	VMOVUPS Z11, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z12, K1, (AX)
-	VMOVUPS Z13, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_7
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+
+end_8:
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	LEAQ    (BX)(R9*2), R15
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+term_8:
+	VPMOVZXWD    (AX), Z24
+	VPSLLD       $0x10, Z24, Z24
+	VPMOVZXWD    32(AX), Z25
+	VPSLLD       $0x10, Z25, Z25
+	PREFETCHT0   256(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VBROADCASTSS (BX)(R8*1), Z26
+	VFMADD231PS  Z24, Z26, Z2
+	VFMADD231PS  Z25, Z26, Z3
+	VBROADCASTSS (BX)(R8*2), Z26
+	VFMADD231PS  Z24, Z26, Z4
+	VFMADD231PS  Z25, Z26, Z5
+	VBROADCASTSS (BX)(R9*1), Z26
+	VFMADD231PS  Z24, Z26, Z6
+	VFMADD231PS  Z25, Z26, Z7
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	DECQ         CX
+	JNZ          term_8
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z6, (AX)
+	VMOVUPS      Z7, 64(AX)
+	ADDQ         CX, AX
+	ADDQ         $+64, SI
+	ADDQ         $+128, R13
+	SUBQ         $+32, DX
+	JGT          loop_8
+
+skip_8:
 	VZEROUPPER
 	RET
 
-width8_1:
-panel_8:
+width5_1:
+	SUBQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_9
+
+loop_9:
 	CMPQ   args_From+0(DI), $+0
-	JNE    else_8
+	JNE    else_9
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
@@ -28616,235 +34104,744 @@ panel_8:
 	VPXORD Z13, Z13, Z13
 	VPXORD Z14, Z14, Z14
 	VPXORD Z15, Z15, Z15
-	JMP    end_16
+	VPXORD Z16, Z16, Z16
+	VPXORD Z17, Z17, Z17
+	VPXORD Z18, Z18, Z18
+	VPXORD Z19, Z19, Z19
+	JMP    end_9
 
-else_8:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z10
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z11
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z12
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z13
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z14
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z15
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+else_9:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 192(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	VMOVUPS 128(AX), Z10
+	VMOVUPS 192(AX), Z11
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	VMOVUPS 128(AX), Z14
+	VMOVUPS 192(AX), Z15
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z16
+	VMOVUPS 64(AX), Z17
+	VMOVUPS 128(AX), Z18
+	VMOVUPS 192(AX), Z19
+	ADDQ    CX, AX
 
-end_16:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_22
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_22:
+end_9:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_23
 	PCALIGN $0x20
 
-two_8:
+term_9:
 	VPMOVZXWD    (AX), Z24
 	VPSLLD       $0x10, Z24, Z24
 	VPMOVZXWD    32(AX), Z25
 	VPSLLD       $0x10, Z25, Z25
+	VPMOVZXWD    64(AX), Z28
+	VPSLLD       $0x10, Z28, Z28
+	VPMOVZXWD    96(AX), Z29
+	VPSLLD       $0x10, Z29, Z29
 	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
 	ADDQ         R11, AX
 	VBROADCASTSS (BX), Z26
 	VFMADD231PS  Z24, Z26, Z0
 	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
 	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
 	VFMADD231PS  Z24, Z26, Z4
 	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
-	VFMADD231PS  Z24, Z26, Z8
-	VFMADD231PS  Z25, Z26, Z9
-	VBROADCASTSS (BX)(R10*1), Z26
-	VFMADD231PS  Z24, Z26, Z10
-	VFMADD231PS  Z25, Z26, Z11
-	VBROADCASTSS (R15), Z26
-	VFMADD231PS  Z24, Z26, Z12
-	VFMADD231PS  Z25, Z26, Z13
-	VBROADCASTSS (R15)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z14
-	VFMADD231PS  Z25, Z26, Z15
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-	VPMOVZXWD    (AX), Z24
-	VPSLLD       $0x10, Z24, Z24
-	VPMOVZXWD    32(AX), Z25
-	VPSLLD       $0x10, Z25, Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
+	VFMADD231PS  Z28, Z26, Z6
+	VFMADD231PS  Z29, Z26, Z7
 	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
 	VFMADD231PS  Z24, Z26, Z8
 	VFMADD231PS  Z25, Z26, Z9
-	VBROADCASTSS (BX)(R10*1), Z26
-	VFMADD231PS  Z24, Z26, Z10
-	VFMADD231PS  Z25, Z26, Z11
-	VBROADCASTSS (R15), Z26
+	VFMADD231PS  Z28, Z26, Z10
+	VFMADD231PS  Z29, Z26, Z11
+	VBROADCASTSS (BX)(R9*1), Z26
 	VFMADD231PS  Z24, Z26, Z12
 	VFMADD231PS  Z25, Z26, Z13
-	VBROADCASTSS (R15)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z14
-	VFMADD231PS  Z25, Z26, Z15
+	VFMADD231PS  Z28, Z26, Z14
+	VFMADD231PS  Z29, Z26, Z15
+	VBROADCASTSS (BX)(R8*4), Z26
+	VFMADD231PS  Z24, Z26, Z16
+	VFMADD231PS  Z25, Z26, Z17
+	VFMADD231PS  Z28, Z26, Z18
+	VFMADD231PS  Z29, Z26, Z19
 	ADDQ         R12, BX
 	ADDQ         R12, R15
-	SUBQ         $+2, CX
-	JGE          two_8
+	DECQ         CX
+	JNZ          term_9
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	VMOVUPS      Z6, 128(AX)
+	VMOVUPS      Z7, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z8, (AX)
+	VMOVUPS      Z9, 64(AX)
+	VMOVUPS      Z10, 128(AX)
+	VMOVUPS      Z11, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z12, (AX)
+	VMOVUPS      Z13, 64(AX)
+	VMOVUPS      Z14, 128(AX)
+	VMOVUPS      Z15, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z16, (AX)
+	VMOVUPS      Z17, 64(AX)
+	VMOVUPS      Z18, 128(AX)
+	VMOVUPS      Z19, 192(AX)
+	ADDQ         CX, AX
+	ADDQ         $+128, SI
+	ADDQ         $+256, R13
+	SUBQ         $+64, DX
+	JGT          loop_9
 
-skip_23:
-	ADDQ         $+2, CX
-	JZ           skip_24
-	VPMOVZXWD    (AX), Z24
-	VPSLLD       $0x10, Z24, Z24
-	VPMOVZXWD    32(AX), Z25
-	VPSLLD       $0x10, Z25, Z25
-	PREFETCHT0   256(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
-	VFMADD231PS  Z24, Z26, Z8
-	VFMADD231PS  Z25, Z26, Z9
-	VBROADCASTSS (BX)(R10*1), Z26
-	VFMADD231PS  Z24, Z26, Z10
-	VFMADD231PS  Z25, Z26, Z11
-	VBROADCASTSS (R15), Z26
-	VFMADD231PS  Z24, Z26, Z12
-	VFMADD231PS  Z25, Z26, Z13
-	VBROADCASTSS (R15)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z14
-	VFMADD231PS  Z25, Z26, Z15
-	ADDQ         R12, BX
-	ADDQ         R12, R15
+skip_9:
+	ADDQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_10
 
-skip_24:
-	MOVQ    args_To+0(DI), AX
+loop_10:
+	CMPQ   args_From+0(DI), $+0
+	JNE    else_10
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	VPXORD Z8, Z8, Z8
+	VPXORD Z9, Z9, Z9
+	JMP    end_10
+
+else_10:
+	MOVQ    args_From+0(DI), AX
 	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
 	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
 	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
 	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
 	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
 	ADDQ    CX, AX
-	VMOVUPS Z10, K1, (AX)
-	VMOVUPS Z11, K2, 64(AX)
+
+end_10:
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	LEAQ    (BX)(R9*2), R15
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+term_10:
+	VPMOVZXWD    (AX), Z24
+	VPSLLD       $0x10, Z24, Z24
+	VPMOVZXWD    32(AX), Z25
+	VPSLLD       $0x10, Z25, Z25
+	PREFETCHT0   256(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VBROADCASTSS (BX)(R8*1), Z26
+	VFMADD231PS  Z24, Z26, Z2
+	VFMADD231PS  Z25, Z26, Z3
+	VBROADCASTSS (BX)(R8*2), Z26
+	VFMADD231PS  Z24, Z26, Z4
+	VFMADD231PS  Z25, Z26, Z5
+	VBROADCASTSS (BX)(R9*1), Z26
+	VFMADD231PS  Z24, Z26, Z6
+	VFMADD231PS  Z25, Z26, Z7
+	VBROADCASTSS (BX)(R8*4), Z26
+	VFMADD231PS  Z24, Z26, Z8
+	VFMADD231PS  Z25, Z26, Z9
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	DECQ         CX
+	JNZ          term_10
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z6, (AX)
+	VMOVUPS      Z7, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z8, (AX)
+	VMOVUPS      Z9, 64(AX)
+	ADDQ         CX, AX
+	ADDQ         $+64, SI
+	ADDQ         $+128, R13
+	SUBQ         $+32, DX
+	JGT          loop_10
+
+skip_10:
+	VZEROUPPER
+	RET
+
+width6_1:
+	SUBQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_11
+
+loop_11:
+	CMPQ   args_From+0(DI), $+0
+	JNE    else_11
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	VPXORD Z8, Z8, Z8
+	VPXORD Z9, Z9, Z9
+	VPXORD Z10, Z10, Z10
+	VPXORD Z11, Z11, Z11
+	VPXORD Z12, Z12, Z12
+	VPXORD Z13, Z13, Z13
+	VPXORD Z14, Z14, Z14
+	VPXORD Z15, Z15, Z15
+	VPXORD Z16, Z16, Z16
+	VPXORD Z17, Z17, Z17
+	VPXORD Z18, Z18, Z18
+	VPXORD Z19, Z19, Z19
+	VPXORD Z20, Z20, Z20
+	VPXORD Z21, Z21, Z21
+	VPXORD Z22, Z22, Z22
+	VPXORD Z23, Z23, Z23
+	JMP    end_11
+
+else_11:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
 	ADDQ    CX, AX
-	VMOVUPS Z12, K1, (AX)
-	VMOVUPS Z13, K2, 64(AX)
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 192(AX), Z7
 	ADDQ    CX, AX
-	VMOVUPS Z14, K1, (AX)
-	VMOVUPS Z15, K2, 64(AX)
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	VMOVUPS 128(AX), Z10
+	VMOVUPS 192(AX), Z11
 	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_8
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	VMOVUPS 128(AX), Z14
+	VMOVUPS 192(AX), Z15
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z16
+	VMOVUPS 64(AX), Z17
+	VMOVUPS 128(AX), Z18
+	VMOVUPS 192(AX), Z19
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z20
+	VMOVUPS 64(AX), Z21
+	VMOVUPS 128(AX), Z22
+	VMOVUPS 192(AX), Z23
+	ADDQ    CX, AX
+
+end_11:
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	LEAQ    (BX)(R9*2), R15
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+term_11:
+	VPMOVZXWD    (AX), Z24
+	VPSLLD       $0x10, Z24, Z24
+	VPMOVZXWD    32(AX), Z25
+	VPSLLD       $0x10, Z25, Z25
+	VPMOVZXWD    64(AX), Z28
+	VPSLLD       $0x10, Z28, Z28
+	VPMOVZXWD    96(AX), Z29
+	VPSLLD       $0x10, Z29, Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	VBROADCASTSS (BX)(R8*1), Z26
+	VFMADD231PS  Z24, Z26, Z4
+	VFMADD231PS  Z25, Z26, Z5
+	VFMADD231PS  Z28, Z26, Z6
+	VFMADD231PS  Z29, Z26, Z7
+	VBROADCASTSS (BX)(R8*2), Z26
+	VFMADD231PS  Z24, Z26, Z8
+	VFMADD231PS  Z25, Z26, Z9
+	VFMADD231PS  Z28, Z26, Z10
+	VFMADD231PS  Z29, Z26, Z11
+	VBROADCASTSS (BX)(R9*1), Z26
+	VFMADD231PS  Z24, Z26, Z12
+	VFMADD231PS  Z25, Z26, Z13
+	VFMADD231PS  Z28, Z26, Z14
+	VFMADD231PS  Z29, Z26, Z15
+	VBROADCASTSS (BX)(R8*4), Z26
+	VFMADD231PS  Z24, Z26, Z16
+	VFMADD231PS  Z25, Z26, Z17
+	VFMADD231PS  Z28, Z26, Z18
+	VFMADD231PS  Z29, Z26, Z19
+	VBROADCASTSS (BX)(R10*1), Z26
+	VFMADD231PS  Z24, Z26, Z20
+	VFMADD231PS  Z25, Z26, Z21
+	VFMADD231PS  Z28, Z26, Z22
+	VFMADD231PS  Z29, Z26, Z23
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	DECQ         CX
+	JNZ          term_11
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	VMOVUPS      Z6, 128(AX)
+	VMOVUPS      Z7, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z8, (AX)
+	VMOVUPS      Z9, 64(AX)
+	VMOVUPS      Z10, 128(AX)
+	VMOVUPS      Z11, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z12, (AX)
+	VMOVUPS      Z13, 64(AX)
+	VMOVUPS      Z14, 128(AX)
+	VMOVUPS      Z15, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z16, (AX)
+	VMOVUPS      Z17, 64(AX)
+	VMOVUPS      Z18, 128(AX)
+	VMOVUPS      Z19, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z20, (AX)
+	VMOVUPS      Z21, 64(AX)
+	VMOVUPS      Z22, 128(AX)
+	VMOVUPS      Z23, 192(AX)
+	ADDQ         CX, AX
+	ADDQ         $+128, SI
+	ADDQ         $+256, R13
+	SUBQ         $+64, DX
+	JGT          loop_11
+
+skip_11:
+	ADDQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_12
+
+loop_12:
+	CMPQ   args_From+0(DI), $+0
+	JNE    else_12
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	VPXORD Z8, Z8, Z8
+	VPXORD Z9, Z9, Z9
+	VPXORD Z10, Z10, Z10
+	VPXORD Z11, Z11, Z11
+	JMP    end_12
+
+else_12:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z10
+	VMOVUPS 64(AX), Z11
+	ADDQ    CX, AX
+
+end_12:
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	LEAQ    (BX)(R9*2), R15
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+term_12:
+	VPMOVZXWD    (AX), Z24
+	VPSLLD       $0x10, Z24, Z24
+	VPMOVZXWD    32(AX), Z25
+	VPSLLD       $0x10, Z25, Z25
+	PREFETCHT0   256(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VBROADCASTSS (BX)(R8*1), Z26
+	VFMADD231PS  Z24, Z26, Z2
+	VFMADD231PS  Z25, Z26, Z3
+	VBROADCASTSS (BX)(R8*2), Z26
+	VFMADD231PS  Z24, Z26, Z4
+	VFMADD231PS  Z25, Z26, Z5
+	VBROADCASTSS (BX)(R9*1), Z26
+	VFMADD231PS  Z24, Z26, Z6
+	VFMADD231PS  Z25, Z26, Z7
+	VBROADCASTSS (BX)(R8*4), Z26
+	VFMADD231PS  Z24, Z26, Z8
+	VFMADD231PS  Z25, Z26, Z9
+	VBROADCASTSS (BX)(R10*1), Z26
+	VFMADD231PS  Z24, Z26, Z10
+	VFMADD231PS  Z25, Z26, Z11
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	DECQ         CX
+	JNZ          term_12
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z6, (AX)
+	VMOVUPS      Z7, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z8, (AX)
+	VMOVUPS      Z9, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z10, (AX)
+	VMOVUPS      Z11, 64(AX)
+	ADDQ         CX, AX
+	ADDQ         $+64, SI
+	ADDQ         $+128, R13
+	SUBQ         $+32, DX
+	JGT          loop_12
+
+skip_12:
+	VZEROUPPER
+	RET
+
+width7_1:
+	TESTQ DX, DX
+	JLE   skip_13
+
+loop_13:
+	CMPQ   args_From+0(DI), $+0
+	JNE    else_13
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	VPXORD Z8, Z8, Z8
+	VPXORD Z9, Z9, Z9
+	VPXORD Z10, Z10, Z10
+	VPXORD Z11, Z11, Z11
+	VPXORD Z12, Z12, Z12
+	VPXORD Z13, Z13, Z13
+	JMP    end_13
+
+else_13:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z10
+	VMOVUPS 64(AX), Z11
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	ADDQ    CX, AX
+
+end_13:
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	LEAQ    (BX)(R9*2), R15
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+term_13:
+	VPMOVZXWD    (AX), Z24
+	VPSLLD       $0x10, Z24, Z24
+	VPMOVZXWD    32(AX), Z25
+	VPSLLD       $0x10, Z25, Z25
+	PREFETCHT0   256(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VBROADCASTSS (BX)(R8*1), Z26
+	VFMADD231PS  Z24, Z26, Z2
+	VFMADD231PS  Z25, Z26, Z3
+	VBROADCASTSS (BX)(R8*2), Z26
+	VFMADD231PS  Z24, Z26, Z4
+	VFMADD231PS  Z25, Z26, Z5
+	VBROADCASTSS (BX)(R9*1), Z26
+	VFMADD231PS  Z24, Z26, Z6
+	VFMADD231PS  Z25, Z26, Z7
+	VBROADCASTSS (BX)(R8*4), Z26
+	VFMADD231PS  Z24, Z26, Z8
+	VFMADD231PS  Z25, Z26, Z9
+	VBROADCASTSS (BX)(R10*1), Z26
+	VFMADD231PS  Z24, Z26, Z10
+	VFMADD231PS  Z25, Z26, Z11
+	VBROADCASTSS (R15), Z26
+	VFMADD231PS  Z24, Z26, Z12
+	VFMADD231PS  Z25, Z26, Z13
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	DECQ         CX
+	JNZ          term_13
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z6, (AX)
+	VMOVUPS      Z7, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z8, (AX)
+	VMOVUPS      Z9, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z10, (AX)
+	VMOVUPS      Z11, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z12, (AX)
+	VMOVUPS      Z13, 64(AX)
+	ADDQ         CX, AX
+	ADDQ         $+64, SI
+	ADDQ         $+128, R13
+	SUBQ         $+32, DX
+	JGT          loop_13
+
+skip_13:
+	VZEROUPPER
+	RET
+
+width8_1:
+	TESTQ DX, DX
+	JLE   skip_14
+
+loop_14:
+	CMPQ   args_From+0(DI), $+0
+	JNE    else_14
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	VPXORD Z8, Z8, Z8
+	VPXORD Z9, Z9, Z9
+	VPXORD Z10, Z10, Z10
+	VPXORD Z11, Z11, Z11
+	VPXORD Z12, Z12, Z12
+	VPXORD Z13, Z13, Z13
+	VPXORD Z14, Z14, Z14
+	VPXORD Z15, Z15, Z15
+	JMP    end_14
+
+else_14:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z10
+	VMOVUPS 64(AX), Z11
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z14
+	VMOVUPS 64(AX), Z15
+	ADDQ    CX, AX
+
+end_14:
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	LEAQ    (BX)(R9*2), R15
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+term_14:
+	VPMOVZXWD    (AX), Z24
+	VPSLLD       $0x10, Z24, Z24
+	VPMOVZXWD    32(AX), Z25
+	VPSLLD       $0x10, Z25, Z25
+	PREFETCHT0   256(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VBROADCASTSS (BX)(R8*1), Z26
+	VFMADD231PS  Z24, Z26, Z2
+	VFMADD231PS  Z25, Z26, Z3
+	VBROADCASTSS (BX)(R8*2), Z26
+	VFMADD231PS  Z24, Z26, Z4
+	VFMADD231PS  Z25, Z26, Z5
+	VBROADCASTSS (BX)(R9*1), Z26
+	VFMADD231PS  Z24, Z26, Z6
+	VFMADD231PS  Z25, Z26, Z7
+	VBROADCASTSS (BX)(R8*4), Z26
+	VFMADD231PS  Z24, Z26, Z8
+	VFMADD231PS  Z25, Z26, Z9
+	VBROADCASTSS (BX)(R10*1), Z26
+	VFMADD231PS  Z24, Z26, Z10
+	VFMADD231PS  Z25, Z26, Z11
+	VBROADCASTSS (R15), Z26
+	VFMADD231PS  Z24, Z26, Z12
+	VFMADD231PS  Z25, Z26, Z13
+	VBROADCASTSS (R15)(R8*1), Z26
+	VFMADD231PS  Z24, Z26, Z14
+	VFMADD231PS  Z25, Z26, Z15
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	DECQ         CX
+	JNZ          term_14
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z6, (AX)
+	VMOVUPS      Z7, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z8, (AX)
+	VMOVUPS      Z9, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z10, (AX)
+	VMOVUPS      Z11, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z12, (AX)
+	VMOVUPS      Z13, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z14, (AX)
+	VMOVUPS      Z15, 64(AX)
+	ADDQ         CX, AX
+	ADDQ         $+64, SI
+	ADDQ         $+128, R13
+	SUBQ         $+32, DX
+	JGT          loop_14
+
+skip_14:
 	VZEROUPPER
 	RET
 
@@ -28854,174 +34851,115 @@ TEXT ·avx512AxpyF32(SB), NOSPLIT, $0-8
 	VPBROADCASTD ·constants+vectorConstants_rescaleE4M3+0(SB), Z27
 	VPBROADCASTD ·constants+vectorConstants_words128+0(SB), Z30
 	VPBROADCASTD ·constants+vectorConstants_carriedE4M3+0(SB), Z31
-	KXNORD       K1, K1, K1
-	KXNORD       K2, K2, K2
 	MOVQ         args_A+0(DI), SI
 	MOVQ         args_AStep+0(DI), R11
 	MOVQ         args_BStep+0(DI), R12
-	MOVQ         args_FetchB+cursor_At+0(DI), R14
-	MOVQ         args_FetchA+cursor_At+0(DI), DX
 	XORQ         R13, R13
 	MOVQ         args_BCol+0(DI), R8
 	LEAQ         (R8)(R8*2), R9
 	LEAQ         (R8)(R8*4), R10
-	MOVQ         args_N+0(DI), AX
-	CMPQ         AX, $+7
+	MOVQ         args_M+0(DI), DX
+	CMPQ         args_N+0(DI), $+7
 	JGT          width8_1
 	JEQ          width7_1
-	CMPQ         AX, $+5
+	CMPQ         args_N+0(DI), $+5
 	JGT          width6_1
 	JEQ          width5_1
-	CMPQ         AX, $+3
+	CMPQ         args_N+0(DI), $+3
 	JGT          width4_1
 	JEQ          width3_1
-	CMPQ         AX, $+1
+	CMPQ         args_N+0(DI), $+1
 	JGT          width2_1
+	SUBQ         $+32, DX
+	TESTQ        DX, DX
+	JLE          skip_1
 
-panel_1:
+loop_1:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_1
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
-	JMP    end_2
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	JMP    end_1
 
 else_1:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	ADDQ    CX, AX
 
-end_2:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_1
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_1:
+end_1:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_2
 	PCALIGN $0x20
 
-two_1:
+term_1:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
+	VMOVUPS      128(AX), Z28
+	VMOVUPS      192(AX), Z29
 	PREFETCHT0   256(AX)
 	PREFETCHT0   320(AX)
+	PREFETCHT0   384(AX)
+	PREFETCHT0   448(AX)
 	ADDQ         R11, AX
 	VBROADCASTSS (BX), Z26
 	VFMADD231PS  Z24, Z26, Z0
 	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
 	ADDQ         R12, BX
 	ADDQ         R12, R15
-	VMOVUPS      (AX), Z24
-	VMOVUPS      64(AX), Z25
-	PREFETCHT0   256(AX)
-	PREFETCHT0   320(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-	SUBQ         $+2, CX
-	JGE          two_1
+	DECQ         CX
+	JNZ          term_1
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         CX, AX
+	ADDQ         $+256, SI
+	ADDQ         $+256, R13
+	SUBQ         $+64, DX
+	JGT          loop_1
 
-skip_2:
-	ADDQ         $+2, CX
-	JZ           skip_3
-	VMOVUPS      (AX), Z24
-	VMOVUPS      64(AX), Z25
-	PREFETCHT0   256(AX)
-	PREFETCHT0   320(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	ADDQ         R12, BX
-	ADDQ         R12, R15
+skip_1:
+	ADDQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_2
 
-skip_3:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_1
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
-	VZEROUPPER
-	RET
-
-width2_1:
-panel_2:
+loop_2:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_2
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
-	VPXORD Z2, Z2, Z2
-	VPXORD Z3, Z3, Z3
-	JMP    end_4
+	JMP    end_2
 
 else_2:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
 
-end_4:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_4
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_4:
+end_2:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_5
 	PCALIGN $0x20
 
-two_2:
+term_2:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	PREFETCHT0   256(AX)
@@ -29030,67 +34968,31 @@ two_2:
 	VBROADCASTSS (BX), Z26
 	VFMADD231PS  Z24, Z26, Z0
 	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
 	ADDQ         R12, BX
 	ADDQ         R12, R15
-	VMOVUPS      (AX), Z24
-	VMOVUPS      64(AX), Z25
-	PREFETCHT0   256(AX)
-	PREFETCHT0   320(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-	SUBQ         $+2, CX
-	JGE          two_2
+	DECQ         CX
+	JNZ          term_2
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         CX, AX
+	ADDQ         $+128, SI
+	ADDQ         $+128, R13
+	SUBQ         $+32, DX
+	JGT          loop_2
 
-skip_5:
-	ADDQ         $+2, CX
-	JZ           skip_6
-	VMOVUPS      (AX), Z24
-	VMOVUPS      64(AX), Z25
-	PREFETCHT0   256(AX)
-	PREFETCHT0   320(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-
-skip_6:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_2
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_2:
 	VZEROUPPER
 	RET
 
-width3_1:
-panel_3:
+width2_1:
+	SUBQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_3
+
+loop_3:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_3
 	VPXORD Z0, Z0, Z0
@@ -29099,205 +35001,107 @@ panel_3:
 	VPXORD Z3, Z3, Z3
 	VPXORD Z4, Z4, Z4
 	VPXORD Z5, Z5, Z5
-	JMP    end_6
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	JMP    end_3
 
 else_3:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 192(AX), Z7
+	ADDQ    CX, AX
 
-end_6:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_7
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_7:
+end_3:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_8
 	PCALIGN $0x20
 
-two_3:
+term_3:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
+	VMOVUPS      128(AX), Z28
+	VMOVUPS      192(AX), Z29
 	PREFETCHT0   256(AX)
 	PREFETCHT0   320(AX)
+	PREFETCHT0   384(AX)
+	PREFETCHT0   448(AX)
 	ADDQ         R11, AX
 	VBROADCASTSS (BX), Z26
 	VFMADD231PS  Z24, Z26, Z0
 	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
 	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
 	VFMADD231PS  Z24, Z26, Z4
 	VFMADD231PS  Z25, Z26, Z5
+	VFMADD231PS  Z28, Z26, Z6
+	VFMADD231PS  Z29, Z26, Z7
 	ADDQ         R12, BX
 	ADDQ         R12, R15
-	VMOVUPS      (AX), Z24
-	VMOVUPS      64(AX), Z25
-	PREFETCHT0   256(AX)
-	PREFETCHT0   320(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-	SUBQ         $+2, CX
-	JGE          two_3
+	DECQ         CX
+	JNZ          term_3
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	VMOVUPS      Z6, 128(AX)
+	VMOVUPS      Z7, 192(AX)
+	ADDQ         CX, AX
+	ADDQ         $+256, SI
+	ADDQ         $+256, R13
+	SUBQ         $+64, DX
+	JGT          loop_3
 
-skip_8:
-	ADDQ         $+2, CX
-	JZ           skip_9
-	VMOVUPS      (AX), Z24
-	VMOVUPS      64(AX), Z25
-	PREFETCHT0   256(AX)
-	PREFETCHT0   320(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	ADDQ         R12, BX
-	ADDQ         R12, R15
+skip_3:
+	ADDQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_4
 
-skip_9:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_3
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
-	VZEROUPPER
-	RET
-
-width4_1:
-panel_4:
+loop_4:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_4
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
-	VPXORD Z4, Z4, Z4
-	VPXORD Z5, Z5, Z5
-	VPXORD Z6, Z6, Z6
-	VPXORD Z7, Z7, Z7
-	JMP    end_8
+	JMP    end_4
 
 else_4:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
 
-end_8:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_10
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_10:
+end_4:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_11
 	PCALIGN $0x20
 
-two_4:
+term_4:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	PREFETCHT0   256(AX)
@@ -29309,88 +35113,34 @@ two_4:
 	VBROADCASTSS (BX)(R8*1), Z26
 	VFMADD231PS  Z24, Z26, Z2
 	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
 	ADDQ         R12, BX
 	ADDQ         R12, R15
-	VMOVUPS      (AX), Z24
-	VMOVUPS      64(AX), Z25
-	PREFETCHT0   256(AX)
-	PREFETCHT0   320(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-	SUBQ         $+2, CX
-	JGE          two_4
+	DECQ         CX
+	JNZ          term_4
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	ADDQ         CX, AX
+	ADDQ         $+128, SI
+	ADDQ         $+128, R13
+	SUBQ         $+32, DX
+	JGT          loop_4
 
-skip_11:
-	ADDQ         $+2, CX
-	JZ           skip_12
-	VMOVUPS      (AX), Z24
-	VMOVUPS      64(AX), Z25
-	PREFETCHT0   256(AX)
-	PREFETCHT0   320(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-
-skip_12:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_4
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_4:
 	VZEROUPPER
 	RET
 
-width5_1:
-panel_5:
+width3_1:
+	SUBQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_5
+
+loop_5:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_5
 	VPXORD Z0, Z0, Z0
@@ -29403,177 +35153,95 @@ panel_5:
 	VPXORD Z7, Z7, Z7
 	VPXORD Z8, Z8, Z8
 	VPXORD Z9, Z9, Z9
-	JMP    end_10
+	VPXORD Z10, Z10, Z10
+	VPXORD Z11, Z11, Z11
+	JMP    end_5
 
 else_5:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 192(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	VMOVUPS 128(AX), Z10
+	VMOVUPS 192(AX), Z11
+	ADDQ    CX, AX
 
-end_10:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_13
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_13:
+end_5:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_14
 	PCALIGN $0x20
 
-two_5:
+term_5:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
+	VMOVUPS      128(AX), Z28
+	VMOVUPS      192(AX), Z29
 	PREFETCHT0   256(AX)
 	PREFETCHT0   320(AX)
+	PREFETCHT0   384(AX)
+	PREFETCHT0   448(AX)
 	ADDQ         R11, AX
 	VBROADCASTSS (BX), Z26
 	VFMADD231PS  Z24, Z26, Z0
 	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
 	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
 	VFMADD231PS  Z24, Z26, Z4
 	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
-	VFMADD231PS  Z24, Z26, Z8
-	VFMADD231PS  Z25, Z26, Z9
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-	VMOVUPS      (AX), Z24
-	VMOVUPS      64(AX), Z25
-	PREFETCHT0   256(AX)
-	PREFETCHT0   320(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
+	VFMADD231PS  Z28, Z26, Z6
+	VFMADD231PS  Z29, Z26, Z7
 	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
 	VFMADD231PS  Z24, Z26, Z8
 	VFMADD231PS  Z25, Z26, Z9
+	VFMADD231PS  Z28, Z26, Z10
+	VFMADD231PS  Z29, Z26, Z11
 	ADDQ         R12, BX
 	ADDQ         R12, R15
-	SUBQ         $+2, CX
-	JGE          two_5
+	DECQ         CX
+	JNZ          term_5
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	VMOVUPS      Z6, 128(AX)
+	VMOVUPS      Z7, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z8, (AX)
+	VMOVUPS      Z9, 64(AX)
+	VMOVUPS      Z10, 128(AX)
+	VMOVUPS      Z11, 192(AX)
+	ADDQ         CX, AX
+	ADDQ         $+256, SI
+	ADDQ         $+256, R13
+	SUBQ         $+64, DX
+	JGT          loop_5
 
-skip_14:
-	ADDQ         $+2, CX
-	JZ           skip_15
-	VMOVUPS      (AX), Z24
-	VMOVUPS      64(AX), Z25
-	PREFETCHT0   256(AX)
-	PREFETCHT0   320(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
-	VFMADD231PS  Z24, Z26, Z8
-	VFMADD231PS  Z25, Z26, Z9
-	ADDQ         R12, BX
-	ADDQ         R12, R15
+skip_5:
+	ADDQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_6
 
-skip_15:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_5
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
-	VZEROUPPER
-	RET
-
-width6_1:
-panel_6:
+loop_6:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_6
 	VPXORD Z0, Z0, Z0
@@ -29582,86 +35250,30 @@ panel_6:
 	VPXORD Z3, Z3, Z3
 	VPXORD Z4, Z4, Z4
 	VPXORD Z5, Z5, Z5
-	VPXORD Z6, Z6, Z6
-	VPXORD Z7, Z7, Z7
-	VPXORD Z8, Z8, Z8
-	VPXORD Z9, Z9, Z9
-	VPXORD Z10, Z10, Z10
-	VPXORD Z11, Z11, Z11
-	JMP    end_12
+	JMP    end_6
 
 else_6:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z10
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z11
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
 
-end_12:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_16
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_16:
+end_6:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_17
 	PCALIGN $0x20
 
-two_6:
+term_6:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
 	PREFETCHT0   256(AX)
@@ -29676,109 +35288,37 @@ two_6:
 	VBROADCASTSS (BX)(R8*2), Z26
 	VFMADD231PS  Z24, Z26, Z4
 	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
-	VFMADD231PS  Z24, Z26, Z8
-	VFMADD231PS  Z25, Z26, Z9
-	VBROADCASTSS (BX)(R10*1), Z26
-	VFMADD231PS  Z24, Z26, Z10
-	VFMADD231PS  Z25, Z26, Z11
 	ADDQ         R12, BX
 	ADDQ         R12, R15
-	VMOVUPS      (AX), Z24
-	VMOVUPS      64(AX), Z25
-	PREFETCHT0   256(AX)
-	PREFETCHT0   320(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
-	VFMADD231PS  Z24, Z26, Z8
-	VFMADD231PS  Z25, Z26, Z9
-	VBROADCASTSS (BX)(R10*1), Z26
-	VFMADD231PS  Z24, Z26, Z10
-	VFMADD231PS  Z25, Z26, Z11
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-	SUBQ         $+2, CX
-	JGE          two_6
+	DECQ         CX
+	JNZ          term_6
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	ADDQ         CX, AX
+	ADDQ         $+128, SI
+	ADDQ         $+128, R13
+	SUBQ         $+32, DX
+	JGT          loop_6
 
-skip_17:
-	ADDQ         $+2, CX
-	JZ           skip_18
-	VMOVUPS      (AX), Z24
-	VMOVUPS      64(AX), Z25
-	PREFETCHT0   256(AX)
-	PREFETCHT0   320(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
-	VFMADD231PS  Z24, Z26, Z8
-	VFMADD231PS  Z25, Z26, Z9
-	VBROADCASTSS (BX)(R10*1), Z26
-	VFMADD231PS  Z24, Z26, Z10
-	VFMADD231PS  Z25, Z26, Z11
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-
-skip_18:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z10, K1, (AX)
-	VMOVUPS Z11, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_6
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_6:
 	VZEROUPPER
 	RET
 
-width7_1:
-panel_7:
+width4_1:
+	SUBQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_7
+
+loop_7:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_7
 	VPXORD Z0, Z0, Z0
@@ -29795,219 +35335,200 @@ panel_7:
 	VPXORD Z11, Z11, Z11
 	VPXORD Z12, Z12, Z12
 	VPXORD Z13, Z13, Z13
-	JMP    end_14
+	VPXORD Z14, Z14, Z14
+	VPXORD Z15, Z15, Z15
+	JMP    end_7
 
 else_7:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z10
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z11
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z12
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z13
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 192(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	VMOVUPS 128(AX), Z10
+	VMOVUPS 192(AX), Z11
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	VMOVUPS 128(AX), Z14
+	VMOVUPS 192(AX), Z15
+	ADDQ    CX, AX
 
-end_14:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_19
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_19:
+end_7:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_20
 	PCALIGN $0x20
 
-two_7:
+term_7:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
+	VMOVUPS      128(AX), Z28
+	VMOVUPS      192(AX), Z29
 	PREFETCHT0   256(AX)
 	PREFETCHT0   320(AX)
+	PREFETCHT0   384(AX)
+	PREFETCHT0   448(AX)
 	ADDQ         R11, AX
 	VBROADCASTSS (BX), Z26
 	VFMADD231PS  Z24, Z26, Z0
 	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
 	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
 	VFMADD231PS  Z24, Z26, Z4
 	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
-	VFMADD231PS  Z24, Z26, Z8
-	VFMADD231PS  Z25, Z26, Z9
-	VBROADCASTSS (BX)(R10*1), Z26
-	VFMADD231PS  Z24, Z26, Z10
-	VFMADD231PS  Z25, Z26, Z11
-	VBROADCASTSS (R15), Z26
-	VFMADD231PS  Z24, Z26, Z12
-	VFMADD231PS  Z25, Z26, Z13
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-	VMOVUPS      (AX), Z24
-	VMOVUPS      64(AX), Z25
-	PREFETCHT0   256(AX)
-	PREFETCHT0   320(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
+	VFMADD231PS  Z28, Z26, Z6
+	VFMADD231PS  Z29, Z26, Z7
 	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
 	VFMADD231PS  Z24, Z26, Z8
 	VFMADD231PS  Z25, Z26, Z9
-	VBROADCASTSS (BX)(R10*1), Z26
-	VFMADD231PS  Z24, Z26, Z10
-	VFMADD231PS  Z25, Z26, Z11
-	VBROADCASTSS (R15), Z26
+	VFMADD231PS  Z28, Z26, Z10
+	VFMADD231PS  Z29, Z26, Z11
+	VBROADCASTSS (BX)(R9*1), Z26
 	VFMADD231PS  Z24, Z26, Z12
 	VFMADD231PS  Z25, Z26, Z13
+	VFMADD231PS  Z28, Z26, Z14
+	VFMADD231PS  Z29, Z26, Z15
 	ADDQ         R12, BX
 	ADDQ         R12, R15
-	SUBQ         $+2, CX
-	JGE          two_7
+	DECQ         CX
+	JNZ          term_7
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	VMOVUPS      Z6, 128(AX)
+	VMOVUPS      Z7, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z8, (AX)
+	VMOVUPS      Z9, 64(AX)
+	VMOVUPS      Z10, 128(AX)
+	VMOVUPS      Z11, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z12, (AX)
+	VMOVUPS      Z13, 64(AX)
+	VMOVUPS      Z14, 128(AX)
+	VMOVUPS      Z15, 192(AX)
+	ADDQ         CX, AX
+	ADDQ         $+256, SI
+	ADDQ         $+256, R13
+	SUBQ         $+64, DX
+	JGT          loop_7
 
-skip_20:
-	ADDQ         $+2, CX
-	JZ           skip_21
-	VMOVUPS      (AX), Z24
-	VMOVUPS      64(AX), Z25
-	PREFETCHT0   256(AX)
-	PREFETCHT0   320(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
-	VFMADD231PS  Z24, Z26, Z8
-	VFMADD231PS  Z25, Z26, Z9
-	VBROADCASTSS (BX)(R10*1), Z26
-	VFMADD231PS  Z24, Z26, Z10
-	VFMADD231PS  Z25, Z26, Z11
-	VBROADCASTSS (R15), Z26
-	VFMADD231PS  Z24, Z26, Z12
-	VFMADD231PS  Z25, Z26, Z13
-	ADDQ         R12, BX
-	ADDQ         R12, R15
+skip_7:
+	ADDQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_8
 
-skip_21:
-	MOVQ    args_To+0(DI), AX
+loop_8:
+	CMPQ   args_From+0(DI), $+0
+	JNE    else_8
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	JMP    end_8
+
+else_8:
+	MOVQ    args_From+0(DI), AX
 	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
 	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
 	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
 	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
 	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z10, K1, (AX)
-	VMOVUPS Z11, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z12, K1, (AX)
-	VMOVUPS Z13, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_7
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+
+end_8:
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	LEAQ    (BX)(R9*2), R15
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+term_8:
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VBROADCASTSS (BX)(R8*1), Z26
+	VFMADD231PS  Z24, Z26, Z2
+	VFMADD231PS  Z25, Z26, Z3
+	VBROADCASTSS (BX)(R8*2), Z26
+	VFMADD231PS  Z24, Z26, Z4
+	VFMADD231PS  Z25, Z26, Z5
+	VBROADCASTSS (BX)(R9*1), Z26
+	VFMADD231PS  Z24, Z26, Z6
+	VFMADD231PS  Z25, Z26, Z7
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	DECQ         CX
+	JNZ          term_8
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z6, (AX)
+	VMOVUPS      Z7, 64(AX)
+	ADDQ         CX, AX
+	ADDQ         $+128, SI
+	ADDQ         $+128, R13
+	SUBQ         $+32, DX
+	JGT          loop_8
+
+skip_8:
 	VZEROUPPER
 	RET
 
-width8_1:
-panel_8:
+width5_1:
+	SUBQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_9
+
+loop_9:
 	CMPQ   args_From+0(DI), $+0
-	JNE    else_8
+	JNE    else_9
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
@@ -30024,232 +35545,736 @@ panel_8:
 	VPXORD Z13, Z13, Z13
 	VPXORD Z14, Z14, Z14
 	VPXORD Z15, Z15, Z15
-	JMP    end_16
+	VPXORD Z16, Z16, Z16
+	VPXORD Z17, Z17, Z17
+	VPXORD Z18, Z18, Z18
+	VPXORD Z19, Z19, Z19
+	JMP    end_9
 
-else_8:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z10
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z11
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z12
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z13
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z14
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z15
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+else_9:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 192(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	VMOVUPS 128(AX), Z10
+	VMOVUPS 192(AX), Z11
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	VMOVUPS 128(AX), Z14
+	VMOVUPS 192(AX), Z15
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z16
+	VMOVUPS 64(AX), Z17
+	VMOVUPS 128(AX), Z18
+	VMOVUPS 192(AX), Z19
+	ADDQ    CX, AX
 
-end_16:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_22
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_22:
+end_9:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_23
 	PCALIGN $0x20
 
-two_8:
+term_9:
 	VMOVUPS      (AX), Z24
 	VMOVUPS      64(AX), Z25
+	VMOVUPS      128(AX), Z28
+	VMOVUPS      192(AX), Z29
 	PREFETCHT0   256(AX)
 	PREFETCHT0   320(AX)
+	PREFETCHT0   384(AX)
+	PREFETCHT0   448(AX)
 	ADDQ         R11, AX
 	VBROADCASTSS (BX), Z26
 	VFMADD231PS  Z24, Z26, Z0
 	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
 	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
 	VFMADD231PS  Z24, Z26, Z4
 	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
-	VFMADD231PS  Z24, Z26, Z8
-	VFMADD231PS  Z25, Z26, Z9
-	VBROADCASTSS (BX)(R10*1), Z26
-	VFMADD231PS  Z24, Z26, Z10
-	VFMADD231PS  Z25, Z26, Z11
-	VBROADCASTSS (R15), Z26
-	VFMADD231PS  Z24, Z26, Z12
-	VFMADD231PS  Z25, Z26, Z13
-	VBROADCASTSS (R15)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z14
-	VFMADD231PS  Z25, Z26, Z15
-	ADDQ         R12, BX
-	ADDQ         R12, R15
-	VMOVUPS      (AX), Z24
-	VMOVUPS      64(AX), Z25
-	PREFETCHT0   256(AX)
-	PREFETCHT0   320(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
+	VFMADD231PS  Z28, Z26, Z6
+	VFMADD231PS  Z29, Z26, Z7
 	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
 	VFMADD231PS  Z24, Z26, Z8
 	VFMADD231PS  Z25, Z26, Z9
-	VBROADCASTSS (BX)(R10*1), Z26
-	VFMADD231PS  Z24, Z26, Z10
-	VFMADD231PS  Z25, Z26, Z11
-	VBROADCASTSS (R15), Z26
+	VFMADD231PS  Z28, Z26, Z10
+	VFMADD231PS  Z29, Z26, Z11
+	VBROADCASTSS (BX)(R9*1), Z26
 	VFMADD231PS  Z24, Z26, Z12
 	VFMADD231PS  Z25, Z26, Z13
-	VBROADCASTSS (R15)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z14
-	VFMADD231PS  Z25, Z26, Z15
+	VFMADD231PS  Z28, Z26, Z14
+	VFMADD231PS  Z29, Z26, Z15
+	VBROADCASTSS (BX)(R8*4), Z26
+	VFMADD231PS  Z24, Z26, Z16
+	VFMADD231PS  Z25, Z26, Z17
+	VFMADD231PS  Z28, Z26, Z18
+	VFMADD231PS  Z29, Z26, Z19
 	ADDQ         R12, BX
 	ADDQ         R12, R15
-	SUBQ         $+2, CX
-	JGE          two_8
+	DECQ         CX
+	JNZ          term_9
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	VMOVUPS      Z6, 128(AX)
+	VMOVUPS      Z7, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z8, (AX)
+	VMOVUPS      Z9, 64(AX)
+	VMOVUPS      Z10, 128(AX)
+	VMOVUPS      Z11, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z12, (AX)
+	VMOVUPS      Z13, 64(AX)
+	VMOVUPS      Z14, 128(AX)
+	VMOVUPS      Z15, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z16, (AX)
+	VMOVUPS      Z17, 64(AX)
+	VMOVUPS      Z18, 128(AX)
+	VMOVUPS      Z19, 192(AX)
+	ADDQ         CX, AX
+	ADDQ         $+256, SI
+	ADDQ         $+256, R13
+	SUBQ         $+64, DX
+	JGT          loop_9
 
-skip_23:
-	ADDQ         $+2, CX
-	JZ           skip_24
-	VMOVUPS      (AX), Z24
-	VMOVUPS      64(AX), Z25
-	PREFETCHT0   256(AX)
-	PREFETCHT0   320(AX)
-	ADDQ         R11, AX
-	VBROADCASTSS (BX), Z26
-	VFMADD231PS  Z24, Z26, Z0
-	VFMADD231PS  Z25, Z26, Z1
-	VBROADCASTSS (BX)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z2
-	VFMADD231PS  Z25, Z26, Z3
-	VBROADCASTSS (BX)(R8*2), Z26
-	VFMADD231PS  Z24, Z26, Z4
-	VFMADD231PS  Z25, Z26, Z5
-	VBROADCASTSS (BX)(R9*1), Z26
-	VFMADD231PS  Z24, Z26, Z6
-	VFMADD231PS  Z25, Z26, Z7
-	VBROADCASTSS (BX)(R8*4), Z26
-	VFMADD231PS  Z24, Z26, Z8
-	VFMADD231PS  Z25, Z26, Z9
-	VBROADCASTSS (BX)(R10*1), Z26
-	VFMADD231PS  Z24, Z26, Z10
-	VFMADD231PS  Z25, Z26, Z11
-	VBROADCASTSS (R15), Z26
-	VFMADD231PS  Z24, Z26, Z12
-	VFMADD231PS  Z25, Z26, Z13
-	VBROADCASTSS (R15)(R8*1), Z26
-	VFMADD231PS  Z24, Z26, Z14
-	VFMADD231PS  Z25, Z26, Z15
-	ADDQ         R12, BX
-	ADDQ         R12, R15
+skip_9:
+	ADDQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_10
 
-skip_24:
-	MOVQ    args_To+0(DI), AX
+loop_10:
+	CMPQ   args_From+0(DI), $+0
+	JNE    else_10
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	VPXORD Z8, Z8, Z8
+	VPXORD Z9, Z9, Z9
+	JMP    end_10
+
+else_10:
+	MOVQ    args_From+0(DI), AX
 	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
 	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
 	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
 	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
 	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
 	ADDQ    CX, AX
-	VMOVUPS Z10, K1, (AX)
-	VMOVUPS Z11, K2, 64(AX)
+
+end_10:
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	LEAQ    (BX)(R9*2), R15
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+term_10:
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VBROADCASTSS (BX)(R8*1), Z26
+	VFMADD231PS  Z24, Z26, Z2
+	VFMADD231PS  Z25, Z26, Z3
+	VBROADCASTSS (BX)(R8*2), Z26
+	VFMADD231PS  Z24, Z26, Z4
+	VFMADD231PS  Z25, Z26, Z5
+	VBROADCASTSS (BX)(R9*1), Z26
+	VFMADD231PS  Z24, Z26, Z6
+	VFMADD231PS  Z25, Z26, Z7
+	VBROADCASTSS (BX)(R8*4), Z26
+	VFMADD231PS  Z24, Z26, Z8
+	VFMADD231PS  Z25, Z26, Z9
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	DECQ         CX
+	JNZ          term_10
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z6, (AX)
+	VMOVUPS      Z7, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z8, (AX)
+	VMOVUPS      Z9, 64(AX)
+	ADDQ         CX, AX
+	ADDQ         $+128, SI
+	ADDQ         $+128, R13
+	SUBQ         $+32, DX
+	JGT          loop_10
+
+skip_10:
+	VZEROUPPER
+	RET
+
+width6_1:
+	SUBQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_11
+
+loop_11:
+	CMPQ   args_From+0(DI), $+0
+	JNE    else_11
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	VPXORD Z8, Z8, Z8
+	VPXORD Z9, Z9, Z9
+	VPXORD Z10, Z10, Z10
+	VPXORD Z11, Z11, Z11
+	VPXORD Z12, Z12, Z12
+	VPXORD Z13, Z13, Z13
+	VPXORD Z14, Z14, Z14
+	VPXORD Z15, Z15, Z15
+	VPXORD Z16, Z16, Z16
+	VPXORD Z17, Z17, Z17
+	VPXORD Z18, Z18, Z18
+	VPXORD Z19, Z19, Z19
+	VPXORD Z20, Z20, Z20
+	VPXORD Z21, Z21, Z21
+	VPXORD Z22, Z22, Z22
+	VPXORD Z23, Z23, Z23
+	JMP    end_11
+
+else_11:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS 192(AX), Z3
 	ADDQ    CX, AX
-	VMOVUPS Z12, K1, (AX)
-	VMOVUPS Z13, K2, 64(AX)
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	VMOVUPS 128(AX), Z6
+	VMOVUPS 192(AX), Z7
 	ADDQ    CX, AX
-	VMOVUPS Z14, K1, (AX)
-	VMOVUPS Z15, K2, 64(AX)
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	VMOVUPS 128(AX), Z10
+	VMOVUPS 192(AX), Z11
 	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_8
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	VMOVUPS 128(AX), Z14
+	VMOVUPS 192(AX), Z15
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z16
+	VMOVUPS 64(AX), Z17
+	VMOVUPS 128(AX), Z18
+	VMOVUPS 192(AX), Z19
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z20
+	VMOVUPS 64(AX), Z21
+	VMOVUPS 128(AX), Z22
+	VMOVUPS 192(AX), Z23
+	ADDQ    CX, AX
+
+end_11:
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	LEAQ    (BX)(R9*2), R15
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+term_11:
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	VMOVUPS      128(AX), Z28
+	VMOVUPS      192(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	PREFETCHT0   384(AX)
+	PREFETCHT0   448(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	VBROADCASTSS (BX)(R8*1), Z26
+	VFMADD231PS  Z24, Z26, Z4
+	VFMADD231PS  Z25, Z26, Z5
+	VFMADD231PS  Z28, Z26, Z6
+	VFMADD231PS  Z29, Z26, Z7
+	VBROADCASTSS (BX)(R8*2), Z26
+	VFMADD231PS  Z24, Z26, Z8
+	VFMADD231PS  Z25, Z26, Z9
+	VFMADD231PS  Z28, Z26, Z10
+	VFMADD231PS  Z29, Z26, Z11
+	VBROADCASTSS (BX)(R9*1), Z26
+	VFMADD231PS  Z24, Z26, Z12
+	VFMADD231PS  Z25, Z26, Z13
+	VFMADD231PS  Z28, Z26, Z14
+	VFMADD231PS  Z29, Z26, Z15
+	VBROADCASTSS (BX)(R8*4), Z26
+	VFMADD231PS  Z24, Z26, Z16
+	VFMADD231PS  Z25, Z26, Z17
+	VFMADD231PS  Z28, Z26, Z18
+	VFMADD231PS  Z29, Z26, Z19
+	VBROADCASTSS (BX)(R10*1), Z26
+	VFMADD231PS  Z24, Z26, Z20
+	VFMADD231PS  Z25, Z26, Z21
+	VFMADD231PS  Z28, Z26, Z22
+	VFMADD231PS  Z29, Z26, Z23
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	DECQ         CX
+	JNZ          term_11
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	VMOVUPS      Z6, 128(AX)
+	VMOVUPS      Z7, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z8, (AX)
+	VMOVUPS      Z9, 64(AX)
+	VMOVUPS      Z10, 128(AX)
+	VMOVUPS      Z11, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z12, (AX)
+	VMOVUPS      Z13, 64(AX)
+	VMOVUPS      Z14, 128(AX)
+	VMOVUPS      Z15, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z16, (AX)
+	VMOVUPS      Z17, 64(AX)
+	VMOVUPS      Z18, 128(AX)
+	VMOVUPS      Z19, 192(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z20, (AX)
+	VMOVUPS      Z21, 64(AX)
+	VMOVUPS      Z22, 128(AX)
+	VMOVUPS      Z23, 192(AX)
+	ADDQ         CX, AX
+	ADDQ         $+256, SI
+	ADDQ         $+256, R13
+	SUBQ         $+64, DX
+	JGT          loop_11
+
+skip_11:
+	ADDQ  $+32, DX
+	TESTQ DX, DX
+	JLE   skip_12
+
+loop_12:
+	CMPQ   args_From+0(DI), $+0
+	JNE    else_12
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	VPXORD Z8, Z8, Z8
+	VPXORD Z9, Z9, Z9
+	VPXORD Z10, Z10, Z10
+	VPXORD Z11, Z11, Z11
+	JMP    end_12
+
+else_12:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z10
+	VMOVUPS 64(AX), Z11
+	ADDQ    CX, AX
+
+end_12:
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	LEAQ    (BX)(R9*2), R15
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+term_12:
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VBROADCASTSS (BX)(R8*1), Z26
+	VFMADD231PS  Z24, Z26, Z2
+	VFMADD231PS  Z25, Z26, Z3
+	VBROADCASTSS (BX)(R8*2), Z26
+	VFMADD231PS  Z24, Z26, Z4
+	VFMADD231PS  Z25, Z26, Z5
+	VBROADCASTSS (BX)(R9*1), Z26
+	VFMADD231PS  Z24, Z26, Z6
+	VFMADD231PS  Z25, Z26, Z7
+	VBROADCASTSS (BX)(R8*4), Z26
+	VFMADD231PS  Z24, Z26, Z8
+	VFMADD231PS  Z25, Z26, Z9
+	VBROADCASTSS (BX)(R10*1), Z26
+	VFMADD231PS  Z24, Z26, Z10
+	VFMADD231PS  Z25, Z26, Z11
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	DECQ         CX
+	JNZ          term_12
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z6, (AX)
+	VMOVUPS      Z7, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z8, (AX)
+	VMOVUPS      Z9, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z10, (AX)
+	VMOVUPS      Z11, 64(AX)
+	ADDQ         CX, AX
+	ADDQ         $+128, SI
+	ADDQ         $+128, R13
+	SUBQ         $+32, DX
+	JGT          loop_12
+
+skip_12:
+	VZEROUPPER
+	RET
+
+width7_1:
+	TESTQ DX, DX
+	JLE   skip_13
+
+loop_13:
+	CMPQ   args_From+0(DI), $+0
+	JNE    else_13
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	VPXORD Z8, Z8, Z8
+	VPXORD Z9, Z9, Z9
+	VPXORD Z10, Z10, Z10
+	VPXORD Z11, Z11, Z11
+	VPXORD Z12, Z12, Z12
+	VPXORD Z13, Z13, Z13
+	JMP    end_13
+
+else_13:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z10
+	VMOVUPS 64(AX), Z11
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	ADDQ    CX, AX
+
+end_13:
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	LEAQ    (BX)(R9*2), R15
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+term_13:
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VBROADCASTSS (BX)(R8*1), Z26
+	VFMADD231PS  Z24, Z26, Z2
+	VFMADD231PS  Z25, Z26, Z3
+	VBROADCASTSS (BX)(R8*2), Z26
+	VFMADD231PS  Z24, Z26, Z4
+	VFMADD231PS  Z25, Z26, Z5
+	VBROADCASTSS (BX)(R9*1), Z26
+	VFMADD231PS  Z24, Z26, Z6
+	VFMADD231PS  Z25, Z26, Z7
+	VBROADCASTSS (BX)(R8*4), Z26
+	VFMADD231PS  Z24, Z26, Z8
+	VFMADD231PS  Z25, Z26, Z9
+	VBROADCASTSS (BX)(R10*1), Z26
+	VFMADD231PS  Z24, Z26, Z10
+	VFMADD231PS  Z25, Z26, Z11
+	VBROADCASTSS (R15), Z26
+	VFMADD231PS  Z24, Z26, Z12
+	VFMADD231PS  Z25, Z26, Z13
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	DECQ         CX
+	JNZ          term_13
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z6, (AX)
+	VMOVUPS      Z7, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z8, (AX)
+	VMOVUPS      Z9, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z10, (AX)
+	VMOVUPS      Z11, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z12, (AX)
+	VMOVUPS      Z13, 64(AX)
+	ADDQ         CX, AX
+	ADDQ         $+128, SI
+	ADDQ         $+128, R13
+	SUBQ         $+32, DX
+	JGT          loop_13
+
+skip_13:
+	VZEROUPPER
+	RET
+
+width8_1:
+	TESTQ DX, DX
+	JLE   skip_14
+
+loop_14:
+	CMPQ   args_From+0(DI), $+0
+	JNE    else_14
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	VPXORD Z8, Z8, Z8
+	VPXORD Z9, Z9, Z9
+	VPXORD Z10, Z10, Z10
+	VPXORD Z11, Z11, Z11
+	VPXORD Z12, Z12, Z12
+	VPXORD Z13, Z13, Z13
+	VPXORD Z14, Z14, Z14
+	VPXORD Z15, Z15, Z15
+	JMP    end_14
+
+else_14:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z10
+	VMOVUPS 64(AX), Z11
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z14
+	VMOVUPS 64(AX), Z15
+	ADDQ    CX, AX
+
+end_14:
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	LEAQ    (BX)(R9*2), R15
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+term_14:
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VBROADCASTSS (BX)(R8*1), Z26
+	VFMADD231PS  Z24, Z26, Z2
+	VFMADD231PS  Z25, Z26, Z3
+	VBROADCASTSS (BX)(R8*2), Z26
+	VFMADD231PS  Z24, Z26, Z4
+	VFMADD231PS  Z25, Z26, Z5
+	VBROADCASTSS (BX)(R9*1), Z26
+	VFMADD231PS  Z24, Z26, Z6
+	VFMADD231PS  Z25, Z26, Z7
+	VBROADCASTSS (BX)(R8*4), Z26
+	VFMADD231PS  Z24, Z26, Z8
+	VFMADD231PS  Z25, Z26, Z9
+	VBROADCASTSS (BX)(R10*1), Z26
+	VFMADD231PS  Z24, Z26, Z10
+	VFMADD231PS  Z25, Z26, Z11
+	VBROADCASTSS (R15), Z26
+	VFMADD231PS  Z24, Z26, Z12
+	VFMADD231PS  Z25, Z26, Z13
+	VBROADCASTSS (R15)(R8*1), Z26
+	VFMADD231PS  Z24, Z26, Z14
+	VFMADD231PS  Z25, Z26, Z15
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	DECQ         CX
+	JNZ          term_14
+	MOVQ         args_To+0(DI), AX
+	ADDQ         R13, AX
+	MOVQ         args_ToLD+0(DI), CX
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z2, (AX)
+	VMOVUPS      Z3, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z5, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z6, (AX)
+	VMOVUPS      Z7, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z8, (AX)
+	VMOVUPS      Z9, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z10, (AX)
+	VMOVUPS      Z11, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z12, (AX)
+	VMOVUPS      Z13, 64(AX)
+	ADDQ         CX, AX
+	VMOVUPS      Z14, (AX)
+	VMOVUPS      Z15, 64(AX)
+	ADDQ         CX, AX
+	ADDQ         $+128, SI
+	ADDQ         $+128, R13
+	SUBQ         $+32, DX
+	JGT          loop_14
+
+skip_14:
 	VZEROUPPER
 	RET
 
@@ -30259,69 +36284,51 @@ TEXT ·avx512AxpyE4M3(SB), NOSPLIT, $0-8
 	VPBROADCASTD ·constants+vectorConstants_rescaleE4M3+0(SB), Z27
 	VPBROADCASTD ·constants+vectorConstants_words128+0(SB), Z30
 	VPBROADCASTD ·constants+vectorConstants_carriedE4M3+0(SB), Z31
-	KXNORD       K1, K1, K1
-	KXNORD       K2, K2, K2
 	MOVQ         args_A+0(DI), SI
 	MOVQ         args_AStep+0(DI), R11
 	MOVQ         args_BStep+0(DI), R12
-	MOVQ         args_FetchB+cursor_At+0(DI), R14
-	MOVQ         args_FetchA+cursor_At+0(DI), DX
 	XORQ         R13, R13
 	MOVQ         args_BCol+0(DI), R8
 	LEAQ         (R8)(R8*2), R9
 	LEAQ         (R8)(R8*4), R10
-	MOVQ         args_N+0(DI), AX
-	CMPQ         AX, $+7
+	MOVQ         args_M+0(DI), DX
+	CMPQ         args_N+0(DI), $+7
 	JGT          width8_1
 	JEQ          width7_1
-	CMPQ         AX, $+5
+	CMPQ         args_N+0(DI), $+5
 	JGT          width6_1
 	JEQ          width5_1
-	CMPQ         AX, $+3
+	CMPQ         args_N+0(DI), $+3
 	JGT          width4_1
 	JEQ          width3_1
-	CMPQ         AX, $+1
+	CMPQ         args_N+0(DI), $+1
 	JGT          width2_1
+	TESTQ        DX, DX
+	JLE          skip_1
 
-panel_1:
+loop_1:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_1
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
-	JMP    end_2
+	JMP    end_1
 
 else_1:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
 
-end_2:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_1
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_1:
+end_1:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_2
 	PCALIGN $0x20
 
-two_1:
+term_1:
 	VPMOVSXBW     (AX), Z24
 	VPSLLW        $0x07, Z24, Z24
 	VPADDW        Z30, Z24, Z25
@@ -30338,113 +36345,55 @@ two_1:
 	VFMADD231PS   Z25, Z26, Z1
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_1
+	DECQ          CX
+	JNZ           term_1
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_1
 
-skip_2:
-	ADDQ          $+2, CX
-	JZ            skip_3
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_3:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_1
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_1:
 	VZEROUPPER
 	RET
 
 width2_1:
-panel_2:
+	TESTQ DX, DX
+	JLE   skip_2
+
+loop_2:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_2
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
-	JMP    end_4
+	JMP    end_2
 
 else_2:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
 
-end_4:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_4
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_4:
+end_2:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_5
 	PCALIGN $0x20
 
-two_2:
+term_2:
 	VPMOVSXBW     (AX), Z24
 	VPSLLW        $0x07, Z24, Z24
 	VPADDW        Z30, Z24, Z25
@@ -30464,74 +36413,31 @@ two_2:
 	VFMADD231PS   Z25, Z26, Z3
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_2
+	DECQ          CX
+	JNZ           term_2
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_2
 
-skip_5:
-	ADDQ          $+2, CX
-	JZ            skip_6
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_6:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_2
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_2:
 	VZEROUPPER
 	RET
 
 width3_1:
-panel_3:
+	TESTQ DX, DX
+	JLE   skip_3
+
+loop_3:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_3
 	VPXORD Z0, Z0, Z0
@@ -30540,56 +36446,30 @@ panel_3:
 	VPXORD Z3, Z3, Z3
 	VPXORD Z4, Z4, Z4
 	VPXORD Z5, Z5, Z5
-	JMP    end_6
+	JMP    end_3
 
 else_3:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
 
-end_6:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_7
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_7:
+end_3:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_8
 	PCALIGN $0x20
 
-two_3:
+term_3:
 	VPMOVSXBW     (AX), Z24
 	VPSLLW        $0x07, Z24, Z24
 	VPADDW        Z30, Z24, Z25
@@ -30612,83 +36492,34 @@ two_3:
 	VFMADD231PS   Z25, Z26, Z5
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_3
+	DECQ          CX
+	JNZ           term_3
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z4, (AX)
+	VMOVUPS       Z5, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_3
 
-skip_8:
-	ADDQ          $+2, CX
-	JZ            skip_9
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_9:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_3
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_3:
 	VZEROUPPER
 	RET
 
 width4_1:
-panel_4:
+	TESTQ DX, DX
+	JLE   skip_4
+
+loop_4:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_4
 	VPXORD Z0, Z0, Z0
@@ -30699,64 +36530,33 @@ panel_4:
 	VPXORD Z5, Z5, Z5
 	VPXORD Z6, Z6, Z6
 	VPXORD Z7, Z7, Z7
-	JMP    end_8
+	JMP    end_4
 
 else_4:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
 
-end_8:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_10
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_10:
+end_4:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_11
 	PCALIGN $0x20
 
-two_4:
+term_4:
 	VPMOVSXBW     (AX), Z24
 	VPSLLW        $0x07, Z24, Z24
 	VPADDW        Z30, Z24, Z25
@@ -30782,92 +36582,37 @@ two_4:
 	VFMADD231PS   Z25, Z26, Z7
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_4
+	DECQ          CX
+	JNZ           term_4
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z4, (AX)
+	VMOVUPS       Z5, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z6, (AX)
+	VMOVUPS       Z7, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_4
 
-skip_11:
-	ADDQ          $+2, CX
-	JZ            skip_12
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_12:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_4
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_4:
 	VZEROUPPER
 	RET
 
 width5_1:
-panel_5:
+	TESTQ DX, DX
+	JLE   skip_5
+
+loop_5:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_5
 	VPXORD Z0, Z0, Z0
@@ -30880,72 +36625,36 @@ panel_5:
 	VPXORD Z7, Z7, Z7
 	VPXORD Z8, Z8, Z8
 	VPXORD Z9, Z9, Z9
-	JMP    end_10
+	JMP    end_5
 
 else_5:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	ADDQ    CX, AX
 
-end_10:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_13
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_13:
+end_5:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_14
 	PCALIGN $0x20
 
-two_5:
+term_5:
 	VPMOVSXBW     (AX), Z24
 	VPSLLW        $0x07, Z24, Z24
 	VPADDW        Z30, Z24, Z25
@@ -30974,101 +36683,40 @@ two_5:
 	VFMADD231PS   Z25, Z26, Z9
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_5
+	DECQ          CX
+	JNZ           term_5
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z4, (AX)
+	VMOVUPS       Z5, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z6, (AX)
+	VMOVUPS       Z7, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z8, (AX)
+	VMOVUPS       Z9, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_5
 
-skip_14:
-	ADDQ          $+2, CX
-	JZ            skip_15
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_15:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_5
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_5:
 	VZEROUPPER
 	RET
 
 width6_1:
-panel_6:
+	TESTQ DX, DX
+	JLE   skip_6
+
+loop_6:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_6
 	VPXORD Z0, Z0, Z0
@@ -31083,80 +36731,39 @@ panel_6:
 	VPXORD Z9, Z9, Z9
 	VPXORD Z10, Z10, Z10
 	VPXORD Z11, Z11, Z11
-	JMP    end_12
+	JMP    end_6
 
 else_6:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z10
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z11
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z10
+	VMOVUPS 64(AX), Z11
+	ADDQ    CX, AX
 
-end_12:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_16
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_16:
+end_6:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_17
 	PCALIGN $0x20
 
-two_6:
+term_6:
 	VPMOVSXBW     (AX), Z24
 	VPSLLW        $0x07, Z24, Z24
 	VPADDW        Z30, Z24, Z25
@@ -31188,110 +36795,43 @@ two_6:
 	VFMADD231PS   Z25, Z26, Z11
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	VBROADCASTSS  (BX)(R10*1), Z26
-	VFMADD231PS   Z24, Z26, Z10
-	VFMADD231PS   Z25, Z26, Z11
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_6
+	DECQ          CX
+	JNZ           term_6
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z4, (AX)
+	VMOVUPS       Z5, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z6, (AX)
+	VMOVUPS       Z7, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z8, (AX)
+	VMOVUPS       Z9, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z10, (AX)
+	VMOVUPS       Z11, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_6
 
-skip_17:
-	ADDQ          $+2, CX
-	JZ            skip_18
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	VBROADCASTSS  (BX)(R10*1), Z26
-	VFMADD231PS   Z24, Z26, Z10
-	VFMADD231PS   Z25, Z26, Z11
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_18:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z10, K1, (AX)
-	VMOVUPS Z11, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_6
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_6:
 	VZEROUPPER
 	RET
 
 width7_1:
-panel_7:
+	TESTQ DX, DX
+	JLE   skip_7
+
+loop_7:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_7
 	VPXORD Z0, Z0, Z0
@@ -31308,88 +36848,42 @@ panel_7:
 	VPXORD Z11, Z11, Z11
 	VPXORD Z12, Z12, Z12
 	VPXORD Z13, Z13, Z13
-	JMP    end_14
+	JMP    end_7
 
 else_7:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z10
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z11
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z12
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z13
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z10
+	VMOVUPS 64(AX), Z11
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	ADDQ    CX, AX
 
-end_14:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_19
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_19:
+end_7:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_20
 	PCALIGN $0x20
 
-two_7:
+term_7:
 	VPMOVSXBW     (AX), Z24
 	VPSLLW        $0x07, Z24, Z24
 	VPADDW        Z30, Z24, Z25
@@ -31424,119 +36918,46 @@ two_7:
 	VFMADD231PS   Z25, Z26, Z13
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	VBROADCASTSS  (BX)(R10*1), Z26
-	VFMADD231PS   Z24, Z26, Z10
-	VFMADD231PS   Z25, Z26, Z11
-	VBROADCASTSS  (R15), Z26
-	VFMADD231PS   Z24, Z26, Z12
-	VFMADD231PS   Z25, Z26, Z13
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_7
+	DECQ          CX
+	JNZ           term_7
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z4, (AX)
+	VMOVUPS       Z5, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z6, (AX)
+	VMOVUPS       Z7, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z8, (AX)
+	VMOVUPS       Z9, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z10, (AX)
+	VMOVUPS       Z11, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z12, (AX)
+	VMOVUPS       Z13, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_7
 
-skip_20:
-	ADDQ          $+2, CX
-	JZ            skip_21
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	VBROADCASTSS  (BX)(R10*1), Z26
-	VFMADD231PS   Z24, Z26, Z10
-	VFMADD231PS   Z25, Z26, Z11
-	VBROADCASTSS  (R15), Z26
-	VFMADD231PS   Z24, Z26, Z12
-	VFMADD231PS   Z25, Z26, Z13
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_21:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z10, K1, (AX)
-	VMOVUPS Z11, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z12, K1, (AX)
-	VMOVUPS Z13, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_7
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_7:
 	VZEROUPPER
 	RET
 
 width8_1:
-panel_8:
+	TESTQ DX, DX
+	JLE   skip_8
+
+loop_8:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_8
 	VPXORD Z0, Z0, Z0
@@ -31555,96 +36976,45 @@ panel_8:
 	VPXORD Z13, Z13, Z13
 	VPXORD Z14, Z14, Z14
 	VPXORD Z15, Z15, Z15
-	JMP    end_16
+	JMP    end_8
 
 else_8:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z10
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z11
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z12
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z13
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z14
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z15
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z10
+	VMOVUPS 64(AX), Z11
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z14
+	VMOVUPS 64(AX), Z15
+	ADDQ    CX, AX
 
-end_16:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_22
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_22:
+end_8:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_23
 	PCALIGN $0x20
 
-two_8:
+term_8:
 	VPMOVSXBW     (AX), Z24
 	VPSLLW        $0x07, Z24, Z24
 	VPADDW        Z30, Z24, Z25
@@ -31682,123 +37052,41 @@ two_8:
 	VFMADD231PS   Z25, Z26, Z15
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	VBROADCASTSS  (BX)(R10*1), Z26
-	VFMADD231PS   Z24, Z26, Z10
-	VFMADD231PS   Z25, Z26, Z11
-	VBROADCASTSS  (R15), Z26
-	VFMADD231PS   Z24, Z26, Z12
-	VFMADD231PS   Z25, Z26, Z13
-	VBROADCASTSS  (R15)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z14
-	VFMADD231PS   Z25, Z26, Z15
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_8
+	DECQ          CX
+	JNZ           term_8
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z4, (AX)
+	VMOVUPS       Z5, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z6, (AX)
+	VMOVUPS       Z7, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z8, (AX)
+	VMOVUPS       Z9, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z10, (AX)
+	VMOVUPS       Z11, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z12, (AX)
+	VMOVUPS       Z13, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z14, (AX)
+	VMOVUPS       Z15, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_8
 
-skip_23:
-	ADDQ          $+2, CX
-	JZ            skip_24
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	VBROADCASTSS  (BX)(R10*1), Z26
-	VFMADD231PS   Z24, Z26, Z10
-	VFMADD231PS   Z25, Z26, Z11
-	VBROADCASTSS  (R15), Z26
-	VFMADD231PS   Z24, Z26, Z12
-	VFMADD231PS   Z25, Z26, Z13
-	VBROADCASTSS  (R15)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z14
-	VFMADD231PS   Z25, Z26, Z15
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_24:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z10, K1, (AX)
-	VMOVUPS Z11, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z12, K1, (AX)
-	VMOVUPS Z13, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z14, K1, (AX)
-	VMOVUPS Z15, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_8
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_8:
 	VZEROUPPER
 	RET
 
@@ -31808,60 +37096,44 @@ TEXT ·avx512AxpyScaledE4M3(SB), NOSPLIT, $0-8
 	VPBROADCASTD ·constants+vectorConstants_rescaleE4M3+0(SB), Z27
 	VPBROADCASTD ·constants+vectorConstants_words128+0(SB), Z30
 	VPBROADCASTD ·constants+vectorConstants_carriedE4M3+0(SB), Z31
-	KXNORD       K1, K1, K1
-	KXNORD       K2, K2, K2
 	MOVQ         args_A+0(DI), SI
 	MOVQ         args_AStep+0(DI), R11
 	MOVQ         args_BStep+0(DI), R12
-	MOVQ         args_FetchB+cursor_At+0(DI), R14
-	MOVQ         args_FetchA+cursor_At+0(DI), DX
 	XORQ         R13, R13
 	MOVQ         args_BCol+0(DI), R8
 	LEAQ         (R8)(R8*2), R9
 	LEAQ         (R8)(R8*4), R10
-	MOVQ         args_N+0(DI), AX
-	CMPQ         AX, $+7
+	MOVQ         args_M+0(DI), DX
+	CMPQ         args_N+0(DI), $+7
 	JGT          width8_1
 	JEQ          width7_1
-	CMPQ         AX, $+5
+	CMPQ         args_N+0(DI), $+5
 	JGT          width6_1
 	JEQ          width5_1
-	CMPQ         AX, $+3
+	CMPQ         args_N+0(DI), $+3
 	JGT          width4_1
 	JEQ          width3_1
-	CMPQ         AX, $+1
+	CMPQ         args_N+0(DI), $+1
 	JGT          width2_1
+	TESTQ        DX, DX
+	JLE          skip_1
 
-panel_1:
+loop_1:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_1
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
-	JMP    end_2
+	JMP    end_1
 
 else_1:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
 
-end_2:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_1
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_1:
+end_1:
 	MOVQ    args_Scales+0(DI), AX
 	VMOVUPS (AX)(R13*1), Z28
 	VMOVUPS 64(AX)(R13*1), Z29
@@ -31869,11 +37141,9 @@ skip_1:
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_2
 	PCALIGN $0x20
 
-two_1:
+term_1:
 	VPMOVSXBW     (AX), Z24
 	VPSLLW        $0x07, Z24, Z24
 	VPADDW        Z30, Z24, Z25
@@ -31892,108 +37162,48 @@ two_1:
 	VFMADD231PS   Z25, Z26, Z1
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_1
+	DECQ          CX
+	JNZ           term_1
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_1
 
-skip_2:
-	ADDQ          $+2, CX
-	JZ            skip_3
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_3:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_1
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_1:
 	VZEROUPPER
 	RET
 
 width2_1:
-panel_2:
+	TESTQ DX, DX
+	JLE   skip_2
+
+loop_2:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_2
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
-	JMP    end_4
+	JMP    end_2
 
 else_2:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
 
-end_4:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_4
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_4:
+end_2:
 	MOVQ    args_Scales+0(DI), AX
 	VMOVUPS (AX)(R13*1), Z28
 	VMOVUPS 64(AX)(R13*1), Z29
@@ -32001,11 +37211,9 @@ skip_4:
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_5
 	PCALIGN $0x20
 
-two_2:
+term_2:
 	VPMOVSXBW     (AX), Z24
 	VPSLLW        $0x07, Z24, Z24
 	VPADDW        Z30, Z24, Z25
@@ -32027,78 +37235,31 @@ two_2:
 	VFMADD231PS   Z25, Z26, Z3
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_2
+	DECQ          CX
+	JNZ           term_2
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_2
 
-skip_5:
-	ADDQ          $+2, CX
-	JZ            skip_6
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_6:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_2
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_2:
 	VZEROUPPER
 	RET
 
 width3_1:
-panel_3:
+	TESTQ DX, DX
+	JLE   skip_3
+
+loop_3:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_3
 	VPXORD Z0, Z0, Z0
@@ -32107,47 +37268,23 @@ panel_3:
 	VPXORD Z3, Z3, Z3
 	VPXORD Z4, Z4, Z4
 	VPXORD Z5, Z5, Z5
-	JMP    end_6
+	JMP    end_3
 
 else_3:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
 
-end_6:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_7
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_7:
+end_3:
 	MOVQ    args_Scales+0(DI), AX
 	VMOVUPS (AX)(R13*1), Z28
 	VMOVUPS 64(AX)(R13*1), Z29
@@ -32155,11 +37292,9 @@ skip_7:
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_8
 	PCALIGN $0x20
 
-two_3:
+term_3:
 	VPMOVSXBW     (AX), Z24
 	VPSLLW        $0x07, Z24, Z24
 	VPADDW        Z30, Z24, Z25
@@ -32184,87 +37319,34 @@ two_3:
 	VFMADD231PS   Z25, Z26, Z5
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_3
+	DECQ          CX
+	JNZ           term_3
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z4, (AX)
+	VMOVUPS       Z5, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_3
 
-skip_8:
-	ADDQ          $+2, CX
-	JZ            skip_9
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_9:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_3
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_3:
 	VZEROUPPER
 	RET
 
 width4_1:
-panel_4:
+	TESTQ DX, DX
+	JLE   skip_4
+
+loop_4:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_4
 	VPXORD Z0, Z0, Z0
@@ -32275,55 +37357,26 @@ panel_4:
 	VPXORD Z5, Z5, Z5
 	VPXORD Z6, Z6, Z6
 	VPXORD Z7, Z7, Z7
-	JMP    end_8
+	JMP    end_4
 
 else_4:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
 
-end_8:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_10
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_10:
+end_4:
 	MOVQ    args_Scales+0(DI), AX
 	VMOVUPS (AX)(R13*1), Z28
 	VMOVUPS 64(AX)(R13*1), Z29
@@ -32331,11 +37384,9 @@ skip_10:
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_11
 	PCALIGN $0x20
 
-two_4:
+term_4:
 	VPMOVSXBW     (AX), Z24
 	VPSLLW        $0x07, Z24, Z24
 	VPADDW        Z30, Z24, Z25
@@ -32363,96 +37414,37 @@ two_4:
 	VFMADD231PS   Z25, Z26, Z7
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_4
+	DECQ          CX
+	JNZ           term_4
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z4, (AX)
+	VMOVUPS       Z5, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z6, (AX)
+	VMOVUPS       Z7, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_4
 
-skip_11:
-	ADDQ          $+2, CX
-	JZ            skip_12
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_12:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_4
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_4:
 	VZEROUPPER
 	RET
 
 width5_1:
-panel_5:
+	TESTQ DX, DX
+	JLE   skip_5
+
+loop_5:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_5
 	VPXORD Z0, Z0, Z0
@@ -32465,63 +37457,29 @@ panel_5:
 	VPXORD Z7, Z7, Z7
 	VPXORD Z8, Z8, Z8
 	VPXORD Z9, Z9, Z9
-	JMP    end_10
+	JMP    end_5
 
 else_5:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	ADDQ    CX, AX
 
-end_10:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_13
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_13:
+end_5:
 	MOVQ    args_Scales+0(DI), AX
 	VMOVUPS (AX)(R13*1), Z28
 	VMOVUPS 64(AX)(R13*1), Z29
@@ -32529,11 +37487,9 @@ skip_13:
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_14
 	PCALIGN $0x20
 
-two_5:
+term_5:
 	VPMOVSXBW     (AX), Z24
 	VPSLLW        $0x07, Z24, Z24
 	VPADDW        Z30, Z24, Z25
@@ -32564,105 +37520,40 @@ two_5:
 	VFMADD231PS   Z25, Z26, Z9
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_5
+	DECQ          CX
+	JNZ           term_5
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z4, (AX)
+	VMOVUPS       Z5, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z6, (AX)
+	VMOVUPS       Z7, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z8, (AX)
+	VMOVUPS       Z9, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_5
 
-skip_14:
-	ADDQ          $+2, CX
-	JZ            skip_15
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_15:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_5
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_5:
 	VZEROUPPER
 	RET
 
 width6_1:
-panel_6:
+	TESTQ DX, DX
+	JLE   skip_6
+
+loop_6:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_6
 	VPXORD Z0, Z0, Z0
@@ -32677,71 +37568,32 @@ panel_6:
 	VPXORD Z9, Z9, Z9
 	VPXORD Z10, Z10, Z10
 	VPXORD Z11, Z11, Z11
-	JMP    end_12
+	JMP    end_6
 
 else_6:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z10
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z11
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z10
+	VMOVUPS 64(AX), Z11
+	ADDQ    CX, AX
 
-end_12:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_16
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_16:
+end_6:
 	MOVQ    args_Scales+0(DI), AX
 	VMOVUPS (AX)(R13*1), Z28
 	VMOVUPS 64(AX)(R13*1), Z29
@@ -32749,11 +37601,9 @@ skip_16:
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_17
 	PCALIGN $0x20
 
-two_6:
+term_6:
 	VPMOVSXBW     (AX), Z24
 	VPSLLW        $0x07, Z24, Z24
 	VPADDW        Z30, Z24, Z25
@@ -32787,114 +37637,43 @@ two_6:
 	VFMADD231PS   Z25, Z26, Z11
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	VBROADCASTSS  (BX)(R10*1), Z26
-	VFMADD231PS   Z24, Z26, Z10
-	VFMADD231PS   Z25, Z26, Z11
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_6
+	DECQ          CX
+	JNZ           term_6
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z4, (AX)
+	VMOVUPS       Z5, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z6, (AX)
+	VMOVUPS       Z7, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z8, (AX)
+	VMOVUPS       Z9, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z10, (AX)
+	VMOVUPS       Z11, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_6
 
-skip_17:
-	ADDQ          $+2, CX
-	JZ            skip_18
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	VBROADCASTSS  (BX)(R10*1), Z26
-	VFMADD231PS   Z24, Z26, Z10
-	VFMADD231PS   Z25, Z26, Z11
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_18:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z10, K1, (AX)
-	VMOVUPS Z11, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_6
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_6:
 	VZEROUPPER
 	RET
 
 width7_1:
-panel_7:
+	TESTQ DX, DX
+	JLE   skip_7
+
+loop_7:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_7
 	VPXORD Z0, Z0, Z0
@@ -32911,79 +37690,35 @@ panel_7:
 	VPXORD Z11, Z11, Z11
 	VPXORD Z12, Z12, Z12
 	VPXORD Z13, Z13, Z13
-	JMP    end_14
+	JMP    end_7
 
 else_7:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z10
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z11
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z12
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z13
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z10
+	VMOVUPS 64(AX), Z11
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	ADDQ    CX, AX
 
-end_14:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_19
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_19:
+end_7:
 	MOVQ    args_Scales+0(DI), AX
 	VMOVUPS (AX)(R13*1), Z28
 	VMOVUPS 64(AX)(R13*1), Z29
@@ -32991,11 +37726,9 @@ skip_19:
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_20
 	PCALIGN $0x20
 
-two_7:
+term_7:
 	VPMOVSXBW     (AX), Z24
 	VPSLLW        $0x07, Z24, Z24
 	VPADDW        Z30, Z24, Z25
@@ -33032,123 +37765,46 @@ two_7:
 	VFMADD231PS   Z25, Z26, Z13
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	VBROADCASTSS  (BX)(R10*1), Z26
-	VFMADD231PS   Z24, Z26, Z10
-	VFMADD231PS   Z25, Z26, Z11
-	VBROADCASTSS  (R15), Z26
-	VFMADD231PS   Z24, Z26, Z12
-	VFMADD231PS   Z25, Z26, Z13
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_7
+	DECQ          CX
+	JNZ           term_7
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z4, (AX)
+	VMOVUPS       Z5, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z6, (AX)
+	VMOVUPS       Z7, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z8, (AX)
+	VMOVUPS       Z9, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z10, (AX)
+	VMOVUPS       Z11, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z12, (AX)
+	VMOVUPS       Z13, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_7
 
-skip_20:
-	ADDQ          $+2, CX
-	JZ            skip_21
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	VBROADCASTSS  (BX)(R10*1), Z26
-	VFMADD231PS   Z24, Z26, Z10
-	VFMADD231PS   Z25, Z26, Z11
-	VBROADCASTSS  (R15), Z26
-	VFMADD231PS   Z24, Z26, Z12
-	VFMADD231PS   Z25, Z26, Z13
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_21:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z10, K1, (AX)
-	VMOVUPS Z11, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z12, K1, (AX)
-	VMOVUPS Z13, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_7
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_7:
 	VZEROUPPER
 	RET
 
 width8_1:
-panel_8:
+	TESTQ DX, DX
+	JLE   skip_8
+
+loop_8:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_8
 	VPXORD Z0, Z0, Z0
@@ -33167,87 +37823,38 @@ panel_8:
 	VPXORD Z13, Z13, Z13
 	VPXORD Z14, Z14, Z14
 	VPXORD Z15, Z15, Z15
-	JMP    end_16
+	JMP    end_8
 
 else_8:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z10
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z11
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z12
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z13
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z14
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z15
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z10
+	VMOVUPS 64(AX), Z11
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z14
+	VMOVUPS 64(AX), Z15
+	ADDQ    CX, AX
 
-end_16:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_22
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_22:
+end_8:
 	MOVQ    args_Scales+0(DI), AX
 	VMOVUPS (AX)(R13*1), Z28
 	VMOVUPS 64(AX)(R13*1), Z29
@@ -33255,11 +37862,9 @@ skip_22:
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_23
 	PCALIGN $0x20
 
-two_8:
+term_8:
 	VPMOVSXBW     (AX), Z24
 	VPSLLW        $0x07, Z24, Z24
 	VPADDW        Z30, Z24, Z25
@@ -33299,127 +37904,41 @@ two_8:
 	VFMADD231PS   Z25, Z26, Z15
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	VBROADCASTSS  (BX)(R10*1), Z26
-	VFMADD231PS   Z24, Z26, Z10
-	VFMADD231PS   Z25, Z26, Z11
-	VBROADCASTSS  (R15), Z26
-	VFMADD231PS   Z24, Z26, Z12
-	VFMADD231PS   Z25, Z26, Z13
-	VBROADCASTSS  (R15)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z14
-	VFMADD231PS   Z25, Z26, Z15
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_8
+	DECQ          CX
+	JNZ           term_8
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z4, (AX)
+	VMOVUPS       Z5, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z6, (AX)
+	VMOVUPS       Z7, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z8, (AX)
+	VMOVUPS       Z9, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z10, (AX)
+	VMOVUPS       Z11, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z12, (AX)
+	VMOVUPS       Z13, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z14, (AX)
+	VMOVUPS       Z15, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_8
 
-skip_23:
-	ADDQ          $+2, CX
-	JZ            skip_24
-	VPMOVSXBW     (AX), Z24
-	VPSLLW        $0x07, Z24, Z24
-	VPADDW        Z30, Z24, Z25
-	VPTERNLOGD    $0x78, Z31, Z25, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z27, Z24, Z24
-	VMULPS        Z27, Z25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	VBROADCASTSS  (BX)(R10*1), Z26
-	VFMADD231PS   Z24, Z26, Z10
-	VFMADD231PS   Z25, Z26, Z11
-	VBROADCASTSS  (R15), Z26
-	VFMADD231PS   Z24, Z26, Z12
-	VFMADD231PS   Z25, Z26, Z13
-	VBROADCASTSS  (R15)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z14
-	VFMADD231PS   Z25, Z26, Z15
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_24:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z10, K1, (AX)
-	VMOVUPS Z11, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z12, K1, (AX)
-	VMOVUPS Z13, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z14, K1, (AX)
-	VMOVUPS Z15, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_8
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_8:
 	VZEROUPPER
 	RET
 
@@ -33429,69 +37948,51 @@ TEXT ·avx512AxpyE5M2(SB), NOSPLIT, $0-8
 	VPBROADCASTD ·constants+vectorConstants_rescaleE4M3+0(SB), Z27
 	VPBROADCASTD ·constants+vectorConstants_words128+0(SB), Z30
 	VPBROADCASTD ·constants+vectorConstants_carriedE4M3+0(SB), Z31
-	KXNORD       K1, K1, K1
-	KXNORD       K2, K2, K2
 	MOVQ         args_A+0(DI), SI
 	MOVQ         args_AStep+0(DI), R11
 	MOVQ         args_BStep+0(DI), R12
-	MOVQ         args_FetchB+cursor_At+0(DI), R14
-	MOVQ         args_FetchA+cursor_At+0(DI), DX
 	XORQ         R13, R13
 	MOVQ         args_BCol+0(DI), R8
 	LEAQ         (R8)(R8*2), R9
 	LEAQ         (R8)(R8*4), R10
-	MOVQ         args_N+0(DI), AX
-	CMPQ         AX, $+7
+	MOVQ         args_M+0(DI), DX
+	CMPQ         args_N+0(DI), $+7
 	JGT          width8_1
 	JEQ          width7_1
-	CMPQ         AX, $+5
+	CMPQ         args_N+0(DI), $+5
 	JGT          width6_1
 	JEQ          width5_1
-	CMPQ         AX, $+3
+	CMPQ         args_N+0(DI), $+3
 	JGT          width4_1
 	JEQ          width3_1
-	CMPQ         AX, $+1
+	CMPQ         args_N+0(DI), $+1
 	JGT          width2_1
+	TESTQ        DX, DX
+	JLE          skip_1
 
-panel_1:
+loop_1:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_1
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
-	JMP    end_2
+	JMP    end_1
 
 else_1:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
 
-end_2:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_1
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_1:
+end_1:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_2
 	PCALIGN $0x20
 
-two_1:
+term_1:
 	VPMOVZXBW     (AX), Z24
 	VPSLLW        $0x08, Z24, Z24
 	VEXTRACTI64X4 $0x01, Z24, Y25
@@ -33504,105 +38005,55 @@ two_1:
 	VFMADD231PS   Z25, Z26, Z1
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_1
+	DECQ          CX
+	JNZ           term_1
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_1
 
-skip_2:
-	ADDQ          $+2, CX
-	JZ            skip_3
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_3:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_1
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_1:
 	VZEROUPPER
 	RET
 
 width2_1:
-panel_2:
+	TESTQ DX, DX
+	JLE   skip_2
+
+loop_2:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_2
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
-	JMP    end_4
+	JMP    end_2
 
 else_2:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
 
-end_4:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_4
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_4:
+end_2:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_5
 	PCALIGN $0x20
 
-two_2:
+term_2:
 	VPMOVZXBW     (AX), Z24
 	VPSLLW        $0x08, Z24, Z24
 	VEXTRACTI64X4 $0x01, Z24, Y25
@@ -33618,66 +38069,31 @@ two_2:
 	VFMADD231PS   Z25, Z26, Z3
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_2
+	DECQ          CX
+	JNZ           term_2
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_2
 
-skip_5:
-	ADDQ          $+2, CX
-	JZ            skip_6
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_6:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_2
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_2:
 	VZEROUPPER
 	RET
 
 width3_1:
-panel_3:
+	TESTQ DX, DX
+	JLE   skip_3
+
+loop_3:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_3
 	VPXORD Z0, Z0, Z0
@@ -33686,56 +38102,30 @@ panel_3:
 	VPXORD Z3, Z3, Z3
 	VPXORD Z4, Z4, Z4
 	VPXORD Z5, Z5, Z5
-	JMP    end_6
+	JMP    end_3
 
 else_3:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
 
-end_6:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_7
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_7:
+end_3:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_8
 	PCALIGN $0x20
 
-two_3:
+term_3:
 	VPMOVZXBW     (AX), Z24
 	VPSLLW        $0x08, Z24, Z24
 	VEXTRACTI64X4 $0x01, Z24, Y25
@@ -33754,75 +38144,34 @@ two_3:
 	VFMADD231PS   Z25, Z26, Z5
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_3
+	DECQ          CX
+	JNZ           term_3
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z4, (AX)
+	VMOVUPS       Z5, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_3
 
-skip_8:
-	ADDQ          $+2, CX
-	JZ            skip_9
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_9:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_3
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_3:
 	VZEROUPPER
 	RET
 
 width4_1:
-panel_4:
+	TESTQ DX, DX
+	JLE   skip_4
+
+loop_4:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_4
 	VPXORD Z0, Z0, Z0
@@ -33833,64 +38182,33 @@ panel_4:
 	VPXORD Z5, Z5, Z5
 	VPXORD Z6, Z6, Z6
 	VPXORD Z7, Z7, Z7
-	JMP    end_8
+	JMP    end_4
 
 else_4:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
 
-end_8:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_10
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_10:
+end_4:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_11
 	PCALIGN $0x20
 
-two_4:
+term_4:
 	VPMOVZXBW     (AX), Z24
 	VPSLLW        $0x08, Z24, Z24
 	VEXTRACTI64X4 $0x01, Z24, Y25
@@ -33912,84 +38230,37 @@ two_4:
 	VFMADD231PS   Z25, Z26, Z7
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_4
+	DECQ          CX
+	JNZ           term_4
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z4, (AX)
+	VMOVUPS       Z5, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z6, (AX)
+	VMOVUPS       Z7, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_4
 
-skip_11:
-	ADDQ          $+2, CX
-	JZ            skip_12
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_12:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_4
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_4:
 	VZEROUPPER
 	RET
 
 width5_1:
-panel_5:
+	TESTQ DX, DX
+	JLE   skip_5
+
+loop_5:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_5
 	VPXORD Z0, Z0, Z0
@@ -34002,72 +38273,36 @@ panel_5:
 	VPXORD Z7, Z7, Z7
 	VPXORD Z8, Z8, Z8
 	VPXORD Z9, Z9, Z9
-	JMP    end_10
+	JMP    end_5
 
 else_5:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	ADDQ    CX, AX
 
-end_10:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_13
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_13:
+end_5:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_14
 	PCALIGN $0x20
 
-two_5:
+term_5:
 	VPMOVZXBW     (AX), Z24
 	VPSLLW        $0x08, Z24, Z24
 	VEXTRACTI64X4 $0x01, Z24, Y25
@@ -34092,93 +38327,40 @@ two_5:
 	VFMADD231PS   Z25, Z26, Z9
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_5
+	DECQ          CX
+	JNZ           term_5
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z4, (AX)
+	VMOVUPS       Z5, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z6, (AX)
+	VMOVUPS       Z7, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z8, (AX)
+	VMOVUPS       Z9, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_5
 
-skip_14:
-	ADDQ          $+2, CX
-	JZ            skip_15
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_15:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_5
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_5:
 	VZEROUPPER
 	RET
 
 width6_1:
-panel_6:
+	TESTQ DX, DX
+	JLE   skip_6
+
+loop_6:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_6
 	VPXORD Z0, Z0, Z0
@@ -34193,80 +38375,39 @@ panel_6:
 	VPXORD Z9, Z9, Z9
 	VPXORD Z10, Z10, Z10
 	VPXORD Z11, Z11, Z11
-	JMP    end_12
+	JMP    end_6
 
 else_6:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z10
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z11
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z10
+	VMOVUPS 64(AX), Z11
+	ADDQ    CX, AX
 
-end_12:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_16
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_16:
+end_6:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_17
 	PCALIGN $0x20
 
-two_6:
+term_6:
 	VPMOVZXBW     (AX), Z24
 	VPSLLW        $0x08, Z24, Z24
 	VEXTRACTI64X4 $0x01, Z24, Y25
@@ -34294,102 +38435,43 @@ two_6:
 	VFMADD231PS   Z25, Z26, Z11
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	VBROADCASTSS  (BX)(R10*1), Z26
-	VFMADD231PS   Z24, Z26, Z10
-	VFMADD231PS   Z25, Z26, Z11
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_6
+	DECQ          CX
+	JNZ           term_6
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z4, (AX)
+	VMOVUPS       Z5, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z6, (AX)
+	VMOVUPS       Z7, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z8, (AX)
+	VMOVUPS       Z9, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z10, (AX)
+	VMOVUPS       Z11, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_6
 
-skip_17:
-	ADDQ          $+2, CX
-	JZ            skip_18
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	VBROADCASTSS  (BX)(R10*1), Z26
-	VFMADD231PS   Z24, Z26, Z10
-	VFMADD231PS   Z25, Z26, Z11
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_18:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z10, K1, (AX)
-	VMOVUPS Z11, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_6
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_6:
 	VZEROUPPER
 	RET
 
 width7_1:
-panel_7:
+	TESTQ DX, DX
+	JLE   skip_7
+
+loop_7:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_7
 	VPXORD Z0, Z0, Z0
@@ -34406,88 +38488,42 @@ panel_7:
 	VPXORD Z11, Z11, Z11
 	VPXORD Z12, Z12, Z12
 	VPXORD Z13, Z13, Z13
-	JMP    end_14
+	JMP    end_7
 
 else_7:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z10
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z11
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z12
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z13
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z10
+	VMOVUPS 64(AX), Z11
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	ADDQ    CX, AX
 
-end_14:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_19
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_19:
+end_7:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_20
 	PCALIGN $0x20
 
-two_7:
+term_7:
 	VPMOVZXBW     (AX), Z24
 	VPSLLW        $0x08, Z24, Z24
 	VEXTRACTI64X4 $0x01, Z24, Y25
@@ -34518,111 +38554,46 @@ two_7:
 	VFMADD231PS   Z25, Z26, Z13
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	VBROADCASTSS  (BX)(R10*1), Z26
-	VFMADD231PS   Z24, Z26, Z10
-	VFMADD231PS   Z25, Z26, Z11
-	VBROADCASTSS  (R15), Z26
-	VFMADD231PS   Z24, Z26, Z12
-	VFMADD231PS   Z25, Z26, Z13
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_7
+	DECQ          CX
+	JNZ           term_7
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z4, (AX)
+	VMOVUPS       Z5, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z6, (AX)
+	VMOVUPS       Z7, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z8, (AX)
+	VMOVUPS       Z9, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z10, (AX)
+	VMOVUPS       Z11, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z12, (AX)
+	VMOVUPS       Z13, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_7
 
-skip_20:
-	ADDQ          $+2, CX
-	JZ            skip_21
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	VBROADCASTSS  (BX)(R10*1), Z26
-	VFMADD231PS   Z24, Z26, Z10
-	VFMADD231PS   Z25, Z26, Z11
-	VBROADCASTSS  (R15), Z26
-	VFMADD231PS   Z24, Z26, Z12
-	VFMADD231PS   Z25, Z26, Z13
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_21:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z10, K1, (AX)
-	VMOVUPS Z11, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z12, K1, (AX)
-	VMOVUPS Z13, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_7
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_7:
 	VZEROUPPER
 	RET
 
 width8_1:
-panel_8:
+	TESTQ DX, DX
+	JLE   skip_8
+
+loop_8:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_8
 	VPXORD Z0, Z0, Z0
@@ -34641,96 +38612,45 @@ panel_8:
 	VPXORD Z13, Z13, Z13
 	VPXORD Z14, Z14, Z14
 	VPXORD Z15, Z15, Z15
-	JMP    end_16
+	JMP    end_8
 
 else_8:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z10
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z11
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z12
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z13
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z14
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z15
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z10
+	VMOVUPS 64(AX), Z11
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z14
+	VMOVUPS 64(AX), Z15
+	ADDQ    CX, AX
 
-end_16:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_22
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_22:
+end_8:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_23
 	PCALIGN $0x20
 
-two_8:
+term_8:
 	VPMOVZXBW     (AX), Z24
 	VPSLLW        $0x08, Z24, Z24
 	VEXTRACTI64X4 $0x01, Z24, Y25
@@ -34764,115 +38684,41 @@ two_8:
 	VFMADD231PS   Z25, Z26, Z15
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	VBROADCASTSS  (BX)(R10*1), Z26
-	VFMADD231PS   Z24, Z26, Z10
-	VFMADD231PS   Z25, Z26, Z11
-	VBROADCASTSS  (R15), Z26
-	VFMADD231PS   Z24, Z26, Z12
-	VFMADD231PS   Z25, Z26, Z13
-	VBROADCASTSS  (R15)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z14
-	VFMADD231PS   Z25, Z26, Z15
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_8
+	DECQ          CX
+	JNZ           term_8
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z4, (AX)
+	VMOVUPS       Z5, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z6, (AX)
+	VMOVUPS       Z7, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z8, (AX)
+	VMOVUPS       Z9, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z10, (AX)
+	VMOVUPS       Z11, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z12, (AX)
+	VMOVUPS       Z13, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z14, (AX)
+	VMOVUPS       Z15, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_8
 
-skip_23:
-	ADDQ          $+2, CX
-	JZ            skip_24
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	VBROADCASTSS  (BX)(R10*1), Z26
-	VFMADD231PS   Z24, Z26, Z10
-	VFMADD231PS   Z25, Z26, Z11
-	VBROADCASTSS  (R15), Z26
-	VFMADD231PS   Z24, Z26, Z12
-	VFMADD231PS   Z25, Z26, Z13
-	VBROADCASTSS  (R15)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z14
-	VFMADD231PS   Z25, Z26, Z15
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_24:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z10, K1, (AX)
-	VMOVUPS Z11, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z12, K1, (AX)
-	VMOVUPS Z13, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z14, K1, (AX)
-	VMOVUPS Z15, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_8
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_8:
 	VZEROUPPER
 	RET
 
@@ -34882,60 +38728,44 @@ TEXT ·avx512AxpyScaledE5M2(SB), NOSPLIT, $0-8
 	VPBROADCASTD ·constants+vectorConstants_rescaleE4M3+0(SB), Z27
 	VPBROADCASTD ·constants+vectorConstants_words128+0(SB), Z30
 	VPBROADCASTD ·constants+vectorConstants_carriedE4M3+0(SB), Z31
-	KXNORD       K1, K1, K1
-	KXNORD       K2, K2, K2
 	MOVQ         args_A+0(DI), SI
 	MOVQ         args_AStep+0(DI), R11
 	MOVQ         args_BStep+0(DI), R12
-	MOVQ         args_FetchB+cursor_At+0(DI), R14
-	MOVQ         args_FetchA+cursor_At+0(DI), DX
 	XORQ         R13, R13
 	MOVQ         args_BCol+0(DI), R8
 	LEAQ         (R8)(R8*2), R9
 	LEAQ         (R8)(R8*4), R10
-	MOVQ         args_N+0(DI), AX
-	CMPQ         AX, $+7
+	MOVQ         args_M+0(DI), DX
+	CMPQ         args_N+0(DI), $+7
 	JGT          width8_1
 	JEQ          width7_1
-	CMPQ         AX, $+5
+	CMPQ         args_N+0(DI), $+5
 	JGT          width6_1
 	JEQ          width5_1
-	CMPQ         AX, $+3
+	CMPQ         args_N+0(DI), $+3
 	JGT          width4_1
 	JEQ          width3_1
-	CMPQ         AX, $+1
+	CMPQ         args_N+0(DI), $+1
 	JGT          width2_1
+	TESTQ        DX, DX
+	JLE          skip_1
 
-panel_1:
+loop_1:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_1
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
-	JMP    end_2
+	JMP    end_1
 
 else_1:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
 
-end_2:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_1
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_1:
+end_1:
 	MOVQ    args_Scales+0(DI), AX
 	VMOVUPS (AX)(R13*1), Z28
 	VMOVUPS 64(AX)(R13*1), Z29
@@ -34943,11 +38773,9 @@ skip_1:
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_2
 	PCALIGN $0x20
 
-two_1:
+term_1:
 	VPMOVZXBW     (AX), Z24
 	VPSLLW        $0x08, Z24, Z24
 	VEXTRACTI64X4 $0x01, Z24, Y25
@@ -34962,100 +38790,48 @@ two_1:
 	VFMADD231PS   Z25, Z26, Z1
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_1
+	DECQ          CX
+	JNZ           term_1
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_1
 
-skip_2:
-	ADDQ          $+2, CX
-	JZ            skip_3
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_3:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_1
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_1:
 	VZEROUPPER
 	RET
 
 width2_1:
-panel_2:
+	TESTQ DX, DX
+	JLE   skip_2
+
+loop_2:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_2
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
-	JMP    end_4
+	JMP    end_2
 
 else_2:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
 
-end_4:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_4
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_4:
+end_2:
 	MOVQ    args_Scales+0(DI), AX
 	VMOVUPS (AX)(R13*1), Z28
 	VMOVUPS 64(AX)(R13*1), Z29
@@ -35063,11 +38839,9 @@ skip_4:
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_5
 	PCALIGN $0x20
 
-two_2:
+term_2:
 	VPMOVZXBW     (AX), Z24
 	VPSLLW        $0x08, Z24, Z24
 	VEXTRACTI64X4 $0x01, Z24, Y25
@@ -35085,70 +38859,31 @@ two_2:
 	VFMADD231PS   Z25, Z26, Z3
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_2
+	DECQ          CX
+	JNZ           term_2
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_2
 
-skip_5:
-	ADDQ          $+2, CX
-	JZ            skip_6
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_6:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_2
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_2:
 	VZEROUPPER
 	RET
 
 width3_1:
-panel_3:
+	TESTQ DX, DX
+	JLE   skip_3
+
+loop_3:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_3
 	VPXORD Z0, Z0, Z0
@@ -35157,47 +38892,23 @@ panel_3:
 	VPXORD Z3, Z3, Z3
 	VPXORD Z4, Z4, Z4
 	VPXORD Z5, Z5, Z5
-	JMP    end_6
+	JMP    end_3
 
 else_3:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
 
-end_6:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_7
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_7:
+end_3:
 	MOVQ    args_Scales+0(DI), AX
 	VMOVUPS (AX)(R13*1), Z28
 	VMOVUPS 64(AX)(R13*1), Z29
@@ -35205,11 +38916,9 @@ skip_7:
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_8
 	PCALIGN $0x20
 
-two_3:
+term_3:
 	VPMOVZXBW     (AX), Z24
 	VPSLLW        $0x08, Z24, Z24
 	VEXTRACTI64X4 $0x01, Z24, Y25
@@ -35230,79 +38939,34 @@ two_3:
 	VFMADD231PS   Z25, Z26, Z5
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_3
+	DECQ          CX
+	JNZ           term_3
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z4, (AX)
+	VMOVUPS       Z5, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_3
 
-skip_8:
-	ADDQ          $+2, CX
-	JZ            skip_9
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_9:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_3
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_3:
 	VZEROUPPER
 	RET
 
 width4_1:
-panel_4:
+	TESTQ DX, DX
+	JLE   skip_4
+
+loop_4:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_4
 	VPXORD Z0, Z0, Z0
@@ -35313,55 +38977,26 @@ panel_4:
 	VPXORD Z5, Z5, Z5
 	VPXORD Z6, Z6, Z6
 	VPXORD Z7, Z7, Z7
-	JMP    end_8
+	JMP    end_4
 
 else_4:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
 
-end_8:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_10
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_10:
+end_4:
 	MOVQ    args_Scales+0(DI), AX
 	VMOVUPS (AX)(R13*1), Z28
 	VMOVUPS 64(AX)(R13*1), Z29
@@ -35369,11 +39004,9 @@ skip_10:
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_11
 	PCALIGN $0x20
 
-two_4:
+term_4:
 	VPMOVZXBW     (AX), Z24
 	VPSLLW        $0x08, Z24, Z24
 	VEXTRACTI64X4 $0x01, Z24, Y25
@@ -35397,88 +39030,37 @@ two_4:
 	VFMADD231PS   Z25, Z26, Z7
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_4
+	DECQ          CX
+	JNZ           term_4
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z4, (AX)
+	VMOVUPS       Z5, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z6, (AX)
+	VMOVUPS       Z7, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_4
 
-skip_11:
-	ADDQ          $+2, CX
-	JZ            skip_12
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_12:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_4
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_4:
 	VZEROUPPER
 	RET
 
 width5_1:
-panel_5:
+	TESTQ DX, DX
+	JLE   skip_5
+
+loop_5:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_5
 	VPXORD Z0, Z0, Z0
@@ -35491,63 +39073,29 @@ panel_5:
 	VPXORD Z7, Z7, Z7
 	VPXORD Z8, Z8, Z8
 	VPXORD Z9, Z9, Z9
-	JMP    end_10
+	JMP    end_5
 
 else_5:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	ADDQ    CX, AX
 
-end_10:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_13
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_13:
+end_5:
 	MOVQ    args_Scales+0(DI), AX
 	VMOVUPS (AX)(R13*1), Z28
 	VMOVUPS 64(AX)(R13*1), Z29
@@ -35555,11 +39103,9 @@ skip_13:
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_14
 	PCALIGN $0x20
 
-two_5:
+term_5:
 	VPMOVZXBW     (AX), Z24
 	VPSLLW        $0x08, Z24, Z24
 	VEXTRACTI64X4 $0x01, Z24, Y25
@@ -35586,97 +39132,40 @@ two_5:
 	VFMADD231PS   Z25, Z26, Z9
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_5
+	DECQ          CX
+	JNZ           term_5
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z4, (AX)
+	VMOVUPS       Z5, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z6, (AX)
+	VMOVUPS       Z7, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z8, (AX)
+	VMOVUPS       Z9, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_5
 
-skip_14:
-	ADDQ          $+2, CX
-	JZ            skip_15
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_15:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_5
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_5:
 	VZEROUPPER
 	RET
 
 width6_1:
-panel_6:
+	TESTQ DX, DX
+	JLE   skip_6
+
+loop_6:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_6
 	VPXORD Z0, Z0, Z0
@@ -35691,71 +39180,32 @@ panel_6:
 	VPXORD Z9, Z9, Z9
 	VPXORD Z10, Z10, Z10
 	VPXORD Z11, Z11, Z11
-	JMP    end_12
+	JMP    end_6
 
 else_6:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z10
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z11
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z10
+	VMOVUPS 64(AX), Z11
+	ADDQ    CX, AX
 
-end_12:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_16
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_16:
+end_6:
 	MOVQ    args_Scales+0(DI), AX
 	VMOVUPS (AX)(R13*1), Z28
 	VMOVUPS 64(AX)(R13*1), Z29
@@ -35763,11 +39213,9 @@ skip_16:
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_17
 	PCALIGN $0x20
 
-two_6:
+term_6:
 	VPMOVZXBW     (AX), Z24
 	VPSLLW        $0x08, Z24, Z24
 	VEXTRACTI64X4 $0x01, Z24, Y25
@@ -35797,106 +39245,43 @@ two_6:
 	VFMADD231PS   Z25, Z26, Z11
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	VBROADCASTSS  (BX)(R10*1), Z26
-	VFMADD231PS   Z24, Z26, Z10
-	VFMADD231PS   Z25, Z26, Z11
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_6
+	DECQ          CX
+	JNZ           term_6
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z4, (AX)
+	VMOVUPS       Z5, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z6, (AX)
+	VMOVUPS       Z7, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z8, (AX)
+	VMOVUPS       Z9, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z10, (AX)
+	VMOVUPS       Z11, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_6
 
-skip_17:
-	ADDQ          $+2, CX
-	JZ            skip_18
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	VBROADCASTSS  (BX)(R10*1), Z26
-	VFMADD231PS   Z24, Z26, Z10
-	VFMADD231PS   Z25, Z26, Z11
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_18:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z10, K1, (AX)
-	VMOVUPS Z11, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_6
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_6:
 	VZEROUPPER
 	RET
 
 width7_1:
-panel_7:
+	TESTQ DX, DX
+	JLE   skip_7
+
+loop_7:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_7
 	VPXORD Z0, Z0, Z0
@@ -35913,79 +39298,35 @@ panel_7:
 	VPXORD Z11, Z11, Z11
 	VPXORD Z12, Z12, Z12
 	VPXORD Z13, Z13, Z13
-	JMP    end_14
+	JMP    end_7
 
 else_7:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z10
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z11
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z12
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z13
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z10
+	VMOVUPS 64(AX), Z11
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	ADDQ    CX, AX
 
-end_14:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_19
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_19:
+end_7:
 	MOVQ    args_Scales+0(DI), AX
 	VMOVUPS (AX)(R13*1), Z28
 	VMOVUPS 64(AX)(R13*1), Z29
@@ -35993,11 +39334,9 @@ skip_19:
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_20
 	PCALIGN $0x20
 
-two_7:
+term_7:
 	VPMOVZXBW     (AX), Z24
 	VPSLLW        $0x08, Z24, Z24
 	VEXTRACTI64X4 $0x01, Z24, Y25
@@ -36030,115 +39369,46 @@ two_7:
 	VFMADD231PS   Z25, Z26, Z13
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	VBROADCASTSS  (BX)(R10*1), Z26
-	VFMADD231PS   Z24, Z26, Z10
-	VFMADD231PS   Z25, Z26, Z11
-	VBROADCASTSS  (R15), Z26
-	VFMADD231PS   Z24, Z26, Z12
-	VFMADD231PS   Z25, Z26, Z13
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_7
+	DECQ          CX
+	JNZ           term_7
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z4, (AX)
+	VMOVUPS       Z5, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z6, (AX)
+	VMOVUPS       Z7, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z8, (AX)
+	VMOVUPS       Z9, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z10, (AX)
+	VMOVUPS       Z11, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z12, (AX)
+	VMOVUPS       Z13, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_7
 
-skip_20:
-	ADDQ          $+2, CX
-	JZ            skip_21
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	VBROADCASTSS  (BX)(R10*1), Z26
-	VFMADD231PS   Z24, Z26, Z10
-	VFMADD231PS   Z25, Z26, Z11
-	VBROADCASTSS  (R15), Z26
-	VFMADD231PS   Z24, Z26, Z12
-	VFMADD231PS   Z25, Z26, Z13
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_21:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z10, K1, (AX)
-	VMOVUPS Z11, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z12, K1, (AX)
-	VMOVUPS Z13, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_7
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_7:
 	VZEROUPPER
 	RET
 
 width8_1:
-panel_8:
+	TESTQ DX, DX
+	JLE   skip_8
+
+loop_8:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_8
 	VPXORD Z0, Z0, Z0
@@ -36157,87 +39427,38 @@ panel_8:
 	VPXORD Z13, Z13, Z13
 	VPXORD Z14, Z14, Z14
 	VPXORD Z15, Z15, Z15
-	JMP    end_16
+	JMP    end_8
 
 else_8:
-	MOVQ       args_From+0(DI), AX
-	ADDQ       R13, AX
-	MOVQ       args_FromLD+0(DI), CX
-	VMOVUPS    (AX), Z0
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z1
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z2
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z3
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z4
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z5
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z6
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z7
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z8
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z9
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z10
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z11
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z12
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z13
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
-	VMOVUPS    (AX), Z14
-	PREFETCHT1 128(AX)
-	VMOVUPS    64(AX), Z15
-	PREFETCHT1 192(AX)
-	ADDQ       CX, AX
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z0
+	VMOVUPS 64(AX), Z1
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z2
+	VMOVUPS 64(AX), Z3
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z4
+	VMOVUPS 64(AX), Z5
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z6
+	VMOVUPS 64(AX), Z7
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z8
+	VMOVUPS 64(AX), Z9
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z10
+	VMOVUPS 64(AX), Z11
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z12
+	VMOVUPS 64(AX), Z13
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z14
+	VMOVUPS 64(AX), Z15
+	ADDQ    CX, AX
 
-end_16:
-	CMPQ       args_FetchD+0(DI), $+0
-	JEQ        skip_22
-	MOVQ       R13, AX
-	IMULQ      args_FetchDPanel+0(DI), AX
-	SHRQ       $0x07, AX
-	ADDQ       args_FetchD+0(DI), AX
-	MOVQ       args_FetchDLD+0(DI), CX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-	PREFETCHT1 63(AX)
-	PREFETCHT1 127(AX)
-	ADDQ       CX, AX
-
-skip_22:
+end_8:
 	MOVQ    args_Scales+0(DI), AX
 	VMOVUPS (AX)(R13*1), Z28
 	VMOVUPS 64(AX)(R13*1), Z29
@@ -36245,11 +39466,9 @@ skip_22:
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
 	MOVQ    args_K+0(DI), CX
-	SUBQ    $+2, CX
-	JLT     skip_23
 	PCALIGN $0x20
 
-two_8:
+term_8:
 	VPMOVZXBW     (AX), Z24
 	VPSLLW        $0x08, Z24, Z24
 	VEXTRACTI64X4 $0x01, Z24, Y25
@@ -36285,118 +39504,40 @@ two_8:
 	VFMADD231PS   Z25, Z26, Z15
 	ADDQ          R12, BX
 	ADDQ          R12, R15
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	VBROADCASTSS  (BX)(R10*1), Z26
-	VFMADD231PS   Z24, Z26, Z10
-	VFMADD231PS   Z25, Z26, Z11
-	VBROADCASTSS  (R15), Z26
-	VFMADD231PS   Z24, Z26, Z12
-	VFMADD231PS   Z25, Z26, Z13
-	VBROADCASTSS  (R15)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z14
-	VFMADD231PS   Z25, Z26, Z15
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-	SUBQ          $+2, CX
-	JGE           two_8
+	DECQ          CX
+	JNZ           term_8
+	MOVQ          args_To+0(DI), AX
+	ADDQ          R13, AX
+	MOVQ          args_ToLD+0(DI), CX
+	VMOVUPS       Z0, (AX)
+	VMOVUPS       Z1, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z2, (AX)
+	VMOVUPS       Z3, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z4, (AX)
+	VMOVUPS       Z5, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z6, (AX)
+	VMOVUPS       Z7, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z8, (AX)
+	VMOVUPS       Z9, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z10, (AX)
+	VMOVUPS       Z11, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z12, (AX)
+	VMOVUPS       Z13, 64(AX)
+	ADDQ          CX, AX
+	VMOVUPS       Z14, (AX)
+	VMOVUPS       Z15, 64(AX)
+	ADDQ          CX, AX
+	ADDQ          $+32, SI
+	ADDQ          $+128, R13
+	SUBQ          $+32, DX
+	JGT           loop_8
 
-skip_23:
-	ADDQ          $+2, CX
-	JZ            skip_24
-	VPMOVZXBW     (AX), Z24
-	VPSLLW        $0x08, Z24, Z24
-	VEXTRACTI64X4 $0x01, Z24, Y25
-	VCVTPH2PS     Y24, Z24
-	VCVTPH2PS     Y25, Z25
-	VMULPS        Z28, Z24, Z24
-	VMULPS        Z29, Z25, Z25
-	PREFETCHT0    256(AX)
-	ADDQ          R11, AX
-	VBROADCASTSS  (BX), Z26
-	VFMADD231PS   Z24, Z26, Z0
-	VFMADD231PS   Z25, Z26, Z1
-	VBROADCASTSS  (BX)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z2
-	VFMADD231PS   Z25, Z26, Z3
-	VBROADCASTSS  (BX)(R8*2), Z26
-	VFMADD231PS   Z24, Z26, Z4
-	VFMADD231PS   Z25, Z26, Z5
-	VBROADCASTSS  (BX)(R9*1), Z26
-	VFMADD231PS   Z24, Z26, Z6
-	VFMADD231PS   Z25, Z26, Z7
-	VBROADCASTSS  (BX)(R8*4), Z26
-	VFMADD231PS   Z24, Z26, Z8
-	VFMADD231PS   Z25, Z26, Z9
-	VBROADCASTSS  (BX)(R10*1), Z26
-	VFMADD231PS   Z24, Z26, Z10
-	VFMADD231PS   Z25, Z26, Z11
-	VBROADCASTSS  (R15), Z26
-	VFMADD231PS   Z24, Z26, Z12
-	VFMADD231PS   Z25, Z26, Z13
-	VBROADCASTSS  (R15)(R8*1), Z26
-	VFMADD231PS   Z24, Z26, Z14
-	VFMADD231PS   Z25, Z26, Z15
-	ADDQ          R12, BX
-	ADDQ          R12, R15
-
-skip_24:
-	MOVQ    args_To+0(DI), AX
-	ADDQ    R13, AX
-	MOVQ    args_ToLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	VMOVUPS Z1, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	VMOVUPS Z3, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	VMOVUPS Z5, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VMOVUPS Z7, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, K1, (AX)
-	VMOVUPS Z9, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z10, K1, (AX)
-	VMOVUPS Z11, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z12, K1, (AX)
-	VMOVUPS Z13, K2, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z14, K1, (AX)
-	VMOVUPS Z15, K2, 64(AX)
-	ADDQ    CX, AX
-	ADDQ    args_APanel+0(DI), SI
-	ADDQ    $+128, R13
-	MOVQ    args_M+0(DI), AX
-	SHLQ    $0x02, AX
-	CMPQ    R13, AX
-	JLT     panel_8
-	MOVQ    R14, args_FetchB+cursor_At+0(DI)
-	MOVQ    DX, args_FetchA+cursor_At+0(DI)
+skip_8:
 	VZEROUPPER
 	RET

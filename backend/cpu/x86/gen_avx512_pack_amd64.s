@@ -57,20 +57,20 @@ skip_1:
 
 // func avx512PadColumns(p uintptr, bytes int) uint16
 TEXT ·avx512PadColumns(SB), NOSPLIT, $0-18
-	MOVQ       p+0(FP), DI
-	VPTERNLOGD $0xff, Z25, Z25, Z25
-	VMOVDQA64  Z25, Z26
-	MOVQ       bytes+8(FP), R8
-	MOVQ       R8, CX
-	ANDQ       $+63, CX
-	MOVQ       $+1, AX
-	SHLQ       CL, AX
-	DECQ       AX
-	KMOVQ      AX, K2
-	KXNORQ     K1, K1, K1
-	MOVQ       packArgs_From+0(DI), R9
-	MOVQ       packArgs_To+0(DI), R10
-	MOVQ       packArgs_Layers+0(DI), R11
+	MOVQ         p+0(FP), DI
+	VPBROADCASTD ·constants+vectorConstants_wordsMinus2+0(SB), Z25
+	VPXORD       Z26, Z26, Z26
+	MOVQ         bytes+8(FP), R8
+	MOVQ         R8, CX
+	ANDQ         $+63, CX
+	MOVQ         $+1, AX
+	SHLQ         CL, AX
+	DECQ         AX
+	KMOVQ        AX, K2
+	KXNORQ       K1, K1, K1
+	MOVQ         packArgs_From+0(DI), R9
+	MOVQ         packArgs_To+0(DI), R10
+	MOVQ         packArgs_Layers+0(DI), R11
 
 layer_1:
 	MOVQ R9, SI
@@ -86,9 +86,8 @@ run_1:
 vector_1:
 	VMOVDQU8.Z (AX), K1, Z0
 	VMOVDQU64  Z0, (BX)
-	VPSLLW     $0x01, Z0, Z1
-	VPADDW     Z25, Z1, Z1
-	VPMINUW    Z1, Z26, Z26
+	VPMULLW    Z0, Z25, Z1
+	VPMAXUW    Z1, Z26, Z26
 	ADDQ       $+64, AX
 	ADDQ       $+64, BX
 
@@ -99,9 +98,8 @@ more_1:
 	JZ         skip_1
 	VMOVDQU8.Z (AX), K2, Z0
 	VMOVDQU64  Z0, (BX)
-	VPSLLW     $0x01, Z0, Z1
-	VPADDW     Z25, Z1, Z1
-	VPMINUW    Z1, Z26, Z26
+	VPMULLW    Z0, Z25, Z1
+	VPMAXUW    Z1, Z26, Z26
 
 skip_1:
 	ADDQ          packArgs_FromRun+0(DI), SI
@@ -112,6 +110,7 @@ skip_1:
 	ADDQ          packArgs_ToLayer+0(DI), R10
 	DECQ          R11
 	JNZ           layer_1
+	VPTERNLOGD    $0x55, Z26, Z26, Z26
 	VEXTRACTI64X4 $0x01, Z26, Y1
 	VPMINUW       Y1, Y26, Y0
 	VEXTRACTI128  $0x01, Y0, X1
@@ -635,25 +634,25 @@ skip_1:
 
 // func minBF16(at uintptr, bytes int, count int, ld int) uint16
 TEXT ·minBF16(SB), NOSPLIT, $0-34
-	MOVQ       at+0(FP), SI
-	MOVQ       bytes+8(FP), DX
-	MOVQ       count+16(FP), CX
-	VPTERNLOGD $0xff, Z25, Z25, Z25
-	VMOVDQA64  Z25, Z26
+	MOVQ         at+0(FP), SI
+	MOVQ         bytes+8(FP), DX
+	MOVQ         count+16(FP), CX
+	VPBROADCASTD ·constants+vectorConstants_wordsMinus2+0(SB), Z25
+	VPXORD       Z26, Z26, Z26
 
 run_1:
 	XORQ AX, AX
 
 vector_1:
-	VPSLLW        $0x01, (SI)(AX*1), Z1
-	VPADDW        Z25, Z1, Z1
-	VPMINUW       Z1, Z26, Z26
+	VPMULLW       (SI)(AX*1), Z25, Z1
+	VPMAXUW       Z1, Z26, Z26
 	ADDQ          $+64, AX
 	CMPQ          AX, DX
 	JLT           vector_1
 	ADDQ          ld+24(FP), SI
 	DECQ          CX
 	JNZ           run_1
+	VPTERNLOGD    $0x55, Z26, Z26, Z26
 	VEXTRACTI64X4 $0x01, Z26, Y1
 	VPMINUW       Y1, Y26, Y0
 	VEXTRACTI128  $0x01, Y0, X1
@@ -666,24 +665,24 @@ vector_1:
 
 // func avx512InterleaveBF16(p uintptr) uint16
 TEXT ·avx512InterleaveBF16(SB), NOSPLIT, $0-10
-	MOVQ       p+0(FP), DI
-	MOVQ       $0x0703060205010400, AX
-	VMOVQ      AX, X0
-	VPMOVZXBQ  X0, Z27
-	VPTERNLOGD $0xff, Z25, Z25, Z25
-	VMOVDQA64  Z25, Z26
-	MOVQ       packArgs_Length+0(DI), CX
-	ANDQ       $+31, CX
-	MOVQ       $+1, AX
-	SHLQ       CL, AX
-	DECQ       AX
-	KMOVQ      AX, K2
-	KXNORQ     K1, K1, K1
-	MOVQ       packArgs_FromRun+0(DI), R9
-	MOVQ       packArgs_From+0(DI), R10
-	MOVQ       packArgs_To+0(DI), R11
-	MOVQ       packArgs_Count+0(DI), R12
-	LEAQ       (R9)(R9*2), R8
+	MOVQ         p+0(FP), DI
+	MOVQ         $0x0703060205010400, AX
+	VMOVQ        AX, X0
+	VPMOVZXBQ    X0, Z27
+	VPBROADCASTD ·constants+vectorConstants_wordsMinus2+0(SB), Z25
+	VPXORD       Z26, Z26, Z26
+	MOVQ         packArgs_Length+0(DI), CX
+	ANDQ         $+31, CX
+	MOVQ         $+1, AX
+	SHLQ         CL, AX
+	DECQ         AX
+	KMOVQ        AX, K2
+	KXNORQ       K1, K1, K1
+	MOVQ         packArgs_FromRun+0(DI), R9
+	MOVQ         packArgs_From+0(DI), R10
+	MOVQ         packArgs_To+0(DI), R11
+	MOVQ         packArgs_Count+0(DI), R12
+	LEAQ         (R9)(R9*2), R8
 
 group_1:
 	MOVQ R10, SI
@@ -707,12 +706,10 @@ vector_1:
 	VMOVDQU16.Z (AX)(R9*1), K1, Z1
 
 skip_1:
-	VPSLLW     $0x01, Z0, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
-	VPSLLW     $0x01, Z1, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z0, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
+	VPMULLW    Z1, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VPERMQ     Z0, Z27, Z0
 	VPERMQ     Z1, Z27, Z1
 	VPUNPCKLWD Z1, Z0, Z16
@@ -735,12 +732,10 @@ more_1:
 	VMOVDQU16.Z (AX)(R9*1), K2, Z1
 
 skip_3:
-	VPSLLW     $0x01, Z0, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
-	VPSLLW     $0x01, Z1, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z0, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
+	VPMULLW    Z1, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VPERMQ     Z0, Z27, Z0
 	VPERMQ     Z1, Z27, Z1
 	VPUNPCKLWD Z1, Z0, Z16
@@ -758,6 +753,7 @@ skip_2:
 	ADDQ          packArgs_ToRun+0(DI), R11
 	SUBQ          $+2, R12
 	JGT           group_1
+	VPTERNLOGD    $0x55, Z26, Z26, Z26
 	VEXTRACTI64X4 $0x01, Z26, Y1
 	VPMINUW       Y1, Y26, Y0
 	VEXTRACTI128  $0x01, Y0, X1
@@ -1036,6 +1032,70 @@ skip_1:
 	VZEROUPPER
 	RET
 
+// func avx512DecodeUE4M3(p uintptr, table uintptr)
+TEXT ·avx512DecodeUE4M3(SB), NOSPLIT, $0-16
+	MOVQ            p+0(FP), DI
+	MOVQ            table+8(FP), AX
+	VMOVDQU64       (AX), Z20
+	VMOVDQU64       64(AX), Z21
+	VMOVDQU64       128(AX), Z22
+	VMOVDQU64       192(AX), Z23
+	MOVL            $0x00000080, AX
+	VPBROADCASTB    AX, Z24
+	MOVL            $0xffff0000, AX
+	VPBROADCASTD    AX, Z31
+	MOVQ            $0x00000000000000ff, AX
+	KMOVQ           AX, K1
+	MOVQ            $0x000000000000ff00, AX
+	KMOVQ           AX, K2
+	MOVQ            $0x0000000000001111, AX
+	KMOVQ           AX, K4
+	MOVQ            $0x5555555555555555, AX
+	KMOVQ           AX, K3
+	VBROADCASTI64X4 ·constants+vectorConstants_laneNumbers+0(SB), Z28
+	VPSLLD          $0x02, Z28, Z28
+	MOVQ            packArgs_From+0(DI), SI
+	MOVQ            packArgs_To+0(DI), BX
+	MOVQ            packArgs_Length+0(DI), CX
+	TESTQ           CX, CX
+	JLE             skip_1
+
+loop_1:
+	VMOVDQA32   Z28, Z0
+	VMOVDQU32   (SI), Z4
+	VMOVDQU32.Z 64(SI), K4, Z5
+	VPERMI2D    Z5, Z4, K1, Z0
+	VMOVDQU32   128(SI), Z4
+	VMOVDQU32.Z 192(SI), K4, Z5
+	VPERMI2D    Z5, Z4, K2, Z0
+	VMOVDQA32   Z0, Z1
+	VMOVDQA32   Z0, Z2
+	VPERMI2B    Z21, Z20, Z1
+	VPERMI2B    Z23, Z22, Z2
+	VPSLLW      $0x08, Z2, Z3
+	VMOVDQU8    Z1, K3, Z3
+	VPSRLW      $0x08, Z1, Z1
+	VMOVDQU8    Z1, K3, Z2
+	VPSLLD      $0x10, Z3, Z0
+	VPANDD      Z31, Z3, Z3
+	VPSLLD      $0x10, Z2, Z1
+	VPANDD      Z31, Z2, Z2
+	VMOVUPS     Z0, (BX)
+	ADDQ        packArgs_ToRun+0(DI), BX
+	VMOVUPS     Z1, (BX)
+	ADDQ        packArgs_ToRun+0(DI), BX
+	VMOVUPS     Z3, (BX)
+	ADDQ        packArgs_ToRun+0(DI), BX
+	VMOVUPS     Z2, (BX)
+	ADDQ        packArgs_ToRun+0(DI), BX
+	ADDQ        $+512, SI
+	SUBQ        $+1, CX
+	JGT         loop_1
+
+skip_1:
+	VZEROUPPER
+	RET
+
 // func avx512TransposeWords(p uintptr, words int)
 TEXT ·avx512TransposeWords(SB), NOSPLIT, $0-16
 	MOVQ p+0(FP), DI
@@ -1249,18 +1309,18 @@ skip_2:
 
 // func avx512TransposeBF16(p uintptr, words int) uint16
 TEXT ·avx512TransposeBF16(SB), NOSPLIT, $0-18
-	MOVQ       p+0(FP), DI
-	MOVQ       words+8(FP), R8
-	VPTERNLOGD $0xff, Z25, Z25, Z25
-	VMOVDQA64  Z25, Z26
-	MOVQ       packArgs_From+0(DI), SI
-	MOVQ       packArgs_To+0(DI), DX
-	MOVQ       packArgs_FromRun+0(DI), R9
-	MOVQ       packArgs_ToRun+0(DI), R11
-	MOVQ       packArgs_Layers+0(DI), R12
-	MOVQ       packArgs_Count+0(DI), R14
-	SUBQ       $+16, R14
-	SUBQ       $+16, R8
+	MOVQ         p+0(FP), DI
+	MOVQ         words+8(FP), R8
+	VPBROADCASTD ·constants+vectorConstants_wordsMinus2+0(SB), Z25
+	VPXORD       Z26, Z26, Z26
+	MOVQ         packArgs_From+0(DI), SI
+	MOVQ         packArgs_To+0(DI), DX
+	MOVQ         packArgs_FromRun+0(DI), R9
+	MOVQ         packArgs_ToRun+0(DI), R11
+	MOVQ         packArgs_Layers+0(DI), R12
+	MOVQ         packArgs_Count+0(DI), R14
+	SUBQ         $+16, R14
+	SUBQ         $+16, R8
 
 layer_1:
 	XORQ R13, R13
@@ -1407,84 +1467,68 @@ square_1:
 	VMOVAPS    Z16, Z7
 	VMOVUPS    Z0, (BX)
 	ADDQ       R11, BX
-	VPSLLW     $0x01, Z0, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z0, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVUPS    Z2, (BX)
 	ADDQ       R11, BX
-	VPSLLW     $0x01, Z2, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z2, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVUPS    Z1, (BX)
 	ADDQ       R11, BX
-	VPSLLW     $0x01, Z1, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z1, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVUPS    Z3, (BX)
 	ADDQ       R11, BX
-	VPSLLW     $0x01, Z3, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z3, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVUPS    Z4, (BX)
 	ADDQ       R11, BX
-	VPSLLW     $0x01, Z4, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z4, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVUPS    Z6, (BX)
 	ADDQ       R11, BX
-	VPSLLW     $0x01, Z6, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z6, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVUPS    Z5, (BX)
 	ADDQ       R11, BX
-	VPSLLW     $0x01, Z5, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z5, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVUPS    Z7, (BX)
 	ADDQ       R11, BX
-	VPSLLW     $0x01, Z7, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z7, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVUPS    Z8, (BX)
 	ADDQ       R11, BX
-	VPSLLW     $0x01, Z8, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z8, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVUPS    Z10, (BX)
 	ADDQ       R11, BX
-	VPSLLW     $0x01, Z10, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z10, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVUPS    Z9, (BX)
 	ADDQ       R11, BX
-	VPSLLW     $0x01, Z9, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z9, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVUPS    Z11, (BX)
 	ADDQ       R11, BX
-	VPSLLW     $0x01, Z11, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z11, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVUPS    Z12, (BX)
 	ADDQ       R11, BX
-	VPSLLW     $0x01, Z12, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z12, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVUPS    Z14, (BX)
 	ADDQ       R11, BX
-	VPSLLW     $0x01, Z14, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z14, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVUPS    Z13, (BX)
 	ADDQ       R11, BX
-	VPSLLW     $0x01, Z13, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z13, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	VMOVUPS    Z15, (BX)
 	ADDQ       R11, BX
-	VPSLLW     $0x01, Z15, Z17
-	VPADDW     Z25, Z17, Z17
-	VPMINUW    Z17, Z26, Z26
+	VPMULLW    Z15, Z25, Z17
+	VPMAXUW    Z17, Z26, Z26
 	CMPQ       CX, R8
 	LEAQ       16(CX), CX
 	JGE        skip_1
@@ -1505,6 +1549,7 @@ skip_2:
 	ADDQ          packArgs_ToLayer+0(DI), DX
 	DECQ          R12
 	JNZ           layer_1
+	VPTERNLOGD    $0x55, Z26, Z26, Z26
 	VEXTRACTI64X4 $0x01, Z26, Y1
 	VPMINUW       Y1, Y26, Y0
 	VEXTRACTI128  $0x01, Y0, X1
@@ -1517,11 +1562,11 @@ skip_2:
 
 // func avx512TransposeRaggedBF16(p uintptr) uint16
 TEXT ·avx512TransposeRaggedBF16(SB), NOSPLIT, $0-10
-	MOVQ       p+0(FP), DI
-	VPTERNLOGD $0xff, Z25, Z25, Z25
-	VMOVDQA64  Z25, Z26
-	MOVQ       packArgs_FromRun+0(DI), R9
-	MOVQ       packArgs_ToRun+0(DI), R11
+	MOVQ         p+0(FP), DI
+	VPBROADCASTD ·constants+vectorConstants_wordsMinus2+0(SB), Z25
+	VPXORD       Z26, Z26, Z26
+	MOVQ         packArgs_FromRun+0(DI), R9
+	MOVQ         packArgs_ToRun+0(DI), R11
 
 layer_1:
 	MOVQ  packArgs_From+0(DI), SI
@@ -1557,9 +1602,8 @@ loop_2:
 	CMPQ        R12, $+0
 	JLE         skip_3
 	VMOVDQU16.Z (AX), K2, Z0
-	VPSLLW      $0x01, Z0, Z17
-	VPADDW      Z25, Z17, Z17
-	VPMINUW     Z17, Z26, Z26
+	VPMULLW     Z0, Z25, Z17
+	VPMAXUW     Z17, Z26, Z26
 
 skip_3:
 	ADDQ        R9, AX
@@ -1567,9 +1611,8 @@ skip_3:
 	CMPQ        R12, $+1
 	JLE         skip_4
 	VMOVDQU16.Z (AX), K2, Z1
-	VPSLLW      $0x01, Z1, Z17
-	VPADDW      Z25, Z17, Z17
-	VPMINUW     Z17, Z26, Z26
+	VPMULLW     Z1, Z25, Z17
+	VPMAXUW     Z17, Z26, Z26
 
 skip_4:
 	ADDQ        R9, AX
@@ -1577,9 +1620,8 @@ skip_4:
 	CMPQ        R12, $+2
 	JLE         skip_5
 	VMOVDQU16.Z (AX), K2, Z2
-	VPSLLW      $0x01, Z2, Z17
-	VPADDW      Z25, Z17, Z17
-	VPMINUW     Z17, Z26, Z26
+	VPMULLW     Z2, Z25, Z17
+	VPMAXUW     Z17, Z26, Z26
 
 skip_5:
 	ADDQ        R9, AX
@@ -1587,9 +1629,8 @@ skip_5:
 	CMPQ        R12, $+3
 	JLE         skip_6
 	VMOVDQU16.Z (AX), K2, Z3
-	VPSLLW      $0x01, Z3, Z17
-	VPADDW      Z25, Z17, Z17
-	VPMINUW     Z17, Z26, Z26
+	VPMULLW     Z3, Z25, Z17
+	VPMAXUW     Z17, Z26, Z26
 
 skip_6:
 	ADDQ        R9, AX
@@ -1609,9 +1650,8 @@ skip_6:
 	CMPQ        R12, $+4
 	JLE         skip_7
 	VMOVDQU16.Z (AX), K2, Z4
-	VPSLLW      $0x01, Z4, Z17
-	VPADDW      Z25, Z17, Z17
-	VPMINUW     Z17, Z26, Z26
+	VPMULLW     Z4, Z25, Z17
+	VPMAXUW     Z17, Z26, Z26
 
 skip_7:
 	ADDQ        R9, AX
@@ -1619,9 +1659,8 @@ skip_7:
 	CMPQ        R12, $+5
 	JLE         skip_8
 	VMOVDQU16.Z (AX), K2, Z5
-	VPSLLW      $0x01, Z5, Z17
-	VPADDW      Z25, Z17, Z17
-	VPMINUW     Z17, Z26, Z26
+	VPMULLW     Z5, Z25, Z17
+	VPMAXUW     Z17, Z26, Z26
 
 skip_8:
 	ADDQ        R9, AX
@@ -1629,9 +1668,8 @@ skip_8:
 	CMPQ        R12, $+6
 	JLE         skip_9
 	VMOVDQU16.Z (AX), K2, Z6
-	VPSLLW      $0x01, Z6, Z17
-	VPADDW      Z25, Z17, Z17
-	VPMINUW     Z17, Z26, Z26
+	VPMULLW     Z6, Z25, Z17
+	VPMAXUW     Z17, Z26, Z26
 
 skip_9:
 	ADDQ        R9, AX
@@ -1639,9 +1677,8 @@ skip_9:
 	CMPQ        R12, $+7
 	JLE         skip_10
 	VMOVDQU16.Z (AX), K2, Z7
-	VPSLLW      $0x01, Z7, Z17
-	VPADDW      Z25, Z17, Z17
-	VPMINUW     Z17, Z26, Z26
+	VPMULLW     Z7, Z25, Z17
+	VPMAXUW     Z17, Z26, Z26
 
 skip_10:
 	ADDQ        R9, AX
@@ -1661,9 +1698,8 @@ skip_10:
 	CMPQ        R12, $+8
 	JLE         skip_11
 	VMOVDQU16.Z (AX), K2, Z8
-	VPSLLW      $0x01, Z8, Z17
-	VPADDW      Z25, Z17, Z17
-	VPMINUW     Z17, Z26, Z26
+	VPMULLW     Z8, Z25, Z17
+	VPMAXUW     Z17, Z26, Z26
 
 skip_11:
 	ADDQ        R9, AX
@@ -1671,9 +1707,8 @@ skip_11:
 	CMPQ        R12, $+9
 	JLE         skip_12
 	VMOVDQU16.Z (AX), K2, Z9
-	VPSLLW      $0x01, Z9, Z17
-	VPADDW      Z25, Z17, Z17
-	VPMINUW     Z17, Z26, Z26
+	VPMULLW     Z9, Z25, Z17
+	VPMAXUW     Z17, Z26, Z26
 
 skip_12:
 	ADDQ        R9, AX
@@ -1681,9 +1716,8 @@ skip_12:
 	CMPQ        R12, $+10
 	JLE         skip_13
 	VMOVDQU16.Z (AX), K2, Z10
-	VPSLLW      $0x01, Z10, Z17
-	VPADDW      Z25, Z17, Z17
-	VPMINUW     Z17, Z26, Z26
+	VPMULLW     Z10, Z25, Z17
+	VPMAXUW     Z17, Z26, Z26
 
 skip_13:
 	ADDQ        R9, AX
@@ -1691,9 +1725,8 @@ skip_13:
 	CMPQ        R12, $+11
 	JLE         skip_14
 	VMOVDQU16.Z (AX), K2, Z11
-	VPSLLW      $0x01, Z11, Z17
-	VPADDW      Z25, Z17, Z17
-	VPMINUW     Z17, Z26, Z26
+	VPMULLW     Z11, Z25, Z17
+	VPMAXUW     Z17, Z26, Z26
 
 skip_14:
 	ADDQ        R9, AX
@@ -1713,9 +1746,8 @@ skip_14:
 	CMPQ        R12, $+12
 	JLE         skip_15
 	VMOVDQU16.Z (AX), K2, Z12
-	VPSLLW      $0x01, Z12, Z17
-	VPADDW      Z25, Z17, Z17
-	VPMINUW     Z17, Z26, Z26
+	VPMULLW     Z12, Z25, Z17
+	VPMAXUW     Z17, Z26, Z26
 
 skip_15:
 	ADDQ        R9, AX
@@ -1723,9 +1755,8 @@ skip_15:
 	CMPQ        R12, $+13
 	JLE         skip_16
 	VMOVDQU16.Z (AX), K2, Z13
-	VPSLLW      $0x01, Z13, Z17
-	VPADDW      Z25, Z17, Z17
-	VPMINUW     Z17, Z26, Z26
+	VPMULLW     Z13, Z25, Z17
+	VPMAXUW     Z17, Z26, Z26
 
 skip_16:
 	ADDQ        R9, AX
@@ -1733,9 +1764,8 @@ skip_16:
 	CMPQ        R12, $+14
 	JLE         skip_17
 	VMOVDQU16.Z (AX), K2, Z14
-	VPSLLW      $0x01, Z14, Z17
-	VPADDW      Z25, Z17, Z17
-	VPMINUW     Z17, Z26, Z26
+	VPMULLW     Z14, Z25, Z17
+	VPMAXUW     Z17, Z26, Z26
 
 skip_17:
 	ADDQ        R9, AX
@@ -1743,9 +1773,8 @@ skip_17:
 	CMPQ        R12, $+15
 	JLE         skip_18
 	VMOVDQU16.Z (AX), K2, Z15
-	VPSLLW      $0x01, Z15, Z17
-	VPADDW      Z25, Z17, Z17
-	VPMINUW     Z17, Z26, Z26
+	VPMULLW     Z15, Z25, Z17
+	VPMAXUW     Z17, Z26, Z26
 
 skip_18:
 	ADDQ       R9, AX
@@ -1810,71 +1839,71 @@ skip_18:
 	VSHUFF32X4 $0xdd, Z15, Z7, Z15
 	VMOVAPS    Z16, Z7
 	CMPQ       R8, $+0
-	JLE        stored_1
+	JLE        end_1
 	VMOVDQU32  Z0, K1, (BX)
 	ADDQ       R11, BX
 	CMPQ       R8, $+2
-	JLE        stored_1
+	JLE        end_1
 	VMOVDQU32  Z2, K1, (BX)
 	ADDQ       R11, BX
 	CMPQ       R8, $+4
-	JLE        stored_1
+	JLE        end_1
 	VMOVDQU32  Z1, K1, (BX)
 	ADDQ       R11, BX
 	CMPQ       R8, $+6
-	JLE        stored_1
+	JLE        end_1
 	VMOVDQU32  Z3, K1, (BX)
 	ADDQ       R11, BX
 	CMPQ       R8, $+8
-	JLE        stored_1
+	JLE        end_1
 	VMOVDQU32  Z4, K1, (BX)
 	ADDQ       R11, BX
 	CMPQ       R8, $+10
-	JLE        stored_1
+	JLE        end_1
 	VMOVDQU32  Z6, K1, (BX)
 	ADDQ       R11, BX
 	CMPQ       R8, $+12
-	JLE        stored_1
+	JLE        end_1
 	VMOVDQU32  Z5, K1, (BX)
 	ADDQ       R11, BX
 	CMPQ       R8, $+14
-	JLE        stored_1
+	JLE        end_1
 	VMOVDQU32  Z7, K1, (BX)
 	ADDQ       R11, BX
 	CMPQ       R8, $+16
-	JLE        stored_1
+	JLE        end_1
 	VMOVDQU32  Z8, K1, (BX)
 	ADDQ       R11, BX
 	CMPQ       R8, $+18
-	JLE        stored_1
+	JLE        end_1
 	VMOVDQU32  Z10, K1, (BX)
 	ADDQ       R11, BX
 	CMPQ       R8, $+20
-	JLE        stored_1
+	JLE        end_1
 	VMOVDQU32  Z9, K1, (BX)
 	ADDQ       R11, BX
 	CMPQ       R8, $+22
-	JLE        stored_1
+	JLE        end_1
 	VMOVDQU32  Z11, K1, (BX)
 	ADDQ       R11, BX
 	CMPQ       R8, $+24
-	JLE        stored_1
+	JLE        end_1
 	VMOVDQU32  Z12, K1, (BX)
 	ADDQ       R11, BX
 	CMPQ       R8, $+26
-	JLE        stored_1
+	JLE        end_1
 	VMOVDQU32  Z14, K1, (BX)
 	ADDQ       R11, BX
 	CMPQ       R8, $+28
-	JLE        stored_1
+	JLE        end_1
 	VMOVDQU32  Z13, K1, (BX)
 	ADDQ       R11, BX
 	CMPQ       R8, $+30
-	JLE        stored_1
+	JLE        end_1
 	VMOVDQU32  Z15, K1, (BX)
 	ADDQ       R11, BX
 
-stored_1:
+end_1:
 	ADDQ $+64, R10
 	SUBQ $+32, R8
 	JGT  loop_2
@@ -1893,6 +1922,7 @@ skip_1:
 	ADDQ          AX, packArgs_To+0(DI)
 	DECQ          packArgs_Layers+0(DI)
 	JNZ           layer_1
+	VPTERNLOGD    $0x55, Z26, Z26, Z26
 	VEXTRACTI64X4 $0x01, Z26, Y1
 	VPMINUW       Y1, Y26, Y0
 	VEXTRACTI128  $0x01, Y0, X1
@@ -3517,13 +3547,13 @@ skip_2:
 
 // func avx512PermutePanels(p uintptr) uint16
 TEXT ·avx512PermutePanels(SB), NOSPLIT, $0-10
-	MOVQ       p+0(FP), DI
-	VPTERNLOGD $0xff, Z25, Z25, Z25
-	VMOVDQA64  Z25, Z26
-	MOVL       $0x55555555, AX
-	KMOVD      AX, K1
-	MOVQ       packArgs_To+0(DI), SI
-	MOVQ       packArgs_Count+0(DI), DX
+	MOVQ         p+0(FP), DI
+	VPBROADCASTD ·constants+vectorConstants_wordsMinus2+0(SB), Z25
+	VPXORD       Z26, Z26, Z26
+	MOVL         $0x55555555, AX
+	KMOVD        AX, K1
+	MOVQ         packArgs_To+0(DI), SI
+	MOVQ         packArgs_Count+0(DI), DX
 
 panel_1:
 	MOVQ  SI, AX
@@ -3540,48 +3570,40 @@ loop_1:
 	VMOVDQU32 384(AX), Z6
 	VMOVDQU32 192(AX), Z3
 	VMOVDQU32 448(AX), Z7
-	VPSLLW    $0x01, Z0, Z17
-	VPADDW    Z25, Z17, Z17
-	VPMINUW   Z17, Z26, Z26
-	VPSLLW    $0x01, Z4, Z17
-	VPADDW    Z25, Z17, Z17
-	VPMINUW   Z17, Z26, Z26
+	VPMULLW   Z0, Z25, Z17
+	VPMAXUW   Z17, Z26, Z26
+	VPMULLW   Z4, Z25, Z17
+	VPMAXUW   Z17, Z26, Z26
 	VPSLLD    $0x10, Z0, Z8
 	VPSRLD    $0x10, Z4, Z9
 	VMOVDQU16 Z4, K1, Z8
 	VMOVDQU16 Z9, K1, Z0
 	VMOVDQU32 Z8, (AX)
 	VMOVDQU32 Z0, 128(AX)
-	VPSLLW    $0x01, Z1, Z17
-	VPADDW    Z25, Z17, Z17
-	VPMINUW   Z17, Z26, Z26
-	VPSLLW    $0x01, Z5, Z17
-	VPADDW    Z25, Z17, Z17
-	VPMINUW   Z17, Z26, Z26
+	VPMULLW   Z1, Z25, Z17
+	VPMAXUW   Z17, Z26, Z26
+	VPMULLW   Z5, Z25, Z17
+	VPMAXUW   Z17, Z26, Z26
 	VPSLLD    $0x10, Z1, Z8
 	VPSRLD    $0x10, Z5, Z9
 	VMOVDQU16 Z5, K1, Z8
 	VMOVDQU16 Z9, K1, Z1
 	VMOVDQU32 Z8, 64(AX)
 	VMOVDQU32 Z1, 192(AX)
-	VPSLLW    $0x01, Z2, Z17
-	VPADDW    Z25, Z17, Z17
-	VPMINUW   Z17, Z26, Z26
-	VPSLLW    $0x01, Z6, Z17
-	VPADDW    Z25, Z17, Z17
-	VPMINUW   Z17, Z26, Z26
+	VPMULLW   Z2, Z25, Z17
+	VPMAXUW   Z17, Z26, Z26
+	VPMULLW   Z6, Z25, Z17
+	VPMAXUW   Z17, Z26, Z26
 	VPSLLD    $0x10, Z2, Z8
 	VPSRLD    $0x10, Z6, Z9
 	VMOVDQU16 Z6, K1, Z8
 	VMOVDQU16 Z9, K1, Z2
 	VMOVDQU32 Z8, 256(AX)
 	VMOVDQU32 Z2, 384(AX)
-	VPSLLW    $0x01, Z3, Z17
-	VPADDW    Z25, Z17, Z17
-	VPMINUW   Z17, Z26, Z26
-	VPSLLW    $0x01, Z7, Z17
-	VPADDW    Z25, Z17, Z17
-	VPMINUW   Z17, Z26, Z26
+	VPMULLW   Z3, Z25, Z17
+	VPMAXUW   Z17, Z26, Z26
+	VPMULLW   Z7, Z25, Z17
+	VPMAXUW   Z17, Z26, Z26
 	VPSLLD    $0x10, Z3, Z8
 	VPSRLD    $0x10, Z7, Z9
 	VMOVDQU16 Z7, K1, Z8
@@ -3602,14 +3624,12 @@ skip_1:
 
 loop_2:
 	VPROLD    $0x10, (AX), Z0
-	VPSLLW    $0x01, Z0, Z17
-	VPADDW    Z25, Z17, Z17
-	VPMINUW   Z17, Z26, Z26
+	VPMULLW   Z0, Z25, Z17
+	VPMAXUW   Z17, Z26, Z26
 	VMOVDQU32 Z0, (AX)
 	VPROLD    $0x10, 64(AX), Z0
-	VPSLLW    $0x01, Z0, Z17
-	VPADDW    Z25, Z17, Z17
-	VPMINUW   Z17, Z26, Z26
+	VPMULLW   Z0, Z25, Z17
+	VPMAXUW   Z17, Z26, Z26
 	VMOVDQU32 Z0, 64(AX)
 	ADDQ      $+128, AX
 	SUBQ      $+1, CX
@@ -3619,6 +3639,7 @@ skip_2:
 	ADDQ          packArgs_ToRun+0(DI), SI
 	DECQ          DX
 	JNZ           panel_1
+	VPTERNLOGD    $0x55, Z26, Z26, Z26
 	VEXTRACTI64X4 $0x01, Z26, Y1
 	VPMINUW       Y1, Y26, Y0
 	VEXTRACTI128  $0x01, Y0, X1
@@ -3632,8 +3653,8 @@ skip_2:
 // func avx512PermuteColumns(p uintptr) uint16
 TEXT ·avx512PermuteColumns(SB), NOSPLIT, $0-10
 	MOVQ            p+0(FP), DI
-	VPTERNLOGD      $0xff, Z25, Z25, Z25
-	VMOVDQA64       Z25, Z26
+	VPBROADCASTD    ·constants+vectorConstants_wordsMinus2+0(SB), Z25
+	VPXORD          Z26, Z26, Z26
 	VBROADCASTI32X4 ·constants+vectorConstants_pairOrder+0(SB), Z20
 	MOVQ            packArgs_Length+0(DI), CX
 	ANDQ            $+31, CX
@@ -3665,9 +3686,8 @@ column_1:
 loop_1:
 	VMOVDQU32 (AX), Z0
 	VPSHUFB   Z20, Z0, Z0
-	VPSLLW    $0x01, Z0, Z17
-	VPADDW    Z25, Z17, Z17
-	VPMINUW   Z17, Z26, Z26
+	VPMULLW   Z0, Z25, Z17
+	VPMAXUW   Z17, Z26, Z26
 	VMOVDQU32 Z0, (BX)
 	ADDQ      $+64, AX
 	ADDQ      $+64, BX
@@ -3681,9 +3701,8 @@ skip_1:
 vector_1:
 	VMOVDQU16.Z (AX), K1, Z0
 	VPROLD      $0x10, Z0, Z0
-	VPSLLW      $0x01, Z0, Z17
-	VPADDW      Z25, Z17, Z17
-	VPMINUW     Z17, Z26, Z26
+	VPMULLW     Z0, Z25, Z17
+	VPMAXUW     Z17, Z26, Z26
 	VMOVDQU16   Z0, K1, (BX)
 	ADDQ        $+64, AX
 	ADDQ        $+64, BX
@@ -3695,9 +3714,8 @@ more_1:
 	JZ          skip_2
 	VMOVDQU16.Z (AX), K2, Z0
 	VPROLD      $0x10, Z0, Z0
-	VPSLLW      $0x01, Z0, Z17
-	VPADDW      Z25, Z17, Z17
-	VPMINUW     Z17, Z26, Z26
+	VPMULLW     Z0, Z25, Z17
+	VPMAXUW     Z17, Z26, Z26
 	VMOVDQU16   Z0, K3, (BX)
 
 skip_2:
@@ -3705,6 +3723,7 @@ skip_2:
 	ADDQ          packArgs_ToRun+0(DI), DX
 	DECQ          R12
 	JNZ           column_1
+	VPTERNLOGD    $0x55, Z26, Z26, Z26
 	VEXTRACTI64X4 $0x01, Z26, Y1
 	VPMINUW       Y1, Y26, Y0
 	VEXTRACTI128  $0x01, Y0, X1

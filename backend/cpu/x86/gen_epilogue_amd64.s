@@ -221,107 +221,6 @@ step_1:
 	VZEROUPPER
 	RET
 
-// func avx2AddColumnsF32(p uintptr)
-TEXT ·avx2AddColumnsF32(SB), NOSPLIT, $0-8
-	MOVQ    p+0(FP), DI
-	MOVQ    epilogueArgs_X+0(DI), SI
-	MOVQ    epilogueArgs_Y+0(DI), DX
-	MOVQ    epilogueArgs_Rows+0(DI), BX
-	MOVQ    epilogueArgs_Scale+0(DI), R8
-	TESTQ   $+16, BX
-	JZ      skip_1
-	VMOVUPD (DX), Y0
-	VMOVUPD 32(DX), Y1
-	VMOVUPD 64(DX), Y2
-	VMOVUPD 96(DX), Y3
-	MOVQ    SI, AX
-	MOVQ    epilogueArgs_Cols+0(DI), CX
-	TESTQ   CX, CX
-	JLE     skip_2
-
-loop_1:
-	VCVTPS2PD  (AX), Y8
-	VADDPD     Y8, Y0, Y0
-	VCVTPS2PD  16(AX), Y8
-	VADDPD     Y8, Y1, Y1
-	VCVTPS2PD  32(AX), Y8
-	VADDPD     Y8, Y2, Y2
-	VCVTPS2PD  48(AX), Y8
-	VADDPD     Y8, Y3, Y3
-	ADDQ       epilogueArgs_XLD+0(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ       epilogueArgs_YLD+0(DI), R8
-	SUBQ       $+1, CX
-	JGT        loop_1
-
-skip_2:
-	VMOVUPD Y0, (DX)
-	VMOVUPD Y1, 32(DX)
-	VMOVUPD Y2, 64(DX)
-	VMOVUPD Y3, 96(DX)
-	ADDQ    $+64, SI
-	ADDQ    $+128, DX
-
-skip_1:
-	ANDQ  $-32, BX
-	TESTQ BX, BX
-	JLE   skip_3
-
-loop_2:
-	VMOVUPD (DX), Y0
-	VMOVUPD 32(DX), Y1
-	VMOVUPD 64(DX), Y2
-	VMOVUPD 96(DX), Y3
-	VMOVUPD 128(DX), Y4
-	VMOVUPD 160(DX), Y5
-	VMOVUPD 192(DX), Y6
-	VMOVUPD 224(DX), Y7
-	MOVQ    SI, AX
-	MOVQ    epilogueArgs_Cols+0(DI), CX
-	TESTQ   CX, CX
-	JLE     skip_4
-
-loop_3:
-	VCVTPS2PD  (AX), Y8
-	VADDPD     Y8, Y0, Y0
-	VCVTPS2PD  16(AX), Y8
-	VADDPD     Y8, Y1, Y1
-	VCVTPS2PD  32(AX), Y8
-	VADDPD     Y8, Y2, Y2
-	VCVTPS2PD  48(AX), Y8
-	VADDPD     Y8, Y3, Y3
-	VCVTPS2PD  64(AX), Y8
-	VADDPD     Y8, Y4, Y4
-	VCVTPS2PD  80(AX), Y8
-	VADDPD     Y8, Y5, Y5
-	VCVTPS2PD  96(AX), Y8
-	VADDPD     Y8, Y6, Y6
-	VCVTPS2PD  112(AX), Y8
-	VADDPD     Y8, Y7, Y7
-	ADDQ       epilogueArgs_XLD+0(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ       epilogueArgs_YLD+0(DI), R8
-	SUBQ       $+1, CX
-	JGT        loop_3
-
-skip_4:
-	VMOVUPD Y0, (DX)
-	VMOVUPD Y1, 32(DX)
-	VMOVUPD Y2, 64(DX)
-	VMOVUPD Y3, 96(DX)
-	VMOVUPD Y4, 128(DX)
-	VMOVUPD Y5, 160(DX)
-	VMOVUPD Y6, 192(DX)
-	VMOVUPD Y7, 224(DX)
-	ADDQ    $+128, SI
-	ADDQ    $+256, DX
-	SUBQ    $+32, BX
-	JGT     loop_2
-
-skip_3:
-	VZEROUPPER
-	RET
-
 // func avx2AffineF64(p uintptr)
 TEXT ·avx2AffineF64(SB), NOSPLIT, $0-8
 	MOVQ   p+0(FP), DI
@@ -568,6 +467,107 @@ step_1:
 	VZEROUPPER
 	RET
 
+// func avx2AddColumnsF32(p uintptr)
+TEXT ·avx2AddColumnsF32(SB), NOSPLIT, $0-8
+	MOVQ    p+0(FP), DI
+	MOVQ    epilogueArgs_X+0(DI), SI
+	MOVQ    epilogueArgs_Y+0(DI), DX
+	MOVQ    epilogueArgs_Rows+0(DI), BX
+	MOVQ    epilogueArgs_Scale+0(DI), R8
+	TESTQ   $+16, BX
+	JZ      skip_1
+	VMOVUPD (DX), Y0
+	VMOVUPD 32(DX), Y1
+	VMOVUPD 64(DX), Y2
+	VMOVUPD 96(DX), Y3
+	MOVQ    SI, AX
+	MOVQ    epilogueArgs_Cols+0(DI), CX
+	TESTQ   CX, CX
+	JLE     skip_2
+
+loop_1:
+	VCVTPS2PD  (AX), Y8
+	VADDPD     Y8, Y0, Y0
+	VCVTPS2PD  16(AX), Y8
+	VADDPD     Y8, Y1, Y1
+	VCVTPS2PD  32(AX), Y8
+	VADDPD     Y8, Y2, Y2
+	VCVTPS2PD  48(AX), Y8
+	VADDPD     Y8, Y3, Y3
+	ADDQ       epilogueArgs_XLD+0(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ       epilogueArgs_YLD+0(DI), R8
+	SUBQ       $+1, CX
+	JGT        loop_1
+
+skip_2:
+	VMOVUPD Y0, (DX)
+	VMOVUPD Y1, 32(DX)
+	VMOVUPD Y2, 64(DX)
+	VMOVUPD Y3, 96(DX)
+	ADDQ    $+64, SI
+	ADDQ    $+128, DX
+
+skip_1:
+	ANDQ  $-32, BX
+	TESTQ BX, BX
+	JLE   skip_3
+
+loop_2:
+	VMOVUPD (DX), Y0
+	VMOVUPD 32(DX), Y1
+	VMOVUPD 64(DX), Y2
+	VMOVUPD 96(DX), Y3
+	VMOVUPD 128(DX), Y4
+	VMOVUPD 160(DX), Y5
+	VMOVUPD 192(DX), Y6
+	VMOVUPD 224(DX), Y7
+	MOVQ    SI, AX
+	MOVQ    epilogueArgs_Cols+0(DI), CX
+	TESTQ   CX, CX
+	JLE     skip_4
+
+loop_3:
+	VCVTPS2PD  (AX), Y8
+	VADDPD     Y8, Y0, Y0
+	VCVTPS2PD  16(AX), Y8
+	VADDPD     Y8, Y1, Y1
+	VCVTPS2PD  32(AX), Y8
+	VADDPD     Y8, Y2, Y2
+	VCVTPS2PD  48(AX), Y8
+	VADDPD     Y8, Y3, Y3
+	VCVTPS2PD  64(AX), Y8
+	VADDPD     Y8, Y4, Y4
+	VCVTPS2PD  80(AX), Y8
+	VADDPD     Y8, Y5, Y5
+	VCVTPS2PD  96(AX), Y8
+	VADDPD     Y8, Y6, Y6
+	VCVTPS2PD  112(AX), Y8
+	VADDPD     Y8, Y7, Y7
+	ADDQ       epilogueArgs_XLD+0(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ       epilogueArgs_YLD+0(DI), R8
+	SUBQ       $+1, CX
+	JGT        loop_3
+
+skip_4:
+	VMOVUPD Y0, (DX)
+	VMOVUPD Y1, 32(DX)
+	VMOVUPD Y2, 64(DX)
+	VMOVUPD Y3, 96(DX)
+	VMOVUPD Y4, 128(DX)
+	VMOVUPD Y5, 160(DX)
+	VMOVUPD Y6, 192(DX)
+	VMOVUPD Y7, 224(DX)
+	ADDQ    $+128, SI
+	ADDQ    $+256, DX
+	SUBQ    $+32, BX
+	JGT     loop_2
+
+skip_3:
+	VZEROUPPER
+	RET
+
 // func avx2AddColumnsF64(p uintptr)
 TEXT ·avx2AddColumnsF64(SB), NOSPLIT, $0-8
 	MOVQ    p+0(FP), DI
@@ -587,10 +587,14 @@ TEXT ·avx2AddColumnsF64(SB), NOSPLIT, $0-8
 	JLE     skip_2
 
 loop_1:
-	VADDPD     (AX), Y0, Y0
-	VADDPD     32(AX), Y1, Y1
-	VADDPD     64(AX), Y2, Y2
-	VADDPD     96(AX), Y3, Y3
+	VMOVUPS    (AX), Y8
+	VADDPD     Y8, Y0, Y0
+	VMOVUPS    32(AX), Y8
+	VADDPD     Y8, Y1, Y1
+	VMOVUPS    64(AX), Y8
+	VADDPD     Y8, Y2, Y2
+	VMOVUPS    96(AX), Y8
+	VADDPD     Y8, Y3, Y3
 	ADDQ       epilogueArgs_XLD+0(DI), AX
 	PREFETCHT0 (R8)
 	ADDQ       epilogueArgs_YLD+0(DI), R8
@@ -625,14 +629,22 @@ loop_2:
 	JLE     skip_4
 
 loop_3:
-	VADDPD     (AX), Y0, Y0
-	VADDPD     32(AX), Y1, Y1
-	VADDPD     64(AX), Y2, Y2
-	VADDPD     96(AX), Y3, Y3
-	VADDPD     128(AX), Y4, Y4
-	VADDPD     160(AX), Y5, Y5
-	VADDPD     192(AX), Y6, Y6
-	VADDPD     224(AX), Y7, Y7
+	VMOVUPS    (AX), Y8
+	VADDPD     Y8, Y0, Y0
+	VMOVUPS    32(AX), Y8
+	VADDPD     Y8, Y1, Y1
+	VMOVUPS    64(AX), Y8
+	VADDPD     Y8, Y2, Y2
+	VMOVUPS    96(AX), Y8
+	VADDPD     Y8, Y3, Y3
+	VMOVUPS    128(AX), Y8
+	VADDPD     Y8, Y4, Y4
+	VMOVUPS    160(AX), Y8
+	VADDPD     Y8, Y5, Y5
+	VMOVUPS    192(AX), Y8
+	VADDPD     Y8, Y6, Y6
+	VMOVUPS    224(AX), Y8
+	VADDPD     Y8, Y7, Y7
 	ADDQ       epilogueArgs_XLD+0(DI), AX
 	PREFETCHT0 (R8)
 	ADDQ       epilogueArgs_YLD+0(DI), R8
@@ -816,83 +828,6 @@ step_1:
 	VZEROUPPER
 	RET
 
-// func avx512AddColumnsF32(p uintptr)
-TEXT ·avx512AddColumnsF32(SB), NOSPLIT, $0-8
-	MOVQ    p+0(FP), DI
-	MOVQ    epilogueArgs_X+0(DI), SI
-	MOVQ    epilogueArgs_Y+0(DI), DX
-	MOVQ    epilogueArgs_Rows+0(DI), BX
-	MOVQ    epilogueArgs_Scale+0(DI), R8
-	TESTQ   $+16, BX
-	JZ      skip_1
-	VMOVUPD (DX), Z0
-	VMOVUPD 64(DX), Z1
-	MOVQ    SI, AX
-	MOVQ    epilogueArgs_Cols+0(DI), CX
-	TESTQ   CX, CX
-	JLE     skip_2
-
-loop_1:
-	VCVTPS2PD  (AX), Z8
-	VADDPD     Z8, Z0, Z0
-	VCVTPS2PD  32(AX), Z8
-	VADDPD     Z8, Z1, Z1
-	ADDQ       epilogueArgs_XLD+0(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ       epilogueArgs_YLD+0(DI), R8
-	SUBQ       $+1, CX
-	JGT        loop_1
-
-skip_2:
-	VMOVUPD Z0, (DX)
-	VMOVUPD Z1, 64(DX)
-	ADDQ    $+64, SI
-	ADDQ    $+128, DX
-
-skip_1:
-	ANDQ  $-32, BX
-	TESTQ BX, BX
-	JLE   skip_3
-
-loop_2:
-	VMOVUPD (DX), Z0
-	VMOVUPD 64(DX), Z1
-	VMOVUPD 128(DX), Z2
-	VMOVUPD 192(DX), Z3
-	MOVQ    SI, AX
-	MOVQ    epilogueArgs_Cols+0(DI), CX
-	TESTQ   CX, CX
-	JLE     skip_4
-
-loop_3:
-	VCVTPS2PD  (AX), Z8
-	VADDPD     Z8, Z0, Z0
-	VCVTPS2PD  32(AX), Z8
-	VADDPD     Z8, Z1, Z1
-	VCVTPS2PD  64(AX), Z8
-	VADDPD     Z8, Z2, Z2
-	VCVTPS2PD  96(AX), Z8
-	VADDPD     Z8, Z3, Z3
-	ADDQ       epilogueArgs_XLD+0(DI), AX
-	PREFETCHT0 (R8)
-	ADDQ       epilogueArgs_YLD+0(DI), R8
-	SUBQ       $+1, CX
-	JGT        loop_3
-
-skip_4:
-	VMOVUPD Z0, (DX)
-	VMOVUPD Z1, 64(DX)
-	VMOVUPD Z2, 128(DX)
-	VMOVUPD Z3, 192(DX)
-	ADDQ    $+128, SI
-	ADDQ    $+256, DX
-	SUBQ    $+32, BX
-	JGT     loop_2
-
-skip_3:
-	VZEROUPPER
-	RET
-
 // func avx512AffineF64(p uintptr)
 TEXT ·avx512AffineF64(SB), NOSPLIT, $0-8
 	MOVQ   p+0(FP), DI
@@ -1066,6 +1001,83 @@ step_1:
 	VZEROUPPER
 	RET
 
+// func avx512AddColumnsF32(p uintptr)
+TEXT ·avx512AddColumnsF32(SB), NOSPLIT, $0-8
+	MOVQ    p+0(FP), DI
+	MOVQ    epilogueArgs_X+0(DI), SI
+	MOVQ    epilogueArgs_Y+0(DI), DX
+	MOVQ    epilogueArgs_Rows+0(DI), BX
+	MOVQ    epilogueArgs_Scale+0(DI), R8
+	TESTQ   $+16, BX
+	JZ      skip_1
+	VMOVUPD (DX), Z0
+	VMOVUPD 64(DX), Z1
+	MOVQ    SI, AX
+	MOVQ    epilogueArgs_Cols+0(DI), CX
+	TESTQ   CX, CX
+	JLE     skip_2
+
+loop_1:
+	VCVTPS2PD  (AX), Z8
+	VADDPD     Z8, Z0, Z0
+	VCVTPS2PD  32(AX), Z8
+	VADDPD     Z8, Z1, Z1
+	ADDQ       epilogueArgs_XLD+0(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ       epilogueArgs_YLD+0(DI), R8
+	SUBQ       $+1, CX
+	JGT        loop_1
+
+skip_2:
+	VMOVUPD Z0, (DX)
+	VMOVUPD Z1, 64(DX)
+	ADDQ    $+64, SI
+	ADDQ    $+128, DX
+
+skip_1:
+	ANDQ  $-32, BX
+	TESTQ BX, BX
+	JLE   skip_3
+
+loop_2:
+	VMOVUPD (DX), Z0
+	VMOVUPD 64(DX), Z1
+	VMOVUPD 128(DX), Z2
+	VMOVUPD 192(DX), Z3
+	MOVQ    SI, AX
+	MOVQ    epilogueArgs_Cols+0(DI), CX
+	TESTQ   CX, CX
+	JLE     skip_4
+
+loop_3:
+	VCVTPS2PD  (AX), Z8
+	VADDPD     Z8, Z0, Z0
+	VCVTPS2PD  32(AX), Z8
+	VADDPD     Z8, Z1, Z1
+	VCVTPS2PD  64(AX), Z8
+	VADDPD     Z8, Z2, Z2
+	VCVTPS2PD  96(AX), Z8
+	VADDPD     Z8, Z3, Z3
+	ADDQ       epilogueArgs_XLD+0(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ       epilogueArgs_YLD+0(DI), R8
+	SUBQ       $+1, CX
+	JGT        loop_3
+
+skip_4:
+	VMOVUPD Z0, (DX)
+	VMOVUPD Z1, 64(DX)
+	VMOVUPD Z2, 128(DX)
+	VMOVUPD Z3, 192(DX)
+	ADDQ    $+128, SI
+	ADDQ    $+256, DX
+	SUBQ    $+32, BX
+	JGT     loop_2
+
+skip_3:
+	VZEROUPPER
+	RET
+
 // func avx512AddColumnsF64(p uintptr)
 TEXT ·avx512AddColumnsF64(SB), NOSPLIT, $0-8
 	MOVQ    p+0(FP), DI
@@ -1083,8 +1095,10 @@ TEXT ·avx512AddColumnsF64(SB), NOSPLIT, $0-8
 	JLE     skip_2
 
 loop_1:
-	VADDPD     (AX), Z0, Z0
-	VADDPD     64(AX), Z1, Z1
+	VMOVUPS    (AX), Z8
+	VADDPD     Z8, Z0, Z0
+	VMOVUPS    64(AX), Z8
+	VADDPD     Z8, Z1, Z1
 	ADDQ       epilogueArgs_XLD+0(DI), AX
 	PREFETCHT0 (R8)
 	ADDQ       epilogueArgs_YLD+0(DI), R8
@@ -1113,10 +1127,14 @@ loop_2:
 	JLE     skip_4
 
 loop_3:
-	VADDPD     (AX), Z0, Z0
-	VADDPD     64(AX), Z1, Z1
-	VADDPD     128(AX), Z2, Z2
-	VADDPD     192(AX), Z3, Z3
+	VMOVUPS    (AX), Z8
+	VADDPD     Z8, Z0, Z0
+	VMOVUPS    64(AX), Z8
+	VADDPD     Z8, Z1, Z1
+	VMOVUPS    128(AX), Z8
+	VADDPD     Z8, Z2, Z2
+	VMOVUPS    192(AX), Z8
+	VADDPD     Z8, Z3, Z3
 	ADDQ       epilogueArgs_XLD+0(DI), AX
 	PREFETCHT0 (R8)
 	ADDQ       epilogueArgs_YLD+0(DI), R8
@@ -1129,6 +1147,178 @@ skip_4:
 	VMOVUPD Z2, 128(DX)
 	VMOVUPD Z3, 192(DX)
 	ADDQ    $+256, SI
+	ADDQ    $+256, DX
+	SUBQ    $+32, BX
+	JGT     loop_2
+
+skip_3:
+	VZEROUPPER
+	RET
+
+// func avx512AddColumnsF16(p uintptr)
+TEXT ·avx512AddColumnsF16(SB), NOSPLIT, $0-8
+	MOVQ    p+0(FP), DI
+	MOVQ    epilogueArgs_X+0(DI), SI
+	MOVQ    epilogueArgs_Y+0(DI), DX
+	MOVQ    epilogueArgs_Rows+0(DI), BX
+	MOVQ    epilogueArgs_Scale+0(DI), R8
+	TESTQ   $+16, BX
+	JZ      skip_1
+	VMOVUPD (DX), Z0
+	VMOVUPD 64(DX), Z1
+	MOVQ    SI, AX
+	MOVQ    epilogueArgs_Cols+0(DI), CX
+	TESTQ   CX, CX
+	JLE     skip_2
+
+loop_1:
+	VCVTPH2PS  (AX), Y8
+	VCVTPS2PD  Y8, Z8
+	VADDPD     Z8, Z0, Z0
+	VCVTPH2PS  16(AX), Y8
+	VCVTPS2PD  Y8, Z8
+	VADDPD     Z8, Z1, Z1
+	ADDQ       epilogueArgs_XLD+0(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ       epilogueArgs_YLD+0(DI), R8
+	SUBQ       $+1, CX
+	JGT        loop_1
+
+skip_2:
+	VMOVUPD Z0, (DX)
+	VMOVUPD Z1, 64(DX)
+	ADDQ    $+32, SI
+	ADDQ    $+128, DX
+
+skip_1:
+	ANDQ  $-32, BX
+	TESTQ BX, BX
+	JLE   skip_3
+
+loop_2:
+	VMOVUPD (DX), Z0
+	VMOVUPD 64(DX), Z1
+	VMOVUPD 128(DX), Z2
+	VMOVUPD 192(DX), Z3
+	MOVQ    SI, AX
+	MOVQ    epilogueArgs_Cols+0(DI), CX
+	TESTQ   CX, CX
+	JLE     skip_4
+
+loop_3:
+	VCVTPH2PS  (AX), Y8
+	VCVTPS2PD  Y8, Z8
+	VADDPD     Z8, Z0, Z0
+	VCVTPH2PS  16(AX), Y8
+	VCVTPS2PD  Y8, Z8
+	VADDPD     Z8, Z1, Z1
+	VCVTPH2PS  32(AX), Y8
+	VCVTPS2PD  Y8, Z8
+	VADDPD     Z8, Z2, Z2
+	VCVTPH2PS  48(AX), Y8
+	VCVTPS2PD  Y8, Z8
+	VADDPD     Z8, Z3, Z3
+	ADDQ       epilogueArgs_XLD+0(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ       epilogueArgs_YLD+0(DI), R8
+	SUBQ       $+1, CX
+	JGT        loop_3
+
+skip_4:
+	VMOVUPD Z0, (DX)
+	VMOVUPD Z1, 64(DX)
+	VMOVUPD Z2, 128(DX)
+	VMOVUPD Z3, 192(DX)
+	ADDQ    $+64, SI
+	ADDQ    $+256, DX
+	SUBQ    $+32, BX
+	JGT     loop_2
+
+skip_3:
+	VZEROUPPER
+	RET
+
+// func avx512AddColumnsBF16(p uintptr)
+TEXT ·avx512AddColumnsBF16(SB), NOSPLIT, $0-8
+	MOVQ    p+0(FP), DI
+	MOVQ    epilogueArgs_X+0(DI), SI
+	MOVQ    epilogueArgs_Y+0(DI), DX
+	MOVQ    epilogueArgs_Rows+0(DI), BX
+	MOVQ    epilogueArgs_Scale+0(DI), R8
+	TESTQ   $+16, BX
+	JZ      skip_1
+	VMOVUPD (DX), Z0
+	VMOVUPD 64(DX), Z1
+	MOVQ    SI, AX
+	MOVQ    epilogueArgs_Cols+0(DI), CX
+	TESTQ   CX, CX
+	JLE     skip_2
+
+loop_1:
+	VPMOVZXWD  (AX), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VCVTPS2PD  Y8, Z8
+	VADDPD     Z8, Z0, Z0
+	VPMOVZXWD  16(AX), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VCVTPS2PD  Y8, Z8
+	VADDPD     Z8, Z1, Z1
+	ADDQ       epilogueArgs_XLD+0(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ       epilogueArgs_YLD+0(DI), R8
+	SUBQ       $+1, CX
+	JGT        loop_1
+
+skip_2:
+	VMOVUPD Z0, (DX)
+	VMOVUPD Z1, 64(DX)
+	ADDQ    $+32, SI
+	ADDQ    $+128, DX
+
+skip_1:
+	ANDQ  $-32, BX
+	TESTQ BX, BX
+	JLE   skip_3
+
+loop_2:
+	VMOVUPD (DX), Z0
+	VMOVUPD 64(DX), Z1
+	VMOVUPD 128(DX), Z2
+	VMOVUPD 192(DX), Z3
+	MOVQ    SI, AX
+	MOVQ    epilogueArgs_Cols+0(DI), CX
+	TESTQ   CX, CX
+	JLE     skip_4
+
+loop_3:
+	VPMOVZXWD  (AX), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VCVTPS2PD  Y8, Z8
+	VADDPD     Z8, Z0, Z0
+	VPMOVZXWD  16(AX), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VCVTPS2PD  Y8, Z8
+	VADDPD     Z8, Z1, Z1
+	VPMOVZXWD  32(AX), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VCVTPS2PD  Y8, Z8
+	VADDPD     Z8, Z2, Z2
+	VPMOVZXWD  48(AX), Y8
+	VPSLLD     $0x10, Y8, Y8
+	VCVTPS2PD  Y8, Z8
+	VADDPD     Z8, Z3, Z3
+	ADDQ       epilogueArgs_XLD+0(DI), AX
+	PREFETCHT0 (R8)
+	ADDQ       epilogueArgs_YLD+0(DI), R8
+	SUBQ       $+1, CX
+	JGT        loop_3
+
+skip_4:
+	VMOVUPD Z0, (DX)
+	VMOVUPD Z1, 64(DX)
+	VMOVUPD Z2, 128(DX)
+	VMOVUPD Z3, 192(DX)
+	ADDQ    $+64, SI
 	ADDQ    $+256, DX
 	SUBQ    $+32, BX
 	JGT     loop_2
@@ -1347,5 +1537,185 @@ column_1:
 	ADDQ    $+16, BX
 	CMPQ    BX, epilogueArgs_Rows+0(DI)
 	JLT     rows_1
+	VZEROUPPER
+	RET
+
+// func avx512AxpbyF32(p uintptr)
+TEXT ·avx512AxpbyF32(SB), NOSPLIT, $0-8
+	MOVQ         p+0(FP), DI
+	MOVQ         axpbyArgs_Alpha+0(DI), AX
+	VBROADCASTSS (AX), Z16
+	MOVQ         axpbyArgs_Beta+0(DI), AX
+	VBROADCASTSS (AX), Z17
+	MOVQ         axpbyArgs_Rows+0(DI), CX
+	ANDQ         $+15, CX
+	MOVQ         $+1, AX
+	SHLQ         CL, AX
+	DECQ         AX
+	KMOVQ        AX, K2
+	KXNORQ       K1, K1, K1
+	MOVQ         axpbyArgs_Sums+0(DI), SI
+	MOVQ         axpbyArgs_C+0(DI), DX
+	MOVQ         axpbyArgs_D+0(DI), R8
+	MOVQ         axpbyArgs_Cols+0(DI), R9
+	TESTQ        R9, R9
+	JLE          skip_1
+
+loop_1:
+	MOVQ SI, AX
+	XORQ BX, BX
+	MOVQ axpbyArgs_Rows+0(DI), CX
+	JMP  more_1
+
+vector_1:
+	VMOVUPS.Z   (AX), K1, Z0
+	VMOVUPS.Z   (DX)(BX*1), K1, Z1
+	VMULPS      Z16, Z0, Z0
+	VFMADD231PS Z17, Z1, Z0
+	VMOVUPS     Z0, K1, (R8)(BX*1)
+	ADDQ        $+64, AX
+	ADDQ        $+64, BX
+
+more_1:
+	SUBQ        $+16, CX
+	JGE         vector_1
+	ADDQ        $+16, CX
+	JZ          skip_2
+	VMOVUPS.Z   (AX), K2, Z0
+	VMOVUPS.Z   (DX)(BX*1), K2, Z1
+	VMULPS      Z16, Z0, Z0
+	VFMADD231PS Z17, Z1, Z0
+	VMOVUPS     Z0, K2, (R8)(BX*1)
+
+skip_2:
+	ADDQ axpbyArgs_SumsLD+0(DI), SI
+	ADDQ axpbyArgs_CLD+0(DI), DX
+	ADDQ axpbyArgs_DLD+0(DI), R8
+	SUBQ $+1, R9
+	JGT  loop_1
+
+skip_1:
+	VZEROUPPER
+	RET
+
+// func avx512AxpbyF64(p uintptr)
+TEXT ·avx512AxpbyF64(SB), NOSPLIT, $0-8
+	MOVQ         p+0(FP), DI
+	MOVQ         axpbyArgs_Alpha+0(DI), AX
+	VBROADCASTSD (AX), Z16
+	MOVQ         axpbyArgs_Beta+0(DI), AX
+	VBROADCASTSD (AX), Z17
+	MOVQ         axpbyArgs_Rows+0(DI), CX
+	ANDQ         $+7, CX
+	MOVQ         $+1, AX
+	SHLQ         CL, AX
+	DECQ         AX
+	KMOVQ        AX, K2
+	KXNORQ       K1, K1, K1
+	MOVQ         axpbyArgs_Sums+0(DI), SI
+	MOVQ         axpbyArgs_C+0(DI), DX
+	MOVQ         axpbyArgs_D+0(DI), R8
+	MOVQ         axpbyArgs_Cols+0(DI), R9
+	TESTQ        R9, R9
+	JLE          skip_1
+
+loop_1:
+	MOVQ SI, AX
+	XORQ BX, BX
+	MOVQ axpbyArgs_Rows+0(DI), CX
+	JMP  more_1
+
+vector_1:
+	VMOVUPD.Z   (AX), K1, Z0
+	VMOVUPD.Z   (DX)(BX*1), K1, Z1
+	VMULPD      Z16, Z0, Z0
+	VFMADD231PD Z17, Z1, Z0
+	VMOVUPD     Z0, K1, (R8)(BX*1)
+	ADDQ        $+64, AX
+	ADDQ        $+64, BX
+
+more_1:
+	SUBQ        $+8, CX
+	JGE         vector_1
+	ADDQ        $+8, CX
+	JZ          skip_2
+	VMOVUPD.Z   (AX), K2, Z0
+	VMOVUPD.Z   (DX)(BX*1), K2, Z1
+	VMULPD      Z16, Z0, Z0
+	VFMADD231PD Z17, Z1, Z0
+	VMOVUPD     Z0, K2, (R8)(BX*1)
+
+skip_2:
+	ADDQ axpbyArgs_SumsLD+0(DI), SI
+	ADDQ axpbyArgs_CLD+0(DI), DX
+	ADDQ axpbyArgs_DLD+0(DI), R8
+	SUBQ $+1, R9
+	JGT  loop_1
+
+skip_1:
+	VZEROUPPER
+	RET
+
+// func avx512AxpbyI32(p uintptr)
+TEXT ·avx512AxpbyI32(SB), NOSPLIT, $0-8
+	MOVQ         p+0(FP), DI
+	MOVQ         axpbyArgs_Alpha+0(DI), AX
+	VBROADCASTSD (AX), Z16
+	MOVQ         axpbyArgs_Beta+0(DI), AX
+	VBROADCASTSD (AX), Z17
+	MOVQ         axpbyArgs_Rows+0(DI), CX
+	ANDQ         $+7, CX
+	MOVQ         $+1, AX
+	SHLQ         CL, AX
+	DECQ         AX
+	KMOVQ        AX, K2
+	KXNORQ       K1, K1, K1
+	MOVQ         axpbyArgs_Sums+0(DI), SI
+	MOVQ         axpbyArgs_C+0(DI), DX
+	MOVQ         axpbyArgs_D+0(DI), R8
+	MOVQ         axpbyArgs_Cols+0(DI), R9
+	TESTQ        R9, R9
+	JLE          skip_1
+
+loop_1:
+	MOVQ SI, AX
+	XORQ BX, BX
+	MOVQ axpbyArgs_Rows+0(DI), CX
+	JMP  more_1
+
+vector_1:
+	VCVTDQ2PD.Z   (AX), K1, Z0
+	VCVTDQ2PD.Z   (DX)(BX*1), K1, Z1
+	VMULPD        Z16, Z0, Z0
+	VFMADD231PD   Z17, Z1, Z0
+	VCMPPD        $0x07, Z0, Z0, K3
+	VMINPD.BCST.Z ·constants+vectorConstants_highestI32+0(SB), Z0, K3, Z0
+	VCVTPD2DQ     Z0, Y0
+	VMOVDQU32     Y0, K1, (R8)(BX*1)
+	ADDQ          $+32, AX
+	ADDQ          $+32, BX
+
+more_1:
+	SUBQ          $+8, CX
+	JGE           vector_1
+	ADDQ          $+8, CX
+	JZ            skip_2
+	VCVTDQ2PD.Z   (AX), K2, Z0
+	VCVTDQ2PD.Z   (DX)(BX*1), K2, Z1
+	VMULPD        Z16, Z0, Z0
+	VFMADD231PD   Z17, Z1, Z0
+	VCMPPD        $0x07, Z0, Z0, K3
+	VMINPD.BCST.Z ·constants+vectorConstants_highestI32+0(SB), Z0, K3, Z0
+	VCVTPD2DQ     Z0, Y0
+	VMOVDQU32     Y0, K2, (R8)(BX*1)
+
+skip_2:
+	ADDQ axpbyArgs_SumsLD+0(DI), SI
+	ADDQ axpbyArgs_CLD+0(DI), DX
+	ADDQ axpbyArgs_DLD+0(DI), R8
+	SUBQ $+1, R9
+	JGT  loop_1
+
+skip_1:
 	VZEROUPPER
 	RET

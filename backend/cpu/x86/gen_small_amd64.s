@@ -11629,6 +11629,868 @@ skip_72:
 	VZEROUPPER
 	RET
 
+// func avx512ThinF32(p uintptr, cols int, places uintptr)
+TEXT ·avx512ThinF32(SB), NOSPLIT, $0-24
+	MOVQ         p+0(FP), DI
+	MOVQ         cols+8(FP), R8
+	MOVQ         smallArgs_M+0(DI), CX
+	MOVQ         $+1, AX
+	SHLQ         CL, AX
+	DECQ         AX
+	KMOVQ        AX, K1
+	MOVQ         smallArgs_K+0(DI), CX
+	IMULQ        R8, CX
+	MOVQ         $+1, AX
+	SHLQ         CL, AX
+	DECQ         AX
+	KMOVQ        AX, K2
+	IMUL3Q       $+4, CX, R12
+	MOVQ         smallArgs_M+0(DI), CX
+	IMULQ        R8, CX
+	MOVQ         $+1, AX
+	SHLQ         CL, AX
+	DECQ         AX
+	KMOVQ        AX, K3
+	IMUL3Q       $+4, CX, R11
+	MOVQ         places+16(FP), AX
+	VPMOVZXBD    (AX), Z4
+	VPMOVZXBD    16(AX), Z5
+	VPMULLD.BCST smallArgs_K+0(DI), Z5, Z5
+	MOVL         $0x00000001, AX
+	VPBROADCASTD AX, Z6
+	MOVQ         smallArgs_A+batch_At+0(DI), AX
+	MOVQ         smallArgs_B+batch_At+0(DI), BX
+	MOVQ         smallArgs_D+batch_At+0(DI), DX
+	MOVQ         smallArgs_N+0(DI), R9
+	CMPQ         smallArgs_K+0(DI), $+7
+	JGT          width8_1
+	JEQ          width7_1
+	CMPQ         smallArgs_K+0(DI), $+5
+	JGT          width6_1
+	JEQ          width5_1
+	CMPQ         smallArgs_K+0(DI), $+3
+	JGT          width4_1
+	JEQ          width3_1
+	CMPQ         smallArgs_K+0(DI), $+1
+	JGT          width2_1
+	VMOVUPS.Z    (AX), K1, Z0
+	ADDQ         smallArgs_ALD+0(DI), AX
+	VPERMPS      Z0, Z4, Z16
+	VMOVDQA32    Z5, Z24
+	VPADDD       Z6, Z5, Z5
+	VPXORD       Z6, Z6, Z6
+	PCALIGN      $0x20
+
+vector_1:
+	VMOVUPS.Z   (BX), K2, Z0
+	VPXORD      Z2, Z2, Z2
+	VPXORD      Z2, Z2, Z2
+	VPERMPS     Z0, Z24, Z1
+	VFMADD231PS Z16, Z1, Z2
+	VMOVUPS     Z2, K3, (DX)
+	ADDQ        R12, BX
+	ADDQ        R11, DX
+	SUBQ        R8, R9
+	JGT         vector_1
+	VZEROUPPER
+	RET
+
+width2_1:
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z16
+	VMOVDQA32 Z5, Z24
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z17
+	VMOVDQA32 Z5, Z25
+	VPADDD    Z6, Z5, Z5
+	VPXORD    Z6, Z6, Z6
+	PCALIGN   $0x20
+
+vector_2:
+	VMOVUPS.Z   (BX), K2, Z0
+	VPXORD      Z2, Z2, Z2
+	VPXORD      Z2, Z2, Z2
+	VPERMPS     Z0, Z24, Z1
+	VFMADD231PS Z16, Z1, Z2
+	VPERMPS     Z0, Z25, Z1
+	VFMADD231PS Z17, Z1, Z2
+	VMOVUPS     Z2, K3, (DX)
+	ADDQ        R12, BX
+	ADDQ        R11, DX
+	SUBQ        R8, R9
+	JGT         vector_2
+	VZEROUPPER
+	RET
+
+width3_1:
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z16
+	VMOVDQA32 Z5, Z24
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z17
+	VMOVDQA32 Z5, Z25
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z18
+	VMOVDQA32 Z5, Z26
+	VPADDD    Z6, Z5, Z5
+	VPXORD    Z6, Z6, Z6
+	PCALIGN   $0x20
+
+vector_3:
+	VMOVUPS.Z   (BX), K2, Z0
+	VPXORD      Z2, Z2, Z2
+	VPXORD      Z2, Z2, Z2
+	VPERMPS     Z0, Z24, Z1
+	VFMADD231PS Z16, Z1, Z2
+	VPERMPS     Z0, Z25, Z1
+	VFMADD231PS Z17, Z1, Z2
+	VPERMPS     Z0, Z26, Z1
+	VFMADD231PS Z18, Z1, Z2
+	VMOVUPS     Z2, K3, (DX)
+	ADDQ        R12, BX
+	ADDQ        R11, DX
+	SUBQ        R8, R9
+	JGT         vector_3
+	VZEROUPPER
+	RET
+
+width4_1:
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z16
+	VMOVDQA32 Z5, Z24
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z17
+	VMOVDQA32 Z5, Z25
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z18
+	VMOVDQA32 Z5, Z26
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z19
+	VMOVDQA32 Z5, Z27
+	VPADDD    Z6, Z5, Z5
+	VPXORD    Z6, Z6, Z6
+	PCALIGN   $0x20
+
+vector_4:
+	VMOVUPS.Z   (BX), K2, Z0
+	VPXORD      Z2, Z2, Z2
+	VPXORD      Z2, Z2, Z2
+	VPERMPS     Z0, Z24, Z1
+	VFMADD231PS Z16, Z1, Z2
+	VPERMPS     Z0, Z25, Z1
+	VFMADD231PS Z17, Z1, Z2
+	VPERMPS     Z0, Z26, Z1
+	VFMADD231PS Z18, Z1, Z2
+	VPERMPS     Z0, Z27, Z1
+	VFMADD231PS Z19, Z1, Z2
+	VMOVUPS     Z2, K3, (DX)
+	ADDQ        R12, BX
+	ADDQ        R11, DX
+	SUBQ        R8, R9
+	JGT         vector_4
+	VZEROUPPER
+	RET
+
+width5_1:
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z16
+	VMOVDQA32 Z5, Z24
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z17
+	VMOVDQA32 Z5, Z25
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z18
+	VMOVDQA32 Z5, Z26
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z19
+	VMOVDQA32 Z5, Z27
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z20
+	VMOVDQA32 Z5, Z28
+	VPADDD    Z6, Z5, Z5
+	VPXORD    Z6, Z6, Z6
+	PCALIGN   $0x20
+
+vector_5:
+	VMOVUPS.Z   (BX), K2, Z0
+	VPXORD      Z2, Z2, Z2
+	VPXORD      Z2, Z2, Z2
+	VPERMPS     Z0, Z24, Z1
+	VFMADD231PS Z16, Z1, Z2
+	VPERMPS     Z0, Z25, Z1
+	VFMADD231PS Z17, Z1, Z2
+	VPERMPS     Z0, Z26, Z1
+	VFMADD231PS Z18, Z1, Z2
+	VPERMPS     Z0, Z27, Z1
+	VFMADD231PS Z19, Z1, Z2
+	VPERMPS     Z0, Z28, Z1
+	VFMADD231PS Z20, Z1, Z2
+	VMOVUPS     Z2, K3, (DX)
+	ADDQ        R12, BX
+	ADDQ        R11, DX
+	SUBQ        R8, R9
+	JGT         vector_5
+	VZEROUPPER
+	RET
+
+width6_1:
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z16
+	VMOVDQA32 Z5, Z24
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z17
+	VMOVDQA32 Z5, Z25
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z18
+	VMOVDQA32 Z5, Z26
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z19
+	VMOVDQA32 Z5, Z27
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z20
+	VMOVDQA32 Z5, Z28
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z21
+	VMOVDQA32 Z5, Z29
+	VPADDD    Z6, Z5, Z5
+	VPXORD    Z6, Z6, Z6
+	PCALIGN   $0x20
+
+vector_6:
+	VMOVUPS.Z   (BX), K2, Z0
+	VPXORD      Z2, Z2, Z2
+	VPXORD      Z2, Z2, Z2
+	VPERMPS     Z0, Z24, Z1
+	VFMADD231PS Z16, Z1, Z2
+	VPERMPS     Z0, Z25, Z1
+	VFMADD231PS Z17, Z1, Z2
+	VPERMPS     Z0, Z26, Z1
+	VFMADD231PS Z18, Z1, Z2
+	VPERMPS     Z0, Z27, Z1
+	VFMADD231PS Z19, Z1, Z2
+	VPERMPS     Z0, Z28, Z1
+	VFMADD231PS Z20, Z1, Z2
+	VPERMPS     Z0, Z29, Z1
+	VFMADD231PS Z21, Z1, Z2
+	VMOVUPS     Z2, K3, (DX)
+	ADDQ        R12, BX
+	ADDQ        R11, DX
+	SUBQ        R8, R9
+	JGT         vector_6
+	VZEROUPPER
+	RET
+
+width7_1:
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z16
+	VMOVDQA32 Z5, Z24
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z17
+	VMOVDQA32 Z5, Z25
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z18
+	VMOVDQA32 Z5, Z26
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z19
+	VMOVDQA32 Z5, Z27
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z20
+	VMOVDQA32 Z5, Z28
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z21
+	VMOVDQA32 Z5, Z29
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z22
+	VMOVDQA32 Z5, Z30
+	VPADDD    Z6, Z5, Z5
+	VPXORD    Z6, Z6, Z6
+	PCALIGN   $0x20
+
+vector_7:
+	VMOVUPS.Z   (BX), K2, Z0
+	VPXORD      Z2, Z2, Z2
+	VPXORD      Z2, Z2, Z2
+	VPERMPS     Z0, Z24, Z1
+	VFMADD231PS Z16, Z1, Z2
+	VPERMPS     Z0, Z25, Z1
+	VFMADD231PS Z17, Z1, Z2
+	VPERMPS     Z0, Z26, Z1
+	VFMADD231PS Z18, Z1, Z2
+	VPERMPS     Z0, Z27, Z1
+	VFMADD231PS Z19, Z1, Z2
+	VPERMPS     Z0, Z28, Z1
+	VFMADD231PS Z20, Z1, Z2
+	VPERMPS     Z0, Z29, Z1
+	VFMADD231PS Z21, Z1, Z2
+	VPERMPS     Z0, Z30, Z1
+	VFMADD231PS Z22, Z1, Z2
+	VMOVUPS     Z2, K3, (DX)
+	ADDQ        R12, BX
+	ADDQ        R11, DX
+	SUBQ        R8, R9
+	JGT         vector_7
+	VZEROUPPER
+	RET
+
+width8_1:
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z16
+	VMOVDQA32 Z5, Z24
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z17
+	VMOVDQA32 Z5, Z25
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z18
+	VMOVDQA32 Z5, Z26
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z19
+	VMOVDQA32 Z5, Z27
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z20
+	VMOVDQA32 Z5, Z28
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z21
+	VMOVDQA32 Z5, Z29
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z22
+	VMOVDQA32 Z5, Z30
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z23
+	VMOVDQA32 Z5, Z31
+	VPADDD    Z6, Z5, Z5
+	VPXORD    Z6, Z6, Z6
+	PCALIGN   $0x20
+
+vector_8:
+	VMOVUPS.Z   (BX), K2, Z0
+	VPXORD      Z2, Z2, Z2
+	VPXORD      Z2, Z2, Z2
+	VPERMPS     Z0, Z24, Z1
+	VFMADD231PS Z16, Z1, Z2
+	VPERMPS     Z0, Z25, Z1
+	VFMADD231PS Z17, Z1, Z2
+	VPERMPS     Z0, Z26, Z1
+	VFMADD231PS Z18, Z1, Z2
+	VPERMPS     Z0, Z27, Z1
+	VFMADD231PS Z19, Z1, Z2
+	VPERMPS     Z0, Z28, Z1
+	VFMADD231PS Z20, Z1, Z2
+	VPERMPS     Z0, Z29, Z1
+	VFMADD231PS Z21, Z1, Z2
+	VPERMPS     Z0, Z30, Z1
+	VFMADD231PS Z22, Z1, Z2
+	VPERMPS     Z0, Z31, Z1
+	VFMADD231PS Z23, Z1, Z2
+	VMOVUPS     Z2, K3, (DX)
+	ADDQ        R12, BX
+	ADDQ        R11, DX
+	SUBQ        R8, R9
+	JGT         vector_8
+	VZEROUPPER
+	RET
+
+// func imitateTilesThin(p uintptr, cols int, places uintptr)
+TEXT ·imitateTilesThin(SB), NOSPLIT, $0-24
+	MOVQ         p+0(FP), DI
+	MOVQ         cols+8(FP), R8
+	MOVQ         smallArgs_M+0(DI), CX
+	MOVQ         $+1, AX
+	SHLQ         CL, AX
+	DECQ         AX
+	KMOVQ        AX, K1
+	MOVQ         smallArgs_K+0(DI), CX
+	IMULQ        R8, CX
+	MOVQ         $+1, AX
+	SHLQ         CL, AX
+	DECQ         AX
+	KMOVQ        AX, K2
+	IMUL3Q       $+4, CX, R12
+	MOVQ         smallArgs_M+0(DI), CX
+	IMULQ        R8, CX
+	MOVQ         $+1, AX
+	SHLQ         CL, AX
+	DECQ         AX
+	KMOVQ        AX, K3
+	IMUL3Q       $+4, CX, R11
+	MOVQ         places+16(FP), AX
+	VPMOVZXBD    (AX), Z4
+	VPMOVZXBD    16(AX), Z5
+	VPMULLD.BCST smallArgs_K+0(DI), Z5, Z5
+	MOVL         $0x00000001, AX
+	VPBROADCASTD AX, Z6
+	MOVQ         smallArgs_A+batch_At+0(DI), AX
+	MOVQ         smallArgs_B+batch_At+0(DI), BX
+	MOVQ         smallArgs_D+batch_At+0(DI), DX
+	MOVQ         smallArgs_N+0(DI), R9
+	CMPQ         smallArgs_K+0(DI), $+7
+	JGT          width8_1
+	JEQ          width7_1
+	CMPQ         smallArgs_K+0(DI), $+5
+	JGT          width6_1
+	JEQ          width5_1
+	CMPQ         smallArgs_K+0(DI), $+3
+	JGT          width4_1
+	JEQ          width3_1
+	CMPQ         smallArgs_K+0(DI), $+1
+	JGT          width2_1
+	VMOVUPS.Z    (AX), K1, Z0
+	ADDQ         smallArgs_ALD+0(DI), AX
+	VPERMPS      Z0, Z4, Z16
+	VMOVDQA32    Z5, Z24
+	VPADDD       Z6, Z5, Z5
+	VPXORD       Z6, Z6, Z6
+	PCALIGN      $0x20
+
+vector_1:
+	VMOVUPS.Z   (BX), K2, Z0
+	VPXORD      Z2, Z2, Z2
+	VPXORD      Z3, Z3, Z3
+	VPERMPS     Z0, Z24, Z1
+	VFMADD231PS Z16, Z1, Z2
+	VADDPS      Z3, Z2, Z2
+	VADDPS      Z2, Z6, Z2
+	VMOVUPS     Z2, K3, (DX)
+	ADDQ        R12, BX
+	ADDQ        R11, DX
+	SUBQ        R8, R9
+	JGT         vector_1
+	VZEROUPPER
+	RET
+
+width2_1:
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z16
+	VMOVDQA32 Z5, Z24
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z17
+	VMOVDQA32 Z5, Z25
+	VPADDD    Z6, Z5, Z5
+	VPXORD    Z6, Z6, Z6
+	PCALIGN   $0x20
+
+vector_2:
+	VMOVUPS.Z   (BX), K2, Z0
+	VPXORD      Z2, Z2, Z2
+	VPXORD      Z3, Z3, Z3
+	VPERMPS     Z0, Z24, Z1
+	VFMADD231PS Z16, Z1, Z2
+	VPERMPS     Z0, Z25, Z1
+	VFMADD231PS Z17, Z1, Z3
+	VADDPS      Z3, Z2, Z2
+	VADDPS      Z2, Z6, Z2
+	VMOVUPS     Z2, K3, (DX)
+	ADDQ        R12, BX
+	ADDQ        R11, DX
+	SUBQ        R8, R9
+	JGT         vector_2
+	VZEROUPPER
+	RET
+
+width3_1:
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z16
+	VMOVDQA32 Z5, Z24
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z17
+	VMOVDQA32 Z5, Z25
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z18
+	VMOVDQA32 Z5, Z26
+	VPADDD    Z6, Z5, Z5
+	VPXORD    Z6, Z6, Z6
+	PCALIGN   $0x20
+
+vector_3:
+	VMOVUPS.Z   (BX), K2, Z0
+	VPXORD      Z2, Z2, Z2
+	VPXORD      Z3, Z3, Z3
+	VPERMPS     Z0, Z24, Z1
+	VFMADD231PS Z16, Z1, Z2
+	VPERMPS     Z0, Z25, Z1
+	VFMADD231PS Z17, Z1, Z3
+	VPERMPS     Z0, Z26, Z1
+	VFMADD231PS Z18, Z1, Z2
+	VADDPS      Z3, Z2, Z2
+	VADDPS      Z2, Z6, Z2
+	VMOVUPS     Z2, K3, (DX)
+	ADDQ        R12, BX
+	ADDQ        R11, DX
+	SUBQ        R8, R9
+	JGT         vector_3
+	VZEROUPPER
+	RET
+
+width4_1:
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z16
+	VMOVDQA32 Z5, Z24
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z17
+	VMOVDQA32 Z5, Z25
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z18
+	VMOVDQA32 Z5, Z26
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z19
+	VMOVDQA32 Z5, Z27
+	VPADDD    Z6, Z5, Z5
+	VPXORD    Z6, Z6, Z6
+	PCALIGN   $0x20
+
+vector_4:
+	VMOVUPS.Z   (BX), K2, Z0
+	VPXORD      Z2, Z2, Z2
+	VPXORD      Z3, Z3, Z3
+	VPERMPS     Z0, Z24, Z1
+	VFMADD231PS Z16, Z1, Z2
+	VPERMPS     Z0, Z25, Z1
+	VFMADD231PS Z17, Z1, Z3
+	VPERMPS     Z0, Z26, Z1
+	VFMADD231PS Z18, Z1, Z2
+	VPERMPS     Z0, Z27, Z1
+	VFMADD231PS Z19, Z1, Z3
+	VADDPS      Z3, Z2, Z2
+	VADDPS      Z2, Z6, Z2
+	VMOVUPS     Z2, K3, (DX)
+	ADDQ        R12, BX
+	ADDQ        R11, DX
+	SUBQ        R8, R9
+	JGT         vector_4
+	VZEROUPPER
+	RET
+
+width5_1:
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z16
+	VMOVDQA32 Z5, Z24
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z17
+	VMOVDQA32 Z5, Z25
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z18
+	VMOVDQA32 Z5, Z26
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z19
+	VMOVDQA32 Z5, Z27
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z20
+	VMOVDQA32 Z5, Z28
+	VPADDD    Z6, Z5, Z5
+	VPXORD    Z6, Z6, Z6
+	PCALIGN   $0x20
+
+vector_5:
+	VMOVUPS.Z   (BX), K2, Z0
+	VPXORD      Z2, Z2, Z2
+	VPXORD      Z3, Z3, Z3
+	VPERMPS     Z0, Z24, Z1
+	VFMADD231PS Z16, Z1, Z2
+	VPERMPS     Z0, Z25, Z1
+	VFMADD231PS Z17, Z1, Z3
+	VPERMPS     Z0, Z26, Z1
+	VFMADD231PS Z18, Z1, Z2
+	VPERMPS     Z0, Z27, Z1
+	VFMADD231PS Z19, Z1, Z3
+	VPERMPS     Z0, Z28, Z1
+	VFMADD231PS Z20, Z1, Z2
+	VADDPS      Z3, Z2, Z2
+	VADDPS      Z2, Z6, Z2
+	VMOVUPS     Z2, K3, (DX)
+	ADDQ        R12, BX
+	ADDQ        R11, DX
+	SUBQ        R8, R9
+	JGT         vector_5
+	VZEROUPPER
+	RET
+
+width6_1:
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z16
+	VMOVDQA32 Z5, Z24
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z17
+	VMOVDQA32 Z5, Z25
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z18
+	VMOVDQA32 Z5, Z26
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z19
+	VMOVDQA32 Z5, Z27
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z20
+	VMOVDQA32 Z5, Z28
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z21
+	VMOVDQA32 Z5, Z29
+	VPADDD    Z6, Z5, Z5
+	VPXORD    Z6, Z6, Z6
+	PCALIGN   $0x20
+
+vector_6:
+	VMOVUPS.Z   (BX), K2, Z0
+	VPXORD      Z2, Z2, Z2
+	VPXORD      Z3, Z3, Z3
+	VPERMPS     Z0, Z24, Z1
+	VFMADD231PS Z16, Z1, Z2
+	VPERMPS     Z0, Z25, Z1
+	VFMADD231PS Z17, Z1, Z3
+	VPERMPS     Z0, Z26, Z1
+	VFMADD231PS Z18, Z1, Z2
+	VPERMPS     Z0, Z27, Z1
+	VFMADD231PS Z19, Z1, Z3
+	VPERMPS     Z0, Z28, Z1
+	VFMADD231PS Z20, Z1, Z2
+	VPERMPS     Z0, Z29, Z1
+	VFMADD231PS Z21, Z1, Z3
+	VADDPS      Z3, Z2, Z2
+	VADDPS      Z2, Z6, Z2
+	VMOVUPS     Z2, K3, (DX)
+	ADDQ        R12, BX
+	ADDQ        R11, DX
+	SUBQ        R8, R9
+	JGT         vector_6
+	VZEROUPPER
+	RET
+
+width7_1:
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z16
+	VMOVDQA32 Z5, Z24
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z17
+	VMOVDQA32 Z5, Z25
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z18
+	VMOVDQA32 Z5, Z26
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z19
+	VMOVDQA32 Z5, Z27
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z20
+	VMOVDQA32 Z5, Z28
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z21
+	VMOVDQA32 Z5, Z29
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z22
+	VMOVDQA32 Z5, Z30
+	VPADDD    Z6, Z5, Z5
+	VPXORD    Z6, Z6, Z6
+	PCALIGN   $0x20
+
+vector_7:
+	VMOVUPS.Z   (BX), K2, Z0
+	VPXORD      Z2, Z2, Z2
+	VPXORD      Z3, Z3, Z3
+	VPERMPS     Z0, Z24, Z1
+	VFMADD231PS Z16, Z1, Z2
+	VPERMPS     Z0, Z25, Z1
+	VFMADD231PS Z17, Z1, Z3
+	VPERMPS     Z0, Z26, Z1
+	VFMADD231PS Z18, Z1, Z2
+	VPERMPS     Z0, Z27, Z1
+	VFMADD231PS Z19, Z1, Z3
+	VPERMPS     Z0, Z28, Z1
+	VFMADD231PS Z20, Z1, Z2
+	VPERMPS     Z0, Z29, Z1
+	VFMADD231PS Z21, Z1, Z3
+	VPERMPS     Z0, Z30, Z1
+	VFMADD231PS Z22, Z1, Z2
+	VADDPS      Z3, Z2, Z2
+	VADDPS      Z2, Z6, Z2
+	VMOVUPS     Z2, K3, (DX)
+	ADDQ        R12, BX
+	ADDQ        R11, DX
+	SUBQ        R8, R9
+	JGT         vector_7
+	VZEROUPPER
+	RET
+
+width8_1:
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z16
+	VMOVDQA32 Z5, Z24
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z17
+	VMOVDQA32 Z5, Z25
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z18
+	VMOVDQA32 Z5, Z26
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z19
+	VMOVDQA32 Z5, Z27
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z20
+	VMOVDQA32 Z5, Z28
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z21
+	VMOVDQA32 Z5, Z29
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z22
+	VMOVDQA32 Z5, Z30
+	VPADDD    Z6, Z5, Z5
+	VMOVUPS.Z (AX), K1, Z0
+	ADDQ      smallArgs_ALD+0(DI), AX
+	VPERMPS   Z0, Z4, Z23
+	VMOVDQA32 Z5, Z31
+	VPADDD    Z6, Z5, Z5
+	VPXORD    Z6, Z6, Z6
+	PCALIGN   $0x20
+
+vector_8:
+	VMOVUPS.Z   (BX), K2, Z0
+	VPXORD      Z2, Z2, Z2
+	VPXORD      Z3, Z3, Z3
+	VPERMPS     Z0, Z24, Z1
+	VFMADD231PS Z16, Z1, Z2
+	VPERMPS     Z0, Z25, Z1
+	VFMADD231PS Z17, Z1, Z3
+	VPERMPS     Z0, Z26, Z1
+	VFMADD231PS Z18, Z1, Z2
+	VPERMPS     Z0, Z27, Z1
+	VFMADD231PS Z19, Z1, Z3
+	VPERMPS     Z0, Z28, Z1
+	VFMADD231PS Z20, Z1, Z2
+	VPERMPS     Z0, Z29, Z1
+	VFMADD231PS Z21, Z1, Z3
+	VPERMPS     Z0, Z30, Z1
+	VFMADD231PS Z22, Z1, Z2
+	VPERMPS     Z0, Z31, Z1
+	VFMADD231PS Z23, Z1, Z3
+	VADDPS      Z3, Z2, Z2
+	VADDPS      Z2, Z6, Z2
+	VMOVUPS     Z2, K3, (DX)
+	ADDQ        R12, BX
+	ADDQ        R11, DX
+	SUBQ        R8, R9
+	JGT         vector_8
+	VZEROUPPER
+	RET
+
 // func avx2DotsF32(p uintptr)
 TEXT ·avx2DotsF32(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), DI
@@ -12618,5 +13480,1545 @@ skip_4:
 	JLT          rows_1
 	DECQ         smallArgs_Count+0(DI)
 	JNZ          product_1
+	VZEROUPPER
+	RET
+
+// func avx512DotsBF16(p uintptr)
+TEXT ·avx512DotsBF16(SB), $1088-8
+	MOVQ         p+0(FP), DI
+	LEAQ         63(SP), BP
+	ANDQ         $-64, BP
+	MOVL         $0xffff0000, AX
+	VPBROADCASTD AX, Z31
+	MOVQ         args_A+0(DI), SI
+	MOVQ         args_B+0(DI), DX
+	MOVQ         args_To+0(DI), BX
+	MOVQ         args_M+0(DI), R12
+	TESTQ        R12, R12
+	JLE          skip_1
+
+loop_1:
+	VPXORD Z20, Z20, Z20
+	MOVQ   SI, R10
+	MOVQ   DX, R11
+	MOVQ   args_K+0(DI), R8
+	TESTQ  R8, R8
+	JLE    skip_2
+
+loop_2:
+	MOVQ        args_BCol+0(DI), R9
+	IMUL3Q      $+16, R9, R14
+	MOVQ        $+32, CX
+	CMPQ        R8, CX
+	CMOVQLT     R8, CX
+	MOVQ        $+1, AX
+	SHLQ        CL, AX
+	DECQ        AX
+	KMOVQ       AX, K2
+	MOVQ        R11, AX
+	VPXORD      Z0, Z0, Z0
+	CMPQ        R12, $+0
+	JLE         skip_3
+	VMOVDQU16.Z (AX), K2, Z0
+	PREFETCHT0  (AX)(R14*1)
+
+skip_3:
+	ADDQ        R9, AX
+	VPXORD      Z1, Z1, Z1
+	CMPQ        R12, $+1
+	JLE         skip_4
+	VMOVDQU16.Z (AX), K2, Z1
+	PREFETCHT0  (AX)(R14*1)
+
+skip_4:
+	ADDQ        R9, AX
+	VPXORD      Z2, Z2, Z2
+	CMPQ        R12, $+2
+	JLE         skip_5
+	VMOVDQU16.Z (AX), K2, Z2
+	PREFETCHT0  (AX)(R14*1)
+
+skip_5:
+	ADDQ        R9, AX
+	VPXORD      Z3, Z3, Z3
+	CMPQ        R12, $+3
+	JLE         skip_6
+	VMOVDQU16.Z (AX), K2, Z3
+	PREFETCHT0  (AX)(R14*1)
+
+skip_6:
+	ADDQ        R9, AX
+	VUNPCKLPS   Z1, Z0, Z16
+	VUNPCKHPS   Z1, Z0, Z1
+	VMOVAPS     Z16, Z0
+	VUNPCKLPS   Z3, Z2, Z16
+	VUNPCKHPS   Z3, Z2, Z3
+	VMOVAPS     Z16, Z2
+	VUNPCKLPD   Z2, Z0, Z16
+	VUNPCKHPD   Z2, Z0, Z2
+	VMOVAPS     Z16, Z0
+	VUNPCKLPD   Z3, Z1, Z16
+	VUNPCKHPD   Z3, Z1, Z3
+	VMOVAPS     Z16, Z1
+	VPXORD      Z4, Z4, Z4
+	CMPQ        R12, $+4
+	JLE         skip_7
+	VMOVDQU16.Z (AX), K2, Z4
+	PREFETCHT0  (AX)(R14*1)
+
+skip_7:
+	ADDQ        R9, AX
+	VPXORD      Z5, Z5, Z5
+	CMPQ        R12, $+5
+	JLE         skip_8
+	VMOVDQU16.Z (AX), K2, Z5
+	PREFETCHT0  (AX)(R14*1)
+
+skip_8:
+	ADDQ        R9, AX
+	VPXORD      Z6, Z6, Z6
+	CMPQ        R12, $+6
+	JLE         skip_9
+	VMOVDQU16.Z (AX), K2, Z6
+	PREFETCHT0  (AX)(R14*1)
+
+skip_9:
+	ADDQ        R9, AX
+	VPXORD      Z7, Z7, Z7
+	CMPQ        R12, $+7
+	JLE         skip_10
+	VMOVDQU16.Z (AX), K2, Z7
+	PREFETCHT0  (AX)(R14*1)
+
+skip_10:
+	ADDQ        R9, AX
+	VUNPCKLPS   Z5, Z4, Z16
+	VUNPCKHPS   Z5, Z4, Z5
+	VMOVAPS     Z16, Z4
+	VUNPCKLPS   Z7, Z6, Z16
+	VUNPCKHPS   Z7, Z6, Z7
+	VMOVAPS     Z16, Z6
+	VUNPCKLPD   Z6, Z4, Z16
+	VUNPCKHPD   Z6, Z4, Z6
+	VMOVAPS     Z16, Z4
+	VUNPCKLPD   Z7, Z5, Z16
+	VUNPCKHPD   Z7, Z5, Z7
+	VMOVAPS     Z16, Z5
+	VPXORD      Z8, Z8, Z8
+	CMPQ        R12, $+8
+	JLE         skip_11
+	VMOVDQU16.Z (AX), K2, Z8
+	PREFETCHT0  (AX)(R14*1)
+
+skip_11:
+	ADDQ        R9, AX
+	VPXORD      Z9, Z9, Z9
+	CMPQ        R12, $+9
+	JLE         skip_12
+	VMOVDQU16.Z (AX), K2, Z9
+	PREFETCHT0  (AX)(R14*1)
+
+skip_12:
+	ADDQ        R9, AX
+	VPXORD      Z10, Z10, Z10
+	CMPQ        R12, $+10
+	JLE         skip_13
+	VMOVDQU16.Z (AX), K2, Z10
+	PREFETCHT0  (AX)(R14*1)
+
+skip_13:
+	ADDQ        R9, AX
+	VPXORD      Z11, Z11, Z11
+	CMPQ        R12, $+11
+	JLE         skip_14
+	VMOVDQU16.Z (AX), K2, Z11
+	PREFETCHT0  (AX)(R14*1)
+
+skip_14:
+	ADDQ        R9, AX
+	VUNPCKLPS   Z9, Z8, Z16
+	VUNPCKHPS   Z9, Z8, Z9
+	VMOVAPS     Z16, Z8
+	VUNPCKLPS   Z11, Z10, Z16
+	VUNPCKHPS   Z11, Z10, Z11
+	VMOVAPS     Z16, Z10
+	VUNPCKLPD   Z10, Z8, Z16
+	VUNPCKHPD   Z10, Z8, Z10
+	VMOVAPS     Z16, Z8
+	VUNPCKLPD   Z11, Z9, Z16
+	VUNPCKHPD   Z11, Z9, Z11
+	VMOVAPS     Z16, Z9
+	VPXORD      Z12, Z12, Z12
+	CMPQ        R12, $+12
+	JLE         skip_15
+	VMOVDQU16.Z (AX), K2, Z12
+	PREFETCHT0  (AX)(R14*1)
+
+skip_15:
+	ADDQ        R9, AX
+	VPXORD      Z13, Z13, Z13
+	CMPQ        R12, $+13
+	JLE         skip_16
+	VMOVDQU16.Z (AX), K2, Z13
+	PREFETCHT0  (AX)(R14*1)
+
+skip_16:
+	ADDQ        R9, AX
+	VPXORD      Z14, Z14, Z14
+	CMPQ        R12, $+14
+	JLE         skip_17
+	VMOVDQU16.Z (AX), K2, Z14
+	PREFETCHT0  (AX)(R14*1)
+
+skip_17:
+	ADDQ        R9, AX
+	VPXORD      Z15, Z15, Z15
+	CMPQ        R12, $+15
+	JLE         skip_18
+	VMOVDQU16.Z (AX), K2, Z15
+	PREFETCHT0  (AX)(R14*1)
+
+skip_18:
+	ADDQ       R9, AX
+	VUNPCKLPS  Z13, Z12, Z16
+	VUNPCKHPS  Z13, Z12, Z13
+	VMOVAPS    Z16, Z12
+	VUNPCKLPS  Z15, Z14, Z16
+	VUNPCKHPS  Z15, Z14, Z15
+	VMOVAPS    Z16, Z14
+	VUNPCKLPD  Z14, Z12, Z16
+	VUNPCKHPD  Z14, Z12, Z14
+	VMOVAPS    Z16, Z12
+	VUNPCKLPD  Z15, Z13, Z16
+	VUNPCKHPD  Z15, Z13, Z15
+	VMOVAPS    Z16, Z13
+	VSHUFF32X4 $0x88, Z4, Z0, Z16
+	VSHUFF32X4 $0xdd, Z4, Z0, Z4
+	VMOVAPS    Z16, Z0
+	VSHUFF32X4 $0x88, Z12, Z8, Z16
+	VSHUFF32X4 $0xdd, Z12, Z8, Z12
+	VMOVAPS    Z16, Z8
+	VSHUFF32X4 $0x88, Z8, Z0, Z16
+	VSHUFF32X4 $0xdd, Z8, Z0, Z8
+	VMOVAPS    Z16, Z0
+	VSHUFF32X4 $0x88, Z12, Z4, Z16
+	VSHUFF32X4 $0xdd, Z12, Z4, Z12
+	VMOVAPS    Z16, Z4
+	VSHUFF32X4 $0x88, Z6, Z2, Z16
+	VSHUFF32X4 $0xdd, Z6, Z2, Z6
+	VMOVAPS    Z16, Z2
+	VSHUFF32X4 $0x88, Z14, Z10, Z16
+	VSHUFF32X4 $0xdd, Z14, Z10, Z14
+	VMOVAPS    Z16, Z10
+	VSHUFF32X4 $0x88, Z10, Z2, Z16
+	VSHUFF32X4 $0xdd, Z10, Z2, Z10
+	VMOVAPS    Z16, Z2
+	VSHUFF32X4 $0x88, Z14, Z6, Z16
+	VSHUFF32X4 $0xdd, Z14, Z6, Z14
+	VMOVAPS    Z16, Z6
+	VSHUFF32X4 $0x88, Z5, Z1, Z16
+	VSHUFF32X4 $0xdd, Z5, Z1, Z5
+	VMOVAPS    Z16, Z1
+	VSHUFF32X4 $0x88, Z13, Z9, Z16
+	VSHUFF32X4 $0xdd, Z13, Z9, Z13
+	VMOVAPS    Z16, Z9
+	VSHUFF32X4 $0x88, Z9, Z1, Z16
+	VSHUFF32X4 $0xdd, Z9, Z1, Z9
+	VMOVAPS    Z16, Z1
+	VSHUFF32X4 $0x88, Z13, Z5, Z16
+	VSHUFF32X4 $0xdd, Z13, Z5, Z13
+	VMOVAPS    Z16, Z5
+	VSHUFF32X4 $0x88, Z7, Z3, Z16
+	VSHUFF32X4 $0xdd, Z7, Z3, Z7
+	VMOVAPS    Z16, Z3
+	VSHUFF32X4 $0x88, Z15, Z11, Z16
+	VSHUFF32X4 $0xdd, Z15, Z11, Z15
+	VMOVAPS    Z16, Z11
+	VSHUFF32X4 $0x88, Z11, Z3, Z16
+	VSHUFF32X4 $0xdd, Z11, Z3, Z11
+	VMOVAPS    Z16, Z3
+	VSHUFF32X4 $0x88, Z15, Z7, Z16
+	VSHUFF32X4 $0xdd, Z15, Z7, Z15
+	VMOVAPS    Z16, Z7
+	CMPQ       R8, $+0
+	JLE        end_1
+	VMOVAPS    Z0, (BP)
+	CMPQ       R8, $+2
+	JLE        end_1
+	VMOVAPS    Z2, 64(BP)
+	CMPQ       R8, $+4
+	JLE        end_1
+	VMOVAPS    Z1, 128(BP)
+	CMPQ       R8, $+6
+	JLE        end_1
+	VMOVAPS    Z3, 192(BP)
+	CMPQ       R8, $+8
+	JLE        end_1
+	VMOVAPS    Z4, 256(BP)
+	CMPQ       R8, $+10
+	JLE        end_1
+	VMOVAPS    Z6, 320(BP)
+	CMPQ       R8, $+12
+	JLE        end_1
+	VMOVAPS    Z5, 384(BP)
+	CMPQ       R8, $+14
+	JLE        end_1
+	VMOVAPS    Z7, 448(BP)
+	CMPQ       R8, $+16
+	JLE        end_1
+	VMOVAPS    Z8, 512(BP)
+	CMPQ       R8, $+18
+	JLE        end_1
+	VMOVAPS    Z10, 576(BP)
+	CMPQ       R8, $+20
+	JLE        end_1
+	VMOVAPS    Z9, 640(BP)
+	CMPQ       R8, $+22
+	JLE        end_1
+	VMOVAPS    Z11, 704(BP)
+	CMPQ       R8, $+24
+	JLE        end_1
+	VMOVAPS    Z12, 768(BP)
+	CMPQ       R8, $+26
+	JLE        end_1
+	VMOVAPS    Z14, 832(BP)
+	CMPQ       R8, $+28
+	JLE        end_1
+	VMOVAPS    Z13, 896(BP)
+	CMPQ       R8, $+30
+	JLE        end_1
+	VMOVAPS    Z15, 960(BP)
+
+end_1:
+	ADDQ        $+64, R11
+	LEAQ        (DX)(R14*1), R15
+	MOVQ        args_AStep+0(DI), R9
+	IMUL3Q      $+16, R9, R14
+	MOVQ        $+32, CX
+	CMPQ        R8, CX
+	CMOVQLT     R8, CX
+	MOVQ        $+1, AX
+	SHLQ        CL, AX
+	DECQ        AX
+	KMOVQ       AX, K2
+	MOVQ        R10, AX
+	VPXORD      Z0, Z0, Z0
+	CMPQ        R12, $+0
+	JLE         skip_19
+	VMOVDQU16.Z (AX), K2, Z0
+	PREFETCHT0  (AX)(R14*1)
+
+skip_19:
+	ADDQ        R9, AX
+	VPXORD      Z1, Z1, Z1
+	CMPQ        R12, $+1
+	JLE         skip_20
+	VMOVDQU16.Z (AX), K2, Z1
+	PREFETCHT0  (AX)(R14*1)
+
+skip_20:
+	ADDQ        R9, AX
+	VPXORD      Z2, Z2, Z2
+	CMPQ        R12, $+2
+	JLE         skip_21
+	VMOVDQU16.Z (AX), K2, Z2
+	PREFETCHT0  (AX)(R14*1)
+
+skip_21:
+	ADDQ        R9, AX
+	VPXORD      Z3, Z3, Z3
+	CMPQ        R12, $+3
+	JLE         skip_22
+	VMOVDQU16.Z (AX), K2, Z3
+	PREFETCHT0  (AX)(R14*1)
+
+skip_22:
+	ADDQ        R9, AX
+	VUNPCKLPS   Z1, Z0, Z16
+	VUNPCKHPS   Z1, Z0, Z1
+	VMOVAPS     Z16, Z0
+	VUNPCKLPS   Z3, Z2, Z16
+	VUNPCKHPS   Z3, Z2, Z3
+	VMOVAPS     Z16, Z2
+	VUNPCKLPD   Z2, Z0, Z16
+	VUNPCKHPD   Z2, Z0, Z2
+	VMOVAPS     Z16, Z0
+	VUNPCKLPD   Z3, Z1, Z16
+	VUNPCKHPD   Z3, Z1, Z3
+	VMOVAPS     Z16, Z1
+	VPXORD      Z4, Z4, Z4
+	CMPQ        R12, $+4
+	JLE         skip_23
+	VMOVDQU16.Z (AX), K2, Z4
+	PREFETCHT0  (AX)(R14*1)
+
+skip_23:
+	ADDQ        R9, AX
+	VPXORD      Z5, Z5, Z5
+	CMPQ        R12, $+5
+	JLE         skip_24
+	VMOVDQU16.Z (AX), K2, Z5
+	PREFETCHT0  (AX)(R14*1)
+
+skip_24:
+	ADDQ        R9, AX
+	VPXORD      Z6, Z6, Z6
+	CMPQ        R12, $+6
+	JLE         skip_25
+	VMOVDQU16.Z (AX), K2, Z6
+	PREFETCHT0  (AX)(R14*1)
+
+skip_25:
+	ADDQ        R9, AX
+	VPXORD      Z7, Z7, Z7
+	CMPQ        R12, $+7
+	JLE         skip_26
+	VMOVDQU16.Z (AX), K2, Z7
+	PREFETCHT0  (AX)(R14*1)
+
+skip_26:
+	ADDQ        R9, AX
+	VUNPCKLPS   Z5, Z4, Z16
+	VUNPCKHPS   Z5, Z4, Z5
+	VMOVAPS     Z16, Z4
+	VUNPCKLPS   Z7, Z6, Z16
+	VUNPCKHPS   Z7, Z6, Z7
+	VMOVAPS     Z16, Z6
+	VUNPCKLPD   Z6, Z4, Z16
+	VUNPCKHPD   Z6, Z4, Z6
+	VMOVAPS     Z16, Z4
+	VUNPCKLPD   Z7, Z5, Z16
+	VUNPCKHPD   Z7, Z5, Z7
+	VMOVAPS     Z16, Z5
+	VPXORD      Z8, Z8, Z8
+	CMPQ        R12, $+8
+	JLE         skip_27
+	VMOVDQU16.Z (AX), K2, Z8
+	PREFETCHT0  (AX)(R14*1)
+
+skip_27:
+	ADDQ        R9, AX
+	VPXORD      Z9, Z9, Z9
+	CMPQ        R12, $+9
+	JLE         skip_28
+	VMOVDQU16.Z (AX), K2, Z9
+	PREFETCHT0  (AX)(R14*1)
+
+skip_28:
+	ADDQ        R9, AX
+	VPXORD      Z10, Z10, Z10
+	CMPQ        R12, $+10
+	JLE         skip_29
+	VMOVDQU16.Z (AX), K2, Z10
+	PREFETCHT0  (AX)(R14*1)
+
+skip_29:
+	ADDQ        R9, AX
+	VPXORD      Z11, Z11, Z11
+	CMPQ        R12, $+11
+	JLE         skip_30
+	VMOVDQU16.Z (AX), K2, Z11
+	PREFETCHT0  (AX)(R14*1)
+
+skip_30:
+	ADDQ        R9, AX
+	VUNPCKLPS   Z9, Z8, Z16
+	VUNPCKHPS   Z9, Z8, Z9
+	VMOVAPS     Z16, Z8
+	VUNPCKLPS   Z11, Z10, Z16
+	VUNPCKHPS   Z11, Z10, Z11
+	VMOVAPS     Z16, Z10
+	VUNPCKLPD   Z10, Z8, Z16
+	VUNPCKHPD   Z10, Z8, Z10
+	VMOVAPS     Z16, Z8
+	VUNPCKLPD   Z11, Z9, Z16
+	VUNPCKHPD   Z11, Z9, Z11
+	VMOVAPS     Z16, Z9
+	VPXORD      Z12, Z12, Z12
+	CMPQ        R12, $+12
+	JLE         skip_31
+	VMOVDQU16.Z (AX), K2, Z12
+	PREFETCHT0  (AX)(R14*1)
+
+skip_31:
+	ADDQ        R9, AX
+	VPXORD      Z13, Z13, Z13
+	CMPQ        R12, $+13
+	JLE         skip_32
+	VMOVDQU16.Z (AX), K2, Z13
+	PREFETCHT0  (AX)(R14*1)
+
+skip_32:
+	ADDQ        R9, AX
+	VPXORD      Z14, Z14, Z14
+	CMPQ        R12, $+14
+	JLE         skip_33
+	VMOVDQU16.Z (AX), K2, Z14
+	PREFETCHT0  (AX)(R14*1)
+
+skip_33:
+	ADDQ        R9, AX
+	VPXORD      Z15, Z15, Z15
+	CMPQ        R12, $+15
+	JLE         skip_34
+	VMOVDQU16.Z (AX), K2, Z15
+	PREFETCHT0  (AX)(R14*1)
+
+skip_34:
+	ADDQ        R9, AX
+	VUNPCKLPS   Z13, Z12, Z16
+	VUNPCKHPS   Z13, Z12, Z13
+	VMOVAPS     Z16, Z12
+	VUNPCKLPS   Z15, Z14, Z16
+	VUNPCKHPS   Z15, Z14, Z15
+	VMOVAPS     Z16, Z14
+	VUNPCKLPD   Z14, Z12, Z16
+	VUNPCKHPD   Z14, Z12, Z14
+	VMOVAPS     Z16, Z12
+	VUNPCKLPD   Z15, Z13, Z16
+	VUNPCKHPD   Z15, Z13, Z15
+	VMOVAPS     Z16, Z13
+	VSHUFF32X4  $0x88, Z4, Z0, Z16
+	VSHUFF32X4  $0xdd, Z4, Z0, Z4
+	VMOVAPS     Z16, Z0
+	VSHUFF32X4  $0x88, Z12, Z8, Z16
+	VSHUFF32X4  $0xdd, Z12, Z8, Z12
+	VMOVAPS     Z16, Z8
+	VSHUFF32X4  $0x88, Z8, Z0, Z16
+	VSHUFF32X4  $0xdd, Z8, Z0, Z8
+	VMOVAPS     Z16, Z0
+	VSHUFF32X4  $0x88, Z12, Z4, Z16
+	VSHUFF32X4  $0xdd, Z12, Z4, Z12
+	VMOVAPS     Z16, Z4
+	VSHUFF32X4  $0x88, Z6, Z2, Z16
+	VSHUFF32X4  $0xdd, Z6, Z2, Z6
+	VMOVAPS     Z16, Z2
+	VSHUFF32X4  $0x88, Z14, Z10, Z16
+	VSHUFF32X4  $0xdd, Z14, Z10, Z14
+	VMOVAPS     Z16, Z10
+	VSHUFF32X4  $0x88, Z10, Z2, Z16
+	VSHUFF32X4  $0xdd, Z10, Z2, Z10
+	VMOVAPS     Z16, Z2
+	VSHUFF32X4  $0x88, Z14, Z6, Z16
+	VSHUFF32X4  $0xdd, Z14, Z6, Z14
+	VMOVAPS     Z16, Z6
+	VSHUFF32X4  $0x88, Z5, Z1, Z16
+	VSHUFF32X4  $0xdd, Z5, Z1, Z5
+	VMOVAPS     Z16, Z1
+	VSHUFF32X4  $0x88, Z13, Z9, Z16
+	VSHUFF32X4  $0xdd, Z13, Z9, Z13
+	VMOVAPS     Z16, Z9
+	VSHUFF32X4  $0x88, Z9, Z1, Z16
+	VSHUFF32X4  $0xdd, Z9, Z1, Z9
+	VMOVAPS     Z16, Z1
+	VSHUFF32X4  $0x88, Z13, Z5, Z16
+	VSHUFF32X4  $0xdd, Z13, Z5, Z13
+	VMOVAPS     Z16, Z5
+	VSHUFF32X4  $0x88, Z7, Z3, Z16
+	VSHUFF32X4  $0xdd, Z7, Z3, Z7
+	VMOVAPS     Z16, Z3
+	VSHUFF32X4  $0x88, Z15, Z11, Z16
+	VSHUFF32X4  $0xdd, Z15, Z11, Z15
+	VMOVAPS     Z16, Z11
+	VSHUFF32X4  $0x88, Z11, Z3, Z16
+	VSHUFF32X4  $0xdd, Z11, Z3, Z11
+	VMOVAPS     Z16, Z3
+	VSHUFF32X4  $0x88, Z15, Z7, Z16
+	VSHUFF32X4  $0xdd, Z15, Z7, Z15
+	VMOVAPS     Z16, Z7
+	CMPQ        R8, $+0
+	JLE         end_2
+	VMOVAPS     (BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z0, Z17
+	VPANDD      Z31, Z0, Z0
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+1
+	JEQ         skip_35
+	VFMADD231PS Z0, Z18, Z20
+
+skip_35:
+	CMPQ        R8, $+2
+	JLE         end_2
+	VMOVAPS     64(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z2, Z17
+	VPANDD      Z31, Z2, Z2
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+3
+	JEQ         skip_36
+	VFMADD231PS Z2, Z18, Z20
+
+skip_36:
+	CMPQ        R8, $+4
+	JLE         end_2
+	VMOVAPS     128(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z1, Z17
+	VPANDD      Z31, Z1, Z1
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+5
+	JEQ         skip_37
+	VFMADD231PS Z1, Z18, Z20
+
+skip_37:
+	CMPQ        R8, $+6
+	JLE         end_2
+	VMOVAPS     192(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z3, Z17
+	VPANDD      Z31, Z3, Z3
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+7
+	JEQ         skip_38
+	VFMADD231PS Z3, Z18, Z20
+
+skip_38:
+	CMPQ        R8, $+8
+	JLE         end_2
+	VMOVAPS     256(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z4, Z17
+	VPANDD      Z31, Z4, Z4
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+9
+	JEQ         skip_39
+	VFMADD231PS Z4, Z18, Z20
+
+skip_39:
+	CMPQ        R8, $+10
+	JLE         end_2
+	VMOVAPS     320(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z6, Z17
+	VPANDD      Z31, Z6, Z6
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+11
+	JEQ         skip_40
+	VFMADD231PS Z6, Z18, Z20
+
+skip_40:
+	CMPQ        R8, $+12
+	JLE         end_2
+	VMOVAPS     384(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z5, Z17
+	VPANDD      Z31, Z5, Z5
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+13
+	JEQ         skip_41
+	VFMADD231PS Z5, Z18, Z20
+
+skip_41:
+	CMPQ        R8, $+14
+	JLE         end_2
+	VMOVAPS     448(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z7, Z17
+	VPANDD      Z31, Z7, Z7
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+15
+	JEQ         skip_42
+	VFMADD231PS Z7, Z18, Z20
+
+skip_42:
+	CMPQ        R8, $+16
+	JLE         end_2
+	VMOVAPS     512(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z8, Z17
+	VPANDD      Z31, Z8, Z8
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+17
+	JEQ         skip_43
+	VFMADD231PS Z8, Z18, Z20
+
+skip_43:
+	CMPQ        R8, $+18
+	JLE         end_2
+	VMOVAPS     576(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z10, Z17
+	VPANDD      Z31, Z10, Z10
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+19
+	JEQ         skip_44
+	VFMADD231PS Z10, Z18, Z20
+
+skip_44:
+	CMPQ        R8, $+20
+	JLE         end_2
+	VMOVAPS     640(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z9, Z17
+	VPANDD      Z31, Z9, Z9
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+21
+	JEQ         skip_45
+	VFMADD231PS Z9, Z18, Z20
+
+skip_45:
+	CMPQ        R8, $+22
+	JLE         end_2
+	VMOVAPS     704(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z11, Z17
+	VPANDD      Z31, Z11, Z11
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+23
+	JEQ         skip_46
+	VFMADD231PS Z11, Z18, Z20
+
+skip_46:
+	CMPQ        R8, $+24
+	JLE         end_2
+	VMOVAPS     768(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z12, Z17
+	VPANDD      Z31, Z12, Z12
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+25
+	JEQ         skip_47
+	VFMADD231PS Z12, Z18, Z20
+
+skip_47:
+	CMPQ        R8, $+26
+	JLE         end_2
+	VMOVAPS     832(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z14, Z17
+	VPANDD      Z31, Z14, Z14
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+27
+	JEQ         skip_48
+	VFMADD231PS Z14, Z18, Z20
+
+skip_48:
+	CMPQ        R8, $+28
+	JLE         end_2
+	VMOVAPS     896(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z13, Z17
+	VPANDD      Z31, Z13, Z13
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+29
+	JEQ         skip_49
+	VFMADD231PS Z13, Z18, Z20
+
+skip_49:
+	CMPQ        R8, $+30
+	JLE         end_2
+	VMOVAPS     960(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z15, Z17
+	VPANDD      Z31, Z15, Z15
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+31
+	JEQ         skip_50
+	VFMADD231PS Z15, Z18, Z20
+
+skip_50:
+end_2:
+	ADDQ $+64, R10
+	SUBQ $+32, R8
+	JGT  loop_2
+
+skip_2:
+	VMOVUPS Z20, (BX)
+	ADDQ    $+64, BX
+	ADDQ    R14, SI
+	MOVQ    R15, DX
+	SUBQ    $+16, R12
+	JGT     loop_1
+
+skip_1:
+	VZEROUPPER
+	RET
+
+// func imitateTilesDotsBF16(p uintptr)
+TEXT ·imitateTilesDotsBF16(SB), $1088-8
+	MOVQ         p+0(FP), DI
+	LEAQ         63(SP), BP
+	ANDQ         $-64, BP
+	MOVL         $0xffff0000, AX
+	VPBROADCASTD AX, Z31
+	MOVQ         args_A+0(DI), SI
+	MOVQ         args_B+0(DI), DX
+	MOVQ         args_To+0(DI), BX
+	MOVQ         args_M+0(DI), R12
+	TESTQ        R12, R12
+	JLE          skip_1
+
+loop_1:
+	VPXORD Z20, Z20, Z20
+	MOVQ   SI, R10
+	MOVQ   DX, R11
+	MOVQ   args_K+0(DI), R8
+	TESTQ  R8, R8
+	JLE    skip_2
+
+loop_2:
+	VPXORD      Z21, Z21, Z21
+	VPXORD      Z22, Z22, Z22
+	MOVQ        args_BCol+0(DI), R9
+	IMUL3Q      $+16, R9, R14
+	MOVQ        $+32, CX
+	CMPQ        R8, CX
+	CMOVQLT     R8, CX
+	MOVQ        $+1, AX
+	SHLQ        CL, AX
+	DECQ        AX
+	KMOVQ       AX, K2
+	MOVQ        R11, AX
+	VPXORD      Z0, Z0, Z0
+	CMPQ        R12, $+0
+	JLE         skip_3
+	VMOVDQU16.Z (AX), K2, Z0
+	PREFETCHT0  (AX)(R14*1)
+
+skip_3:
+	ADDQ        R9, AX
+	VPXORD      Z1, Z1, Z1
+	CMPQ        R12, $+1
+	JLE         skip_4
+	VMOVDQU16.Z (AX), K2, Z1
+	PREFETCHT0  (AX)(R14*1)
+
+skip_4:
+	ADDQ        R9, AX
+	VPXORD      Z2, Z2, Z2
+	CMPQ        R12, $+2
+	JLE         skip_5
+	VMOVDQU16.Z (AX), K2, Z2
+	PREFETCHT0  (AX)(R14*1)
+
+skip_5:
+	ADDQ        R9, AX
+	VPXORD      Z3, Z3, Z3
+	CMPQ        R12, $+3
+	JLE         skip_6
+	VMOVDQU16.Z (AX), K2, Z3
+	PREFETCHT0  (AX)(R14*1)
+
+skip_6:
+	ADDQ        R9, AX
+	VUNPCKLPS   Z1, Z0, Z16
+	VUNPCKHPS   Z1, Z0, Z1
+	VMOVAPS     Z16, Z0
+	VUNPCKLPS   Z3, Z2, Z16
+	VUNPCKHPS   Z3, Z2, Z3
+	VMOVAPS     Z16, Z2
+	VUNPCKLPD   Z2, Z0, Z16
+	VUNPCKHPD   Z2, Z0, Z2
+	VMOVAPS     Z16, Z0
+	VUNPCKLPD   Z3, Z1, Z16
+	VUNPCKHPD   Z3, Z1, Z3
+	VMOVAPS     Z16, Z1
+	VPXORD      Z4, Z4, Z4
+	CMPQ        R12, $+4
+	JLE         skip_7
+	VMOVDQU16.Z (AX), K2, Z4
+	PREFETCHT0  (AX)(R14*1)
+
+skip_7:
+	ADDQ        R9, AX
+	VPXORD      Z5, Z5, Z5
+	CMPQ        R12, $+5
+	JLE         skip_8
+	VMOVDQU16.Z (AX), K2, Z5
+	PREFETCHT0  (AX)(R14*1)
+
+skip_8:
+	ADDQ        R9, AX
+	VPXORD      Z6, Z6, Z6
+	CMPQ        R12, $+6
+	JLE         skip_9
+	VMOVDQU16.Z (AX), K2, Z6
+	PREFETCHT0  (AX)(R14*1)
+
+skip_9:
+	ADDQ        R9, AX
+	VPXORD      Z7, Z7, Z7
+	CMPQ        R12, $+7
+	JLE         skip_10
+	VMOVDQU16.Z (AX), K2, Z7
+	PREFETCHT0  (AX)(R14*1)
+
+skip_10:
+	ADDQ        R9, AX
+	VUNPCKLPS   Z5, Z4, Z16
+	VUNPCKHPS   Z5, Z4, Z5
+	VMOVAPS     Z16, Z4
+	VUNPCKLPS   Z7, Z6, Z16
+	VUNPCKHPS   Z7, Z6, Z7
+	VMOVAPS     Z16, Z6
+	VUNPCKLPD   Z6, Z4, Z16
+	VUNPCKHPD   Z6, Z4, Z6
+	VMOVAPS     Z16, Z4
+	VUNPCKLPD   Z7, Z5, Z16
+	VUNPCKHPD   Z7, Z5, Z7
+	VMOVAPS     Z16, Z5
+	VPXORD      Z8, Z8, Z8
+	CMPQ        R12, $+8
+	JLE         skip_11
+	VMOVDQU16.Z (AX), K2, Z8
+	PREFETCHT0  (AX)(R14*1)
+
+skip_11:
+	ADDQ        R9, AX
+	VPXORD      Z9, Z9, Z9
+	CMPQ        R12, $+9
+	JLE         skip_12
+	VMOVDQU16.Z (AX), K2, Z9
+	PREFETCHT0  (AX)(R14*1)
+
+skip_12:
+	ADDQ        R9, AX
+	VPXORD      Z10, Z10, Z10
+	CMPQ        R12, $+10
+	JLE         skip_13
+	VMOVDQU16.Z (AX), K2, Z10
+	PREFETCHT0  (AX)(R14*1)
+
+skip_13:
+	ADDQ        R9, AX
+	VPXORD      Z11, Z11, Z11
+	CMPQ        R12, $+11
+	JLE         skip_14
+	VMOVDQU16.Z (AX), K2, Z11
+	PREFETCHT0  (AX)(R14*1)
+
+skip_14:
+	ADDQ        R9, AX
+	VUNPCKLPS   Z9, Z8, Z16
+	VUNPCKHPS   Z9, Z8, Z9
+	VMOVAPS     Z16, Z8
+	VUNPCKLPS   Z11, Z10, Z16
+	VUNPCKHPS   Z11, Z10, Z11
+	VMOVAPS     Z16, Z10
+	VUNPCKLPD   Z10, Z8, Z16
+	VUNPCKHPD   Z10, Z8, Z10
+	VMOVAPS     Z16, Z8
+	VUNPCKLPD   Z11, Z9, Z16
+	VUNPCKHPD   Z11, Z9, Z11
+	VMOVAPS     Z16, Z9
+	VPXORD      Z12, Z12, Z12
+	CMPQ        R12, $+12
+	JLE         skip_15
+	VMOVDQU16.Z (AX), K2, Z12
+	PREFETCHT0  (AX)(R14*1)
+
+skip_15:
+	ADDQ        R9, AX
+	VPXORD      Z13, Z13, Z13
+	CMPQ        R12, $+13
+	JLE         skip_16
+	VMOVDQU16.Z (AX), K2, Z13
+	PREFETCHT0  (AX)(R14*1)
+
+skip_16:
+	ADDQ        R9, AX
+	VPXORD      Z14, Z14, Z14
+	CMPQ        R12, $+14
+	JLE         skip_17
+	VMOVDQU16.Z (AX), K2, Z14
+	PREFETCHT0  (AX)(R14*1)
+
+skip_17:
+	ADDQ        R9, AX
+	VPXORD      Z15, Z15, Z15
+	CMPQ        R12, $+15
+	JLE         skip_18
+	VMOVDQU16.Z (AX), K2, Z15
+	PREFETCHT0  (AX)(R14*1)
+
+skip_18:
+	ADDQ       R9, AX
+	VUNPCKLPS  Z13, Z12, Z16
+	VUNPCKHPS  Z13, Z12, Z13
+	VMOVAPS    Z16, Z12
+	VUNPCKLPS  Z15, Z14, Z16
+	VUNPCKHPS  Z15, Z14, Z15
+	VMOVAPS    Z16, Z14
+	VUNPCKLPD  Z14, Z12, Z16
+	VUNPCKHPD  Z14, Z12, Z14
+	VMOVAPS    Z16, Z12
+	VUNPCKLPD  Z15, Z13, Z16
+	VUNPCKHPD  Z15, Z13, Z15
+	VMOVAPS    Z16, Z13
+	VSHUFF32X4 $0x88, Z4, Z0, Z16
+	VSHUFF32X4 $0xdd, Z4, Z0, Z4
+	VMOVAPS    Z16, Z0
+	VSHUFF32X4 $0x88, Z12, Z8, Z16
+	VSHUFF32X4 $0xdd, Z12, Z8, Z12
+	VMOVAPS    Z16, Z8
+	VSHUFF32X4 $0x88, Z8, Z0, Z16
+	VSHUFF32X4 $0xdd, Z8, Z0, Z8
+	VMOVAPS    Z16, Z0
+	VSHUFF32X4 $0x88, Z12, Z4, Z16
+	VSHUFF32X4 $0xdd, Z12, Z4, Z12
+	VMOVAPS    Z16, Z4
+	VSHUFF32X4 $0x88, Z6, Z2, Z16
+	VSHUFF32X4 $0xdd, Z6, Z2, Z6
+	VMOVAPS    Z16, Z2
+	VSHUFF32X4 $0x88, Z14, Z10, Z16
+	VSHUFF32X4 $0xdd, Z14, Z10, Z14
+	VMOVAPS    Z16, Z10
+	VSHUFF32X4 $0x88, Z10, Z2, Z16
+	VSHUFF32X4 $0xdd, Z10, Z2, Z10
+	VMOVAPS    Z16, Z2
+	VSHUFF32X4 $0x88, Z14, Z6, Z16
+	VSHUFF32X4 $0xdd, Z14, Z6, Z14
+	VMOVAPS    Z16, Z6
+	VSHUFF32X4 $0x88, Z5, Z1, Z16
+	VSHUFF32X4 $0xdd, Z5, Z1, Z5
+	VMOVAPS    Z16, Z1
+	VSHUFF32X4 $0x88, Z13, Z9, Z16
+	VSHUFF32X4 $0xdd, Z13, Z9, Z13
+	VMOVAPS    Z16, Z9
+	VSHUFF32X4 $0x88, Z9, Z1, Z16
+	VSHUFF32X4 $0xdd, Z9, Z1, Z9
+	VMOVAPS    Z16, Z1
+	VSHUFF32X4 $0x88, Z13, Z5, Z16
+	VSHUFF32X4 $0xdd, Z13, Z5, Z13
+	VMOVAPS    Z16, Z5
+	VSHUFF32X4 $0x88, Z7, Z3, Z16
+	VSHUFF32X4 $0xdd, Z7, Z3, Z7
+	VMOVAPS    Z16, Z3
+	VSHUFF32X4 $0x88, Z15, Z11, Z16
+	VSHUFF32X4 $0xdd, Z15, Z11, Z15
+	VMOVAPS    Z16, Z11
+	VSHUFF32X4 $0x88, Z11, Z3, Z16
+	VSHUFF32X4 $0xdd, Z11, Z3, Z11
+	VMOVAPS    Z16, Z3
+	VSHUFF32X4 $0x88, Z15, Z7, Z16
+	VSHUFF32X4 $0xdd, Z15, Z7, Z15
+	VMOVAPS    Z16, Z7
+	CMPQ       R8, $+0
+	JLE        end_1
+	VMOVAPS    Z0, (BP)
+	CMPQ       R8, $+2
+	JLE        end_1
+	VMOVAPS    Z2, 64(BP)
+	CMPQ       R8, $+4
+	JLE        end_1
+	VMOVAPS    Z1, 128(BP)
+	CMPQ       R8, $+6
+	JLE        end_1
+	VMOVAPS    Z3, 192(BP)
+	CMPQ       R8, $+8
+	JLE        end_1
+	VMOVAPS    Z4, 256(BP)
+	CMPQ       R8, $+10
+	JLE        end_1
+	VMOVAPS    Z6, 320(BP)
+	CMPQ       R8, $+12
+	JLE        end_1
+	VMOVAPS    Z5, 384(BP)
+	CMPQ       R8, $+14
+	JLE        end_1
+	VMOVAPS    Z7, 448(BP)
+	CMPQ       R8, $+16
+	JLE        end_1
+	VMOVAPS    Z8, 512(BP)
+	CMPQ       R8, $+18
+	JLE        end_1
+	VMOVAPS    Z10, 576(BP)
+	CMPQ       R8, $+20
+	JLE        end_1
+	VMOVAPS    Z9, 640(BP)
+	CMPQ       R8, $+22
+	JLE        end_1
+	VMOVAPS    Z11, 704(BP)
+	CMPQ       R8, $+24
+	JLE        end_1
+	VMOVAPS    Z12, 768(BP)
+	CMPQ       R8, $+26
+	JLE        end_1
+	VMOVAPS    Z14, 832(BP)
+	CMPQ       R8, $+28
+	JLE        end_1
+	VMOVAPS    Z13, 896(BP)
+	CMPQ       R8, $+30
+	JLE        end_1
+	VMOVAPS    Z15, 960(BP)
+
+end_1:
+	ADDQ        $+64, R11
+	LEAQ        (DX)(R14*1), R15
+	MOVQ        args_AStep+0(DI), R9
+	IMUL3Q      $+16, R9, R14
+	MOVQ        $+32, CX
+	CMPQ        R8, CX
+	CMOVQLT     R8, CX
+	MOVQ        $+1, AX
+	SHLQ        CL, AX
+	DECQ        AX
+	KMOVQ       AX, K2
+	MOVQ        R10, AX
+	VPXORD      Z0, Z0, Z0
+	CMPQ        R12, $+0
+	JLE         skip_19
+	VMOVDQU16.Z (AX), K2, Z0
+	PREFETCHT0  (AX)(R14*1)
+
+skip_19:
+	ADDQ        R9, AX
+	VPXORD      Z1, Z1, Z1
+	CMPQ        R12, $+1
+	JLE         skip_20
+	VMOVDQU16.Z (AX), K2, Z1
+	PREFETCHT0  (AX)(R14*1)
+
+skip_20:
+	ADDQ        R9, AX
+	VPXORD      Z2, Z2, Z2
+	CMPQ        R12, $+2
+	JLE         skip_21
+	VMOVDQU16.Z (AX), K2, Z2
+	PREFETCHT0  (AX)(R14*1)
+
+skip_21:
+	ADDQ        R9, AX
+	VPXORD      Z3, Z3, Z3
+	CMPQ        R12, $+3
+	JLE         skip_22
+	VMOVDQU16.Z (AX), K2, Z3
+	PREFETCHT0  (AX)(R14*1)
+
+skip_22:
+	ADDQ        R9, AX
+	VUNPCKLPS   Z1, Z0, Z16
+	VUNPCKHPS   Z1, Z0, Z1
+	VMOVAPS     Z16, Z0
+	VUNPCKLPS   Z3, Z2, Z16
+	VUNPCKHPS   Z3, Z2, Z3
+	VMOVAPS     Z16, Z2
+	VUNPCKLPD   Z2, Z0, Z16
+	VUNPCKHPD   Z2, Z0, Z2
+	VMOVAPS     Z16, Z0
+	VUNPCKLPD   Z3, Z1, Z16
+	VUNPCKHPD   Z3, Z1, Z3
+	VMOVAPS     Z16, Z1
+	VPXORD      Z4, Z4, Z4
+	CMPQ        R12, $+4
+	JLE         skip_23
+	VMOVDQU16.Z (AX), K2, Z4
+	PREFETCHT0  (AX)(R14*1)
+
+skip_23:
+	ADDQ        R9, AX
+	VPXORD      Z5, Z5, Z5
+	CMPQ        R12, $+5
+	JLE         skip_24
+	VMOVDQU16.Z (AX), K2, Z5
+	PREFETCHT0  (AX)(R14*1)
+
+skip_24:
+	ADDQ        R9, AX
+	VPXORD      Z6, Z6, Z6
+	CMPQ        R12, $+6
+	JLE         skip_25
+	VMOVDQU16.Z (AX), K2, Z6
+	PREFETCHT0  (AX)(R14*1)
+
+skip_25:
+	ADDQ        R9, AX
+	VPXORD      Z7, Z7, Z7
+	CMPQ        R12, $+7
+	JLE         skip_26
+	VMOVDQU16.Z (AX), K2, Z7
+	PREFETCHT0  (AX)(R14*1)
+
+skip_26:
+	ADDQ        R9, AX
+	VUNPCKLPS   Z5, Z4, Z16
+	VUNPCKHPS   Z5, Z4, Z5
+	VMOVAPS     Z16, Z4
+	VUNPCKLPS   Z7, Z6, Z16
+	VUNPCKHPS   Z7, Z6, Z7
+	VMOVAPS     Z16, Z6
+	VUNPCKLPD   Z6, Z4, Z16
+	VUNPCKHPD   Z6, Z4, Z6
+	VMOVAPS     Z16, Z4
+	VUNPCKLPD   Z7, Z5, Z16
+	VUNPCKHPD   Z7, Z5, Z7
+	VMOVAPS     Z16, Z5
+	VPXORD      Z8, Z8, Z8
+	CMPQ        R12, $+8
+	JLE         skip_27
+	VMOVDQU16.Z (AX), K2, Z8
+	PREFETCHT0  (AX)(R14*1)
+
+skip_27:
+	ADDQ        R9, AX
+	VPXORD      Z9, Z9, Z9
+	CMPQ        R12, $+9
+	JLE         skip_28
+	VMOVDQU16.Z (AX), K2, Z9
+	PREFETCHT0  (AX)(R14*1)
+
+skip_28:
+	ADDQ        R9, AX
+	VPXORD      Z10, Z10, Z10
+	CMPQ        R12, $+10
+	JLE         skip_29
+	VMOVDQU16.Z (AX), K2, Z10
+	PREFETCHT0  (AX)(R14*1)
+
+skip_29:
+	ADDQ        R9, AX
+	VPXORD      Z11, Z11, Z11
+	CMPQ        R12, $+11
+	JLE         skip_30
+	VMOVDQU16.Z (AX), K2, Z11
+	PREFETCHT0  (AX)(R14*1)
+
+skip_30:
+	ADDQ        R9, AX
+	VUNPCKLPS   Z9, Z8, Z16
+	VUNPCKHPS   Z9, Z8, Z9
+	VMOVAPS     Z16, Z8
+	VUNPCKLPS   Z11, Z10, Z16
+	VUNPCKHPS   Z11, Z10, Z11
+	VMOVAPS     Z16, Z10
+	VUNPCKLPD   Z10, Z8, Z16
+	VUNPCKHPD   Z10, Z8, Z10
+	VMOVAPS     Z16, Z8
+	VUNPCKLPD   Z11, Z9, Z16
+	VUNPCKHPD   Z11, Z9, Z11
+	VMOVAPS     Z16, Z9
+	VPXORD      Z12, Z12, Z12
+	CMPQ        R12, $+12
+	JLE         skip_31
+	VMOVDQU16.Z (AX), K2, Z12
+	PREFETCHT0  (AX)(R14*1)
+
+skip_31:
+	ADDQ        R9, AX
+	VPXORD      Z13, Z13, Z13
+	CMPQ        R12, $+13
+	JLE         skip_32
+	VMOVDQU16.Z (AX), K2, Z13
+	PREFETCHT0  (AX)(R14*1)
+
+skip_32:
+	ADDQ        R9, AX
+	VPXORD      Z14, Z14, Z14
+	CMPQ        R12, $+14
+	JLE         skip_33
+	VMOVDQU16.Z (AX), K2, Z14
+	PREFETCHT0  (AX)(R14*1)
+
+skip_33:
+	ADDQ        R9, AX
+	VPXORD      Z15, Z15, Z15
+	CMPQ        R12, $+15
+	JLE         skip_34
+	VMOVDQU16.Z (AX), K2, Z15
+	PREFETCHT0  (AX)(R14*1)
+
+skip_34:
+	ADDQ        R9, AX
+	VUNPCKLPS   Z13, Z12, Z16
+	VUNPCKHPS   Z13, Z12, Z13
+	VMOVAPS     Z16, Z12
+	VUNPCKLPS   Z15, Z14, Z16
+	VUNPCKHPS   Z15, Z14, Z15
+	VMOVAPS     Z16, Z14
+	VUNPCKLPD   Z14, Z12, Z16
+	VUNPCKHPD   Z14, Z12, Z14
+	VMOVAPS     Z16, Z12
+	VUNPCKLPD   Z15, Z13, Z16
+	VUNPCKHPD   Z15, Z13, Z15
+	VMOVAPS     Z16, Z13
+	VSHUFF32X4  $0x88, Z4, Z0, Z16
+	VSHUFF32X4  $0xdd, Z4, Z0, Z4
+	VMOVAPS     Z16, Z0
+	VSHUFF32X4  $0x88, Z12, Z8, Z16
+	VSHUFF32X4  $0xdd, Z12, Z8, Z12
+	VMOVAPS     Z16, Z8
+	VSHUFF32X4  $0x88, Z8, Z0, Z16
+	VSHUFF32X4  $0xdd, Z8, Z0, Z8
+	VMOVAPS     Z16, Z0
+	VSHUFF32X4  $0x88, Z12, Z4, Z16
+	VSHUFF32X4  $0xdd, Z12, Z4, Z12
+	VMOVAPS     Z16, Z4
+	VSHUFF32X4  $0x88, Z6, Z2, Z16
+	VSHUFF32X4  $0xdd, Z6, Z2, Z6
+	VMOVAPS     Z16, Z2
+	VSHUFF32X4  $0x88, Z14, Z10, Z16
+	VSHUFF32X4  $0xdd, Z14, Z10, Z14
+	VMOVAPS     Z16, Z10
+	VSHUFF32X4  $0x88, Z10, Z2, Z16
+	VSHUFF32X4  $0xdd, Z10, Z2, Z10
+	VMOVAPS     Z16, Z2
+	VSHUFF32X4  $0x88, Z14, Z6, Z16
+	VSHUFF32X4  $0xdd, Z14, Z6, Z14
+	VMOVAPS     Z16, Z6
+	VSHUFF32X4  $0x88, Z5, Z1, Z16
+	VSHUFF32X4  $0xdd, Z5, Z1, Z5
+	VMOVAPS     Z16, Z1
+	VSHUFF32X4  $0x88, Z13, Z9, Z16
+	VSHUFF32X4  $0xdd, Z13, Z9, Z13
+	VMOVAPS     Z16, Z9
+	VSHUFF32X4  $0x88, Z9, Z1, Z16
+	VSHUFF32X4  $0xdd, Z9, Z1, Z9
+	VMOVAPS     Z16, Z1
+	VSHUFF32X4  $0x88, Z13, Z5, Z16
+	VSHUFF32X4  $0xdd, Z13, Z5, Z13
+	VMOVAPS     Z16, Z5
+	VSHUFF32X4  $0x88, Z7, Z3, Z16
+	VSHUFF32X4  $0xdd, Z7, Z3, Z7
+	VMOVAPS     Z16, Z3
+	VSHUFF32X4  $0x88, Z15, Z11, Z16
+	VSHUFF32X4  $0xdd, Z15, Z11, Z15
+	VMOVAPS     Z16, Z11
+	VSHUFF32X4  $0x88, Z11, Z3, Z16
+	VSHUFF32X4  $0xdd, Z11, Z3, Z11
+	VMOVAPS     Z16, Z3
+	VSHUFF32X4  $0x88, Z15, Z7, Z16
+	VSHUFF32X4  $0xdd, Z15, Z7, Z15
+	VMOVAPS     Z16, Z7
+	CMPQ        R8, $+0
+	JLE         end_2
+	VMOVAPS     (BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z0, Z17
+	VPANDD      Z31, Z0, Z0
+	VFMADD231PS Z17, Z19, Z21
+	CMPQ        R8, $+1
+	JEQ         skip_35
+	VFMADD231PS Z0, Z18, Z22
+
+skip_35:
+	CMPQ        R8, $+2
+	JLE         end_2
+	VMOVAPS     64(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z2, Z17
+	VPANDD      Z31, Z2, Z2
+	VFMADD231PS Z17, Z19, Z21
+	CMPQ        R8, $+3
+	JEQ         skip_36
+	VFMADD231PS Z2, Z18, Z22
+
+skip_36:
+	CMPQ        R8, $+4
+	JLE         end_2
+	VMOVAPS     128(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z1, Z17
+	VPANDD      Z31, Z1, Z1
+	VFMADD231PS Z17, Z19, Z21
+	CMPQ        R8, $+5
+	JEQ         skip_37
+	VFMADD231PS Z1, Z18, Z22
+
+skip_37:
+	CMPQ        R8, $+6
+	JLE         end_2
+	VMOVAPS     192(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z3, Z17
+	VPANDD      Z31, Z3, Z3
+	VFMADD231PS Z17, Z19, Z21
+	CMPQ        R8, $+7
+	JEQ         skip_38
+	VFMADD231PS Z3, Z18, Z22
+
+skip_38:
+	CMPQ        R8, $+8
+	JLE         end_2
+	VMOVAPS     256(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z4, Z17
+	VPANDD      Z31, Z4, Z4
+	VFMADD231PS Z17, Z19, Z21
+	CMPQ        R8, $+9
+	JEQ         skip_39
+	VFMADD231PS Z4, Z18, Z22
+
+skip_39:
+	CMPQ        R8, $+10
+	JLE         end_2
+	VMOVAPS     320(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z6, Z17
+	VPANDD      Z31, Z6, Z6
+	VFMADD231PS Z17, Z19, Z21
+	CMPQ        R8, $+11
+	JEQ         skip_40
+	VFMADD231PS Z6, Z18, Z22
+
+skip_40:
+	CMPQ        R8, $+12
+	JLE         end_2
+	VMOVAPS     384(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z5, Z17
+	VPANDD      Z31, Z5, Z5
+	VFMADD231PS Z17, Z19, Z21
+	CMPQ        R8, $+13
+	JEQ         skip_41
+	VFMADD231PS Z5, Z18, Z22
+
+skip_41:
+	CMPQ        R8, $+14
+	JLE         end_2
+	VMOVAPS     448(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z7, Z17
+	VPANDD      Z31, Z7, Z7
+	VFMADD231PS Z17, Z19, Z21
+	CMPQ        R8, $+15
+	JEQ         skip_42
+	VFMADD231PS Z7, Z18, Z22
+
+skip_42:
+	CMPQ        R8, $+16
+	JLE         end_2
+	VMOVAPS     512(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z8, Z17
+	VPANDD      Z31, Z8, Z8
+	VFMADD231PS Z17, Z19, Z21
+	CMPQ        R8, $+17
+	JEQ         skip_43
+	VFMADD231PS Z8, Z18, Z22
+
+skip_43:
+	CMPQ        R8, $+18
+	JLE         end_2
+	VMOVAPS     576(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z10, Z17
+	VPANDD      Z31, Z10, Z10
+	VFMADD231PS Z17, Z19, Z21
+	CMPQ        R8, $+19
+	JEQ         skip_44
+	VFMADD231PS Z10, Z18, Z22
+
+skip_44:
+	CMPQ        R8, $+20
+	JLE         end_2
+	VMOVAPS     640(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z9, Z17
+	VPANDD      Z31, Z9, Z9
+	VFMADD231PS Z17, Z19, Z21
+	CMPQ        R8, $+21
+	JEQ         skip_45
+	VFMADD231PS Z9, Z18, Z22
+
+skip_45:
+	CMPQ        R8, $+22
+	JLE         end_2
+	VMOVAPS     704(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z11, Z17
+	VPANDD      Z31, Z11, Z11
+	VFMADD231PS Z17, Z19, Z21
+	CMPQ        R8, $+23
+	JEQ         skip_46
+	VFMADD231PS Z11, Z18, Z22
+
+skip_46:
+	CMPQ        R8, $+24
+	JLE         end_2
+	VMOVAPS     768(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z12, Z17
+	VPANDD      Z31, Z12, Z12
+	VFMADD231PS Z17, Z19, Z21
+	CMPQ        R8, $+25
+	JEQ         skip_47
+	VFMADD231PS Z12, Z18, Z22
+
+skip_47:
+	CMPQ        R8, $+26
+	JLE         end_2
+	VMOVAPS     832(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z14, Z17
+	VPANDD      Z31, Z14, Z14
+	VFMADD231PS Z17, Z19, Z21
+	CMPQ        R8, $+27
+	JEQ         skip_48
+	VFMADD231PS Z14, Z18, Z22
+
+skip_48:
+	CMPQ        R8, $+28
+	JLE         end_2
+	VMOVAPS     896(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z13, Z17
+	VPANDD      Z31, Z13, Z13
+	VFMADD231PS Z17, Z19, Z21
+	CMPQ        R8, $+29
+	JEQ         skip_49
+	VFMADD231PS Z13, Z18, Z22
+
+skip_49:
+	CMPQ        R8, $+30
+	JLE         end_2
+	VMOVAPS     960(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z15, Z17
+	VPANDD      Z31, Z15, Z15
+	VFMADD231PS Z17, Z19, Z21
+	CMPQ        R8, $+31
+	JEQ         skip_50
+	VFMADD231PS Z15, Z18, Z22
+
+skip_50:
+end_2:
+	ADDQ   $+64, R10
+	VADDPS Z22, Z21, Z21
+	VADDPS Z21, Z20, Z20
+	SUBQ   $+32, R8
+	JGT    loop_2
+
+skip_2:
+	VMOVUPS Z20, (BX)
+	ADDQ    $+64, BX
+	ADDQ    R14, SI
+	MOVQ    R15, DX
+	SUBQ    $+16, R12
+	JGT     loop_1
+
+skip_1:
 	VZEROUPPER
 	RET

@@ -43,6 +43,7 @@ type (
 	batch        = ukernel.Batch
 	packArgs     = ukernel.PackArgs
 	epilogueArgs = ukernel.EpilogueArgs
+	axpbyArgs    = ukernel.AxpbyArgs
 )
 
 // Short names, for the tables of kernels.

@@ -12,62 +12,43 @@ func amxColumns() {
 	imitateTilesAxpy()
 }
 
-// amxColumn takes one column and 32 rows of a K-major A, from the start of a k chunk. Here A is the tile unit's left operand,
-// in tiles 2 to 5, and B and the sums are tiles one word wide: 6 and 7, and 0 and 1. An iteration scans and copies 128 bytes
-// of each row to one half of a ring, because they may not all fit in their set of the cache, and multiplies the other half.
+// amxColumn takes one column and up to 16 rows of a K-major A, from the start of a k chunk. Here A is the tile unit's
+// left operand, in tiles 2 and 3, and B and the sums are tiles one word wide: 6 and 7, and 0. An iteration scans two
+// lines of each row, which the tile unit then finds in the cache. It returns what minBF16 would.
 func amxColumn() {
-	const half = 32 * 128
-	source, b, filled, wordsLeft, rowStride, ringStride, wordStride := RSI, R12, R14, RCX, R9, R11, R8
-	multiplyOtherHalf := func() {
-		MOVQ(filled, RDX)
-		XORQ(imm(half), RDX)
-		ADDQ(RBP, RDX)
-		LEAQ(at(RDX, half/2), RBX)
-		for step := range 2 {
-			TILELOADD(64*step, b, wordStride, 6+step)
-			for sums, rows := range []gp{RDX, RBX} {
-				TILELOADD(64*step, rows, ringStride, 2+2*step+sums)
-				TDPBF16PS(6+step, 2+2*step+sums, sums)
-			}
-		}
-		ADDQ(imm(128), b)
-	}
-	kernel("amxColumnBF16", 2*half+64, ", tiles uintptr) uint16")
+	source, b, wordsLeft, rowsLeft, wordStride := RSI, RBX, RCX, R10, R8
+	kernel("amxColumnBF16", 64, ", tiles uintptr) uint16")
 	Load(Param("tiles"), RAX)
-	alignFrame()
-	MOVQ(RBP, RDX)
+	MOVQ(RSP, RDX)
 	configureTiles()
 	MOVQ(arg("A"), source)
 	MOVQ(arg("B"), b)
 	MOVQ(arg("AStep"), rowStride)
 	MOVQ(arg("K"), wordsLeft)
-	MOVQ(imm(128), ringStride)
 	MOVQ(imm(4), wordStride)
-	XORQ(filled, filled)
 	beginMin()
 	TILEZERO(0)
-	TILEZERO(1)
-	iteration := here("iteration")
-	LEAQ(indexed(RBP, filled, 1), RBX)
-	MOVQ(source, RAX)
-	for row := range 32 {
-		for line := range 2 {
-			VMOVUPS(at(RAX, 64*line), Z0)
-			VMOVAPS(Z0, at(RBX, 128*row+64*line))
-			noteMin(Z0, Z1)
+	countDown(wordsLeft, 32, func() {
+		MOVQ(source, RAX)
+		MOVQ(arg("M"), rowsLeft)
+		row := hotLoop("row")
+		for line := 0; line < 128; line += 64 {
+			noteMin(at(RAX, line), Z1)
+			PREFETCHT0(at(RAX, 256+line))
 		}
 		ADDQ(rowStride, RAX)
-	}
-	ADDQ(imm(128), source)
-	CMPQ(wordsLeft, arg("K"))
-	unless(JEQ, multiplyOtherHalf)
-	XORQ(imm(half), filled)
-	SUBQ(imm(32), wordsLeft)
-	JGT(iteration)
-	multiplyOtherHalf()
+		DECQ(rowsLeft)
+		JNZ(row)
+		for step := range 2 {
+			TILELOADD(64*step, b, wordStride, 6+step)
+			TILELOADD(64*step, source, rowStride, 2+step)
+			TDPBF16PS(6+step, 2+step, 0)
+		}
+		ADDQ(imm(128), b)
+		ADDQ(imm(128), source)
+	})
 	MOVQ(arg("To"), RAX)
 	TILESTORED(0, RAX, wordStride, 0)
-	TILESTORED(64, RAX, wordStride, 1)
 	returnMin()
 }
 
@@ -82,6 +63,8 @@ func imitateTilesAxpy() {
 	MOVQ(arg("A"), panelA)
 	MOVQ(arg("AStep"), stepA)
 	XORQ(rowsDone, rowsDone)
+	ahead := R14 // a task has only a short run of each column, so this prefetches for the call after the next
+	IMUL3Q(imm(64), stepA, ahead)
 	MOVQ(arg("N"), RAX)
 	switchOn(RAX, 1, 4, func(cols int) {
 		MOVQ(arg("B"), ptrB)
@@ -99,7 +82,7 @@ func imitateTilesAxpy() {
 		MOVQ(panelA, ptrA)
 		for term := range 32 {
 			VMOVUPS(at(ptrA, 0), Z25)
-			PREFETCHT1(at(ptrA, 256))
+			PREFETCHT1(indexed(ptrA, ahead, 1))
 			ADDQ(stepA, ptrA)
 			splitPairs(Z25, Z24, Z31)
 			[]tile{even, odd}[term%2].each(func(j int, lo, hi vec) { addWith(VBROADCASTSS, VFMADD231PS)(frame(128*j+4*term), lo, hi) })

@@ -45,7 +45,7 @@ func skipSixteen(address, ld gp) {
 // amxPanels runs down the rows, with more than 16 columns if wide. A and B come straight from the second-level
 // cache, which beats prefetching them into the first.
 func amxPanels(dot tileDot, wide, rounds bool) {
-	laterB, fetchD, fetchDLD := R15, R9, RDX
+	laterB := R15
 	overSums := func(ld Op, move tileMove) {
 		MOVQ(ld, RCX)
 		move(0, RAX, RCX, 0)
@@ -69,9 +69,21 @@ func amxPanels(dot tileDot, wide, rounds bool) {
 		ADDQ(rowsDone, RAX)
 		overSums(arg("FromLD"), TILELOADD)
 	})
-	MOVQ(panelA, fetchD)
-	XORQ(fetchDLD, fetchDLD)
-	withTileOfD(fetchD, fetchDLD, 7, nothing)
+	withTileOfD(RAX, RDX, 7, func() {
+		fetch := func(lines int) func() {
+			return func() {
+				countDown(RCX, 1, func() {
+					for line := range lines {
+						PREFETCHT0(at(RAX, 64*line+63))
+					}
+					ADDQ(RDX, RAX)
+				})
+			}
+		}
+		MOVQ(arg("N"), RCX)
+		CMPQ(arg("FetchDPanel"), imm(64))
+		either(JGT, fetch(1), fetch(2))
+	})
 	MOVQ(panelA, ptrA)
 	MOVQ(arg("B"), ptrB)
 	MOVQ(ptrB, laterB)
@@ -89,8 +101,6 @@ func amxPanels(dot tileDot, wide, rounds bool) {
 	}
 	amxFetchB.fetchLines(R10)
 	amxFetchA.fetchLines(R10)
-	PREFETCHT1(at(fetchD, 0))
-	ADDQ(fetchDLD, fetchD)
 	ADDQ(imm(2048), ptrA)
 	ADDQ(imm(64), ptrB)
 	ADDQ(imm(64), laterB)

@@ -2,17 +2,27 @@ package main
 
 import (
 	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
 	. "github.com/mmcloughlin/avo/reg"
 )
 
 // The AMX GEMV kernels, for a K-major A. An iteration transposes a little of 16 rows into one half of a ring in
-// the frame, while the tile unit multiplies the other half. They return what minBF16 would.
+// the frame, while the tile unit multiplies the other half. They return what minBF16 would find in bf16, or in the scales of FP4.
 
 func amxGEMVs() {
-	amxGEMV("I8", nil, squareOfWords, 2, 2, TDPBSSD)
-	amxGEMV("BF16", nil, notingMin(squareOfWords), 2, 2, TDPBF16PS)
-	amxGEMV("FP8", loadFP8Table, notingMin(squareOfFP8), 1, 2, TDPBF16PS)
-	amxGEMV("FP4", loadFP4Table, notingMin(squareOfFP4(arg("ScalesLD"))), 1, 4, TDPBF16PS)
+	amxGEMV("I8", nil, squareOf(readUpToLastRow), 2, 2, TDPBSSD)
+	amxGEMV("BF16", nil, notingMin(squareOf(readUpToLastRow)), 2, 2, TDPBF16PS)
+	amxGEMV("FP8", loadFP8Table, squareOfFP8(readUpToLastRow), 1, 2, TDPBF16PS)
+	amxGEMV("FP4", loadFP4Table, squareOfFP4(arg("ScalesLD"), func(scales vec) { noteMin(scales, Z17) }), 1, 4, TDPBF16PS)
+}
+
+var lastRow = R10
+
+// readUpToLastRow repeats the last row in place of those after it.
+func readUpToLastRow(from Op, z vec) {
+	CMPQ(RAX, lastRow)
+	CMOVQHI(lastRow, RAX)
+	VMOVUPS(from, z)
 }
 
 // amxGEMV makes a kernel in which an iteration transposes so many squares, for so many steps of the tile unit.
@@ -61,6 +71,10 @@ func amxGEMV(name string, loadTable func(), transpose squareTransposer, squares,
 	MOVQ(row, source)
 	IMULQ(R9, source)
 	ADDQ(arg("A"), source)
+	MOVQ(arg("M"), lastRow)
+	DECQ(lastRow)
+	IMULQ(R9, lastRow)
+	ADDQ(arg("A"), lastRow)
 	MOVQ(arg("B"), b)
 	MOVQ(arg("Scales"), R15)
 	LEAQ(indexed(R15, row, 4), R15)
@@ -74,6 +88,7 @@ func amxGEMV(name string, loadTable func(), transpose squareTransposer, squares,
 			ADDQ(imm(64), RBX)
 		})
 		ADDQ(imm(64), source)
+		ADDQ(imm(64), lastRow)
 	}
 	CMPQ(wordsLeft, arg("K"))
 	unless(JEQ, multiplyOtherHalf)

@@ -6,16 +6,21 @@ import (
 	. "github.com/mmcloughlin/avo/reg"
 )
 
-// The AVX-512 axpy-form GEMV kernels are the f32 microkernel with a decoder. The scaled ones take
-// terms that share their block scales, which are in Z28 and Z29.
+// The AVX-512 axpy-form GEMV kernels, for a multiple of 32 rows and up to eight columns.
+
+// An axpyFormat is how such a kernel reads A.
+type axpyFormat struct {
+	name string
+	size int // of an element
+	// decode reads any vector, so that a tile can have 64 rows, with half as many broadcasts of B.
+	decode decoder
+	// decodePanel, in its place, leaves 32 rows in Z24 and Z25.
+	decodePanel func()
+	// scaled says that the terms of a call share their block scales, which are in Z28 and Z29.
+	scaled bool
+}
 
 func avx512Axpys() {
-	halves := func(decode decoder, bytes int) func() {
-		return func() {
-			decode(at(ptrA, 0), Z24)
-			decode(at(ptrA, bytes), Z25)
-		}
-	}
 	widenF16 := func() {
 		VEXTRACTI64X4(U8(1), Z24, Y25)
 		VCVTPH2PS(Y24, Z24)
@@ -38,26 +43,79 @@ func avx512Axpys() {
 		VPSLLW(U8(8), Z24, Z24)
 		widenF16()
 	}
-	write := func(name string, lines int, beginPanel, load func()) {
-		avx512Kernel{name: name, panelLines: lines, loadPanel: load, beginPanel: beginPanel, add: addWith(VBROADCASTSS, VFMADD231PS), sumShift: 2, setup: func() {
-			VPBROADCASTD(constant("rescaleE4M3"), Z27)
-			VPBROADCASTD(constant("words128"), Z30)
-			VPBROADCASTD(constant("carriedE4M3"), Z31)
-		}}.write("avx512Axpy", 8)
-	}
-	write("F16", 1, nil, halves(decodeF16, 32))
-	write("BF16", 1, nil, halves(widenBF16, 32))
-	write("F32", 2, nil, halves(decodeF32, 64))
+	axpyFormat{name: "F16", size: 2, decode: decodeF16}.write()
+	axpyFormat{name: "BF16", size: 2, decode: widenBF16}.write()
+	axpyFormat{name: "F32", size: 4, decode: decodeF32}.write()
 	for i, load := range []func(){e4m3, e5m2} {
 		name := []string{"E4M3", "E5M2"}[i]
-		write(name, 1, nil, load)
-		write("Scaled"+name, 1, func() {
-			MOVQ(arg("Scales"), RAX)
-			VMOVUPS(indexed(RAX, rowsDone, 1), Z28)
-			VMOVUPS(indexed(RAX, rowsDone, 1).Offset(64), Z29)
-		}, func() {
+		axpyFormat{name: name, size: 1, decodePanel: load}.write()
+		axpyFormat{name: "Scaled" + name, size: 1, scaled: true, decodePanel: func() {
 			load()
 			scale(Z28, Z29)
-		})
+		}}.write()
 	}
+}
+
+func (f axpyFormat) write() {
+	kernel("avx512Axpy"+f.name, 0)
+	VPBROADCASTD(constant("rescaleE4M3"), Z27)
+	VPBROADCASTD(constant("words128"), Z30)
+	VPBROADCASTD(constant("carriedE4M3"), Z31)
+	MOVQ(arg("A"), panelA)
+	MOVQ(arg("AStep"), stepA)
+	MOVQ(arg("BStep"), stepB)
+	XORQ(rowsDone, rowsDone)
+	loadColumnDistances()
+	rowsLeft := RDX
+	MOVQ(arg("M"), rowsLeft)
+	switchOn(arg("N"), 1, 8, func(cols int) {
+		if f.decode != nil && cols <= 6 {
+			SUBQ(imm(2*lanes), rowsLeft)
+			countDown(rowsLeft, 4*lanes, func() { f.tile(cols, []vec{Z24, Z25, Z28, Z29}) })
+			ADDQ(imm(2*lanes), rowsLeft)
+		}
+		countDown(rowsLeft, 2*lanes, func() { f.tile(cols, []vec{Z24, Z25}) })
+		done()
+	})
+}
+
+// tile takes as many rows as the vectors a hold through all the terms.
+func (f axpyFormat) tile(cols int, a []vec) {
+	sums, bytes := tile(zmm[:cols*len(a)]), len(a)*lanes*f.size
+	CMPQ(arg("From"), imm(0))
+	either(JNE, sums.zero, func() {
+		sums.overColumns(len(a), "From", func(_, v int, sum vec) { VMOVUPS(at(RAX, 64*v), sum) })
+	})
+	if f.scaled {
+		MOVQ(arg("Scales"), RAX)
+		VMOVUPS(indexed(RAX, rowsDone, 1), Z28)
+		VMOVUPS(indexed(RAX, rowsDone, 1).Offset(64), Z29)
+	}
+	MOVQ(panelA, ptrA)
+	firstWordOfB()
+	MOVQ(arg("K"), RCX)
+	term := hotLoop("term")
+	if f.decode == nil {
+		f.decodePanel()
+	} else {
+		for v, z := range a {
+			f.decode(at(ptrA, v*lanes*f.size), z)
+		}
+	}
+	for line := 0; line < bytes; line += 64 {
+		PREFETCHT0(at(ptrA, 256+line))
+	}
+	ADDQ(stepA, ptrA)
+	for j := range cols {
+		VBROADCASTSS(wordOfB(j), Z26)
+		for v, z := range a {
+			VFMADD231PS(z, Z26, sums[j*len(a)+v])
+		}
+	}
+	nextWordOfB()
+	DECQ(RCX)
+	JNZ(term)
+	sums.overColumns(len(a), "To", func(_, v int, sum vec) { VMOVUPS(sum, at(RAX, 64*v)) })
+	ADDQ(imm(bytes), panelA)
+	ADDQ(imm(64*len(a)), rowsDone)
 }

@@ -17,6 +17,7 @@ type wideDotFormat struct {
 	name         string
 	bytes, words int // of a row of A, and of a column of B, in an iteration
 	mostCols     int
+	quickCols    int // the most with which it keeps up with the third-level cache
 	setup        func()
 	// read decodes an iteration of two quads, and uses each step in order.
 	read   func(quads [2]gp, row int, use func(a [2]vec))
@@ -73,15 +74,15 @@ func avx512Dots() {
 		f.words, f.add, f.plus = 32, func(a, b, sum vec) { VFMADD231PS(a, b, sum) }, VADDPS
 		f.write()
 	}
-	floats(wideDotFormat{name: "F32", bytes: 128, mostCols: 8, setup: nothing, read: inLanes(128, inPlace(func(vec) {}))})
-	floats(wideDotFormat{name: "BF16", bytes: 64, mostCols: 8, setup: func() { zero(Z31) }, read: inLanes(64, func(a [2]vec, use func([2]vec)) {
+	floats(wideDotFormat{name: "F32", bytes: 128, quickCols: 4, mostCols: 8, setup: nothing, read: inLanes(128, inPlace(func(vec) {}))})
+	floats(wideDotFormat{name: "BF16", bytes: 64, quickCols: 2, mostCols: 8, setup: func() { zero(Z31) }, read: inLanes(64, func(a [2]vec, use func([2]vec)) {
 		for _, unpack := range []instruction{VPUNPCKLWD, VPUNPCKHWD} {
 			unpack(a[0], Z31, Z20)
 			unpack(a[1], Z31, Z21)
 			use([2]vec{Z20, Z21})
 		}
 	})})
-	floats(wideDotFormat{name: "F16", bytes: 64, mostCols: 8, read: readF16Steps, setup: func() {
+	floats(wideDotFormat{name: "F16", bytes: 64, quickCols: 1, mostCols: 8, read: readF16Steps, setup: func() {
 		VPMOVZXBQ(constant("f16Steps"), Z30)
 		VPMOVZXBQ(constant("f16Steps").Offset(8), Z31)
 	}})
@@ -107,7 +108,7 @@ func avx512Dots() {
 		}
 		f.write()
 	}
-	pairs(wideDotFormat{name: "PairsBF16", bytes: 64, scans: true, setup: func() { loadPairOrder(Z31) }, read: readBF16Pairs})
+	pairs(wideDotFormat{name: "PairsBF16", bytes: 64, quickCols: 2, scans: true, setup: func() { loadPairOrder(Z31) }, read: readBF16Pairs})
 	pairs(wideDotFormat{name: "PairsFP8", bytes: 32, read: inLanes(32, decodeFP8Pairs), setup: func() {
 		Load(Param("table"), RAX)
 		for i, z := range zmm[26:30] {
@@ -133,9 +134,9 @@ func readBF16Pairs(quads [2]gp, _ int, use func([2]vec)) {
 		rows := slices.Clone(zmm[16+4*q:][:4])
 		for i, z := range rows {
 			VMOVUPS(quadRow(quad, i), z)
-			noteMin(z, spare)
 			VPSHUFB(Z31, z, z)
 		}
+		noteMinOfAll(rows, Z27, Z28)
 		for _, pair := range [][2]int{{0, 1}, {2, 3}, {0, 2}, {1, 3}} {
 			a, b := rows[pair[0]], rows[pair[1]]
 			VSHUFF32X4(U8(0x88), b, a, spare)
@@ -214,7 +215,8 @@ func decodeFP8Pairs(a [2]vec, use func([2]vec)) {
 	use([2]vec{Z20, Z21})
 }
 
-// write makes a kernel for a multiple of 8 rows, or of 16 if tall, which then takes at most two columns.
+// write makes a kernel whose tiles have 8 rows, or 16 if tall, which then takes at most two columns. It takes four
+// rows or more, and a multiple of 8 if scaled.
 func (f wideDotFormat) write() {
 	kernel("avx512Dot"+f.name, 128+16*64+64, ", table uintptr, tall bool) uint16")
 	f.setup()
@@ -245,20 +247,38 @@ func (f wideDotFormat) write() {
 	returnMin()
 }
 
+// firstRowOfQuad keeps quad q of the tile that starts at row within Args.M, so the last quads may overlap. It uses RCX.
+func firstRowOfQuad(row Op, q int, into gp) {
+	MOVQ(row, into)
+	ADDQ(imm(4*q), into)
+	MOVQ(arg("M"), RCX)
+	SUBQ(imm(4), RCX)
+	CMPQ(into, RCX)
+	CMOVQGT(RCX, into)
+}
+
+func findQuads(row Op, quads int) {
+	for q, quad := range quadPointers[:quads] {
+		firstRowOfQuad(row, q, quad)
+		IMULQ(rowStride, quad)
+		ADDQ(arg("A"), quad)
+	}
+}
+
 func (f wideDotFormat) tiles(quads, cols int) {
 	accumulators := tile(zmm[:quads*cols])
 	// overSums visits each quad's place in a matrix of sums, and in the frame, where each sum starts a lane.
 	overSums := func(matrix string, visit func(j int, there, here Mem)) {
 		MOVL(U32(0x1111), EAX)
 		KMOVW(EAX, K1)
-		MOVQ(wideRow, RAX)
-		SHLQ(U8(2), RAX)
-		ADDQ(arg(matrix), RAX)
-		for j := range cols {
-			for q := range quads {
-				visit(j, at(RAX, 16*q), wideSums.Offset(64*(j*quads+q)))
+		for q := range quads {
+			firstRowOfQuad(wideRow, q, RAX)
+			SHLQ(U8(2), RAX)
+			ADDQ(arg(matrix), RAX)
+			for j := range cols {
+				visit(j, at(RAX, 0), wideSums.Offset(64*(j*quads+q)))
+				ADDQ(arg(matrix+"LD"), RAX)
 			}
-			ADDQ(arg(matrix+"LD"), RAX)
 		}
 	}
 	next := here("tile")
@@ -275,17 +295,13 @@ func (f wideDotFormat) tiles(quads, cols int) {
 			VMOVAPS(Z16, here)
 		})
 	})
-	MOVQ(wideRow, RAX)
 	if f.scaled {
+		MOVQ(wideRow, RAX)
 		MOVQ(arg("Scales"), col7)
 		LEAQ(indexed(col7, RAX, 4), col7)
 		MOVQ(arg("ScalesLD"), R13)
 	}
-	IMULQ(rowStride, RAX)
-	ADDQ(arg("A"), RAX)
-	for q := 1; q < quads; q++ {
-		LEAQ(indexed(quadPointers[q-1], rowStride, 4), quadPointers[q])
-	}
+	findQuads(wideRow, quads)
 	MOVQ(arg("B"), ptrB)
 	MOVQ(arg("K"), RCX)
 	MOVQ(RCX, wideWordsLeft)
@@ -324,13 +340,18 @@ func (f wideDotFormat) tiles(quads, cols int) {
 }
 
 // iteration also prefetches as much as it reads. The cursor takes later rows one after another, which memory serves best.
+// But a kernel that keeps up with the third-level cache does better to look a little way along its own rows.
 func (f wideDotFormat) iteration(quads, cols int) {
-	fetches := cols > 1 || f.bytes <= 32 || f.finish != nil // the hardware does better alone for one column of a wide format
+	fetches := cols > f.quickCols
 	for first := 0; first < quads; first += 2 {
 		for line := range 8 * f.bytes / 64 {
 			if offset := 4*first*f.bytes + 64*line; fetches && offset > 0 {
 				PREFETCHT1(at(wideFetch.at, offset))
 			}
+		}
+		for line := 0; !fetches && line < f.bytes; line += 64 {
+			fetchQuad(quadPointers[first], 256+line)
+			fetchQuad(quadPointers[first+1], 256+line)
 		}
 		b := at(ptrB, 0)
 		f.read([2]gp(quadPointers[first:]), 4*first, func(a [2]vec) {

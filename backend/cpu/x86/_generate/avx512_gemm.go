@@ -19,10 +19,7 @@ type avx512Kernel struct {
 	sumShift int
 	partials bool
 	rounds   bool // honours Args.Rounded
-	// An axpy-form GEMV kernel is one of these that decodes A, and has fewer widths.
-	loadPanel, beginPanel func()
-	vectors               int // of a column: 1 for a last panel that is half empty
-	panelLines            int // that a column of a panel touches
+	vectors  int  // of a column: 1 for a last panel that is half empty
 }
 
 var (
@@ -58,7 +55,7 @@ func avx512GEMMs() {
 			finish: func(j int, sum vec) { VPSUBD_BCST(NewStackAddr(4*j), sum, sum) },
 		},
 	} {
-		k.write("avx512GEMM", 12)
+		k.write()
 	}
 }
 
@@ -156,8 +153,8 @@ func storeExcess(sum func()) {
 }
 
 // write makes a body for each width.
-func (k avx512Kernel) write(prefix string, mostCols int) {
-	kernel(prefix+k.name, k.frame)
+func (k avx512Kernel) write() {
+	kernel("avx512GEMM"+k.name, k.frame)
 	k.setup()
 	allRows()
 	MOVQ(arg("A"), panelA)
@@ -168,12 +165,19 @@ func (k avx512Kernel) write(prefix string, mostCols int) {
 	XORQ(rowsDone, rowsDone)
 	loadColumnDistances()
 	MOVQ(arg("N"), RAX)
-	switchOn(RAX, 1, mostCols, func(cols int) { k.panels(cols) })
+	switchOn(RAX, 1, 12, func(cols int) { k.panels(cols) })
 }
 
 func firstWordOfB() {
 	MOVQ(arg("B"), ptrB)
 	LEAQ(indexed(ptrB, col3, 2), seventhColumn)
+}
+
+func wordOfB(j int) Mem { return column(at([]gp{ptrB, seventhColumn}[j/6], 0), j%6) }
+
+func nextWordOfB() {
+	ADDQ(stepB, ptrB)
+	ADDQ(stepB, seventhColumn)
 }
 
 // allRows makes K1 and K2, which mask the vectors of a column of sums, select every row.
@@ -202,21 +206,17 @@ func ifLastPanel(sumShift int, body func()) {
 
 func (k avx512Kernel) panels(cols int) {
 	panel, half, end := here("panel"), newLabel("half"), newLabel("end")
-	if k.loadPanel == nil {
-		ifLastPanel(k.sumShift, func() {
-			CMPQ(RCX, imm(16))
-			JLE(half)
-		})
-	}
+	ifLastPanel(k.sumShift, func() {
+		CMPQ(RCX, imm(16))
+		JLE(half)
+	})
 	k.vectors = 2
 	k.panel(zmm[:2*cols])
 	nextPanel(panel, 128, k.sumShift)
-	if k.loadPanel == nil {
-		JMP(end)
-		mark(half)
-		k.vectors = 1
-		k.panel(zmm[:cols])
-	}
+	JMP(end)
+	mark(half)
+	k.vectors = 1
+	k.panel(zmm[:cols])
 	mark(end)
 	avx512FetchB.pause()
 	avx512FetchA.pause()
@@ -224,12 +224,12 @@ func (k avx512Kernel) panels(cols int) {
 }
 
 // overColumns moves RAX from each column of a matrix to the next.
-func (k avx512Kernel) overColumns(t tile, matrix string, visit func(j, v int, sum vec)) {
+func (t tile) overColumns(vectors int, matrix string, visit func(j, v int, sum vec)) {
 	MOVQ(arg(matrix), RAX)
 	ADDQ(rowsDone, RAX)
 	MOVQ(arg(matrix+"LD"), RCX)
 	for i, sum := range t {
-		if visit(i/k.vectors, i%k.vectors, sum); (i+1)%k.vectors == 0 {
+		if visit(i/vectors, i%vectors, sum); (i+1)%vectors == 0 {
 			ADDQ(RCX, RAX)
 		}
 	}
@@ -238,7 +238,7 @@ func (k avx512Kernel) overColumns(t tile, matrix string, visit func(j, v int, su
 func (k avx512Kernel) panel(t tile) {
 	CMPQ(arg("From"), imm(0))
 	either(JNE, t.zero, func() {
-		k.overColumns(t, "From", func(_, v int, sum vec) {
+		t.overColumns(k.vectors, "From", func(_, v int, sum vec) {
 			VMOVUPS(at(RAX, 64*v), sum)
 			PREFETCHT1(at(RAX, 128+64*v))
 		})
@@ -254,9 +254,6 @@ func (k avx512Kernel) panel(t tile) {
 		}
 		k.unlessRounded(func() { fetch(k.vectors) }, func() { fetch(1) })
 	})
-	if k.beginPanel != nil {
-		k.beginPanel()
-	}
 	MOVQ(panelA, ptrA)
 	firstWordOfB()
 	MOVQ(arg("K"), RCX)
@@ -274,7 +271,7 @@ func (k avx512Kernel) panel(t tile) {
 	ADDQ(imm(2), RCX)
 	unless(JZ, func() { k.step(t) })
 	k.unlessRounded(func() {
-		k.overColumns(t, "To", func(j, v int, sum vec) {
+		t.overColumns(k.vectors, "To", func(j, v int, sum vec) {
 			if k.finish != nil {
 				k.finish(j, sum)
 			}
@@ -289,30 +286,21 @@ func (k avx512Kernel) panel(t tile) {
 }
 
 func (k avx512Kernel) step(t tile) {
-	if k.loadPanel != nil {
-		k.loadPanel()
-		for line := range k.panelLines {
-			PREFETCHT0(at(ptrA, 256+64*line))
-		}
-	} else {
-		for v := range k.vectors {
-			k.loadA(at(ptrA, 64*v), zmm[24+v])
-			PREFETCHT0(indexed(ptrA, stepA, 8).Offset(64 * v))
-		}
+	for v := range k.vectors {
+		k.loadA(at(ptrA, 64*v), zmm[24+v])
+		PREFETCHT0(indexed(ptrA, stepA, 8).Offset(64 * v))
 	}
 	ADDQ(stepA, ptrA)
 	for j := range len(t) / k.vectors {
-		k.add(column(at([]gp{ptrB, seventhColumn}[j/6], 0), j%6), t[j*k.vectors:][:k.vectors]...)
+		k.add(wordOfB(j), t[j*k.vectors:][:k.vectors]...)
 	}
-	ADDQ(stepB, ptrB)
-	ADDQ(stepB, seventhColumn)
+	nextWordOfB()
 }
 
 func (k avx512Kernel) twoSteps(t tile) {
 	for _, c := range []cursor{avx512FetchB, avx512FetchA} {
-		if k.step(t); k.loadPanel == nil {
-			c.fetch()
-		}
+		k.step(t)
+		c.fetch()
 	}
 }
 

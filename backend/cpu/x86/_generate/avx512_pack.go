@@ -146,9 +146,18 @@ func loadRounded(from Mem, mask Op, z vec) {
 	VMOVDQA32(Z19, K3, z)
 }
 
+// storeI32 rounds the f64 in Z0. What is too low becomes the lowest integer anyway.
+func storeI32(mask Op, to Mem) {
+	VCMPPD(U8(7), Z0, Z0, K3)
+	VMINPD_BCST_Z(constant("highestI32"), Z0, K3, Z0)
+	VCVTPD2DQ(Z0, Y0)
+	VMOVDQU32(Y0, mask, to)
+}
+
 func avx512Packs() {
 	avx512Straights()
 	avx512Interleaves()
+	avx512DecodeUE4M3()
 }
 
 func avx512Straights() {
@@ -218,12 +227,9 @@ func avx512Straights() {
 		VCVTDQ2PD_Z(source, mask, Z0)
 		VMOVUPD(Z0, mask, result)
 	}, 8, 32, 64)
-	converting("EncodeI32", func(mask Op) { // what is too low becomes the lowest integer anyway
+	converting("EncodeI32", func(mask Op) {
 		VMOVUPD_Z(source, mask, Z0)
-		VCMPPD(U8(7), Z0, Z0, K3)
-		VMINPD_BCST_Z(constant("highestI32"), Z0, K3, Z0)
-		VCVTPD2DQ(Z0, Y0)
-		VMOVDQU32(Y0, mask, result)
+		storeI32(mask, result)
 	}, 8, 64, 32)
 
 	// K6 gathers the subnormals and NaNs, which the processor's conversion gets wrong.
@@ -321,5 +327,51 @@ func avx512Interleaves() {
 		VPTERNLOGD(U8(0xf4), Z20, Z1, Z0)
 		VMOVDQU32(Z0, mask, at(RBX, 0))
 	}, 2, 4, 16, 0)
+	done()
+}
+
+// avx512DecodeUE4M3 takes the table of E4M3. In a tile of 512 bytes, a row's four codes are 16 bytes from the next row's.
+func avx512DecodeUE4M3() {
+	from, to, tiles, everyFourth, firstRows, lastRows, lowBytes, used := RSI, RBX, RCX, Z28, K1, K2, K3, K4
+	kernel("avx512DecodeUE4M3", 0, ", table uintptr)")
+	Load(Param("table"), RAX)
+	loadFP8Table()
+	splat(0xffff0000, Z31)
+	for _, mask := range []struct {
+		k    Op
+		bits U64
+	}{{firstRows, 0x00ff}, {lastRows, 0xff00}, {used, 0x1111}, {lowBytes, 0x5555555555555555}} {
+		MOVQ(mask.bits, RAX)
+		KMOVQ(RAX, mask.k)
+	}
+	VBROADCASTI64X4(constant("laneNumbers"), everyFourth)
+	VPSLLD(U8(2), everyFourth, everyFourth)
+	MOVQ(pack("From"), from)
+	MOVQ(pack("To"), to)
+	MOVQ(pack("Length"), tiles)
+	countDown(tiles, 1, func() {
+		codes, low, high, even := Z0, Z1, Z2, Z3
+		VMOVDQA32(everyFourth, codes)
+		for i, rows := range []Op{firstRows, lastRows} {
+			VMOVDQU32(at(from, 128*i), Z4)
+			VMOVDQU32_Z(at(from, 128*i+64), used, Z5)
+			VPERMI2D(Z5, Z4, rows, codes)
+		}
+		VMOVDQA32(codes, low)
+		VMOVDQA32(codes, high)
+		VPERMI2B(Z21, Z20, low)
+		VPERMI2B(Z23, Z22, high)
+		VPSLLW(U8(8), high, even)
+		VMOVDQU8(low, lowBytes, even)
+		VPSRLW(U8(8), low, low)
+		VMOVDQU8(low, lowBytes, high)
+		splitPairs(even, codes, Z31)
+		splitPairs(high, low, Z31)
+		for _, scales := range []vec{codes, low, even, high} {
+			VMOVUPS(scales, at(to, 0))
+			ADDQ(pack("ToRun"), to)
+		}
+		ADDQ(imm(512), from)
+	})
 	done()
 }

@@ -90,11 +90,13 @@ func widenFP8(codes vec) {
 }
 
 // squareOfFP8 transposes before it widens, when there is half as much.
-func squareOfFP8(put func(vec)) {
-	for _, z := range transposeSquare(decodeF32, swapHalfWords, swapWords) {
-		widenFP8(z)
-		put(Z16)
-		put(z)
+func squareOfFP8(read decoder) squareTransposer {
+	return func(put func(vec)) {
+		for _, z := range transposeSquare(read, swapHalfWords, swapWords) {
+			widenFP8(z)
+			put(Z16)
+			put(z)
+		}
 	}
 }
 
@@ -105,13 +107,15 @@ func loadFP4Table() {
 	KMOVQ(RAX, K3)
 }
 
-// squareOfFP4 applies the block scales at R15, whose columns are ld apart. FP4 times its scale is exactly a bf16.
-func squareOfFP4(ld Mem) squareTransposer {
+// squareOfFP4 applies the block scales at R15, whose columns are ld apart, and shows each vector of them to see.
+// FP4 times its scale is exactly a bf16.
+func squareOfFP4(ld Mem, see func(scales vec)) squareTransposer {
 	return func(put func(vec)) {
 		for i, codes := range transposeSquare(decodeF32, swapWords, swapPairs) {
 			if i%2 == 0 {
 				VMOVUPS(at(R15, 0), Z19)
 				ADDQ(ld, R15)
+				see(Z19)
 			}
 			for range 4 {
 				for _, into := range []vec{Z18, Z16} {
@@ -126,20 +130,31 @@ func squareOfFP4(ld Mem) squareTransposer {
 	}
 }
 
-// These find the least of twice the codes of bf16, less one, so that a zero counts as the greatest. They use Z25 and Z26.
+// These find the least of twice the codes of bf16, less one, so that a zero counts as the greatest. That is the
+// complement of the greatest code times −2, which takes one instruction less. They use Z25 and Z26.
 func beginMin() {
-	VPTERNLOGD(U8(0xff), Z25, Z25, Z25)
-	VMOVDQA64(Z25, Z26)
+	VPBROADCASTD(constant("wordsMinus2"), Z25)
+	zero(Z26)
 }
 
 func noteMin(codes Op, spare vec) {
-	VPSLLW(U8(1), codes, spare)
-	VPADDW(Z25, spare, spare)
-	VPMINUW(spare, Z26, Z26)
+	VPMULLW(codes, Z25, spare)
+	VPMAXUW(spare, Z26, Z26)
+}
+
+// noteMinOfAll takes one turn in the chain through Z26, whose latency would limit a GEMV.
+func noteMinOfAll(codes []vec, greatest, spare vec) {
+	VPMULLW(codes[0], Z25, greatest)
+	for _, z := range codes[1:] {
+		VPMULLW(z, Z25, spare)
+		VPMAXUW(spare, greatest, greatest)
+	}
+	VPMAXUW(greatest, Z26, Z26)
 }
 
 // returnMin ends a function that returns a uint16.
 func returnMin() {
+	VPTERNLOGD(U8(0x55), Z26, Z26, Z26)
 	VEXTRACTI64X4(U8(1), Z26, Y1)
 	VPMINUW(Y1, Y26, Y0)
 	VEXTRACTI128(U8(1), Y0, X1)
@@ -178,7 +193,7 @@ func avx512Transposes() {
 	begin("FP8", ", table uintptr)")
 	Load(Param("table"), RAX)
 	loadFP8Table()
-	overSquares(squareOfFP8, 2, 32)
+	overSquares(squareOfFP8(decodeF32), 2, 32)
 	done()
 
 	begin("FP4", ", values uintptr)")
@@ -190,7 +205,7 @@ func avx512Transposes() {
 		IMULQ(pack("ScalesLD"), R15)
 		ADDQ(pack("Scales"), R15)
 		LEAQ(indexed(R15, R13, 4), R15)
-		squareOfFP4(pack("ScalesLD"))(put)
+		squareOfFP4(pack("ScalesLD"), func(vec) {})(put)
 	}, 1, 64)
 	done()
 
@@ -255,15 +270,40 @@ func overSquares(transpose squareTransposer, size, words int) {
 	JNZ(layer)
 }
 
-// transposeRaggedBF16 takes runs of any length and count, with masks at both edges.
-func transposeRaggedBF16() {
-	fromGroup, toGroup, square, termsLeft, toRun, runMask, termMask := RSI, RDX, R10, R8, R11, K1, K2
-	maskOf := func(count gp, mask Op) {
-		MOVQ(imm(32), RCX)
-		CMPQ(count, RCX)
-		CMOVQLT(count, RCX)
-		lowBits(mask)
+// A ragged square of bf16 has as many runs as runsLeft says, and as many terms as termsLeft, or 16 and 32.
+var termsLeft, termMask = R8, K2
+
+// maskOf sets as many low bits as a count says, up to 32. It uses RAX and RCX.
+func maskOf(count gp, mask Op) {
+	MOVQ(imm(32), RCX)
+	CMPQ(count, RCX)
+	CMOVQLT(count, RCX)
+	lowBits(mask)
+}
+
+// raggedSquare transposes such a square, with zeros in place of the rest. It shows each run to see, while RAX points at it.
+func raggedSquare(first gp, see func(run vec), put func(word int, words vec)) {
+	maskOf(termsLeft, termMask)
+	MOVQ(first, RAX)
+	end := newLabel("end")
+	for word, words := range transposeSquare(func(from Op, z vec) {
+		zero(z)
+		CMPQ(runsLeft, imm(number(z)))
+		unless(JLE, func() {
+			VMOVDQU16_Z(from, termMask, z)
+			see(z)
+		})
+	}, swapWords, swapPairs) {
+		CMPQ(termsLeft, imm(2*word))
+		JLE(end)
+		put(word, words)
 	}
+	mark(end)
+}
+
+// transposeRaggedBF16 takes runs of any length and count.
+func transposeRaggedBF16() {
+	fromGroup, toGroup, square, toRun, runMask := RSI, RDX, R10, R11, K1
 	kernel("avx512TransposeRaggedBF16", 0, ") uint16")
 	beginMin()
 	MOVQ(pack("FromRun"), R9)
@@ -278,24 +318,10 @@ func transposeRaggedBF16() {
 		MOVQ(toGroup, RBX)
 		MOVQ(pack("Length"), termsLeft)
 		countDown(termsLeft, 32, func() {
-			maskOf(termsLeft, termMask)
-			MOVQ(square, RAX)
-			stored, word := newLabel("stored"), 0
-			squareOf(func(from Op, z vec) {
-				zero(z)
-				CMPQ(runsLeft, imm(number(z)))
-				unless(JLE, func() {
-					VMOVDQU16_Z(from, termMask, z)
-					noteMin(z, Z17)
-				})
-			})(func(words vec) {
-				CMPQ(termsLeft, imm(2*word))
-				JLE(stored)
+			raggedSquare(square, func(run vec) { noteMin(run, Z17) }, func(_ int, words vec) {
 				VMOVDQU32(words, runMask, at(RBX, 0))
 				ADDQ(toRun, RBX)
-				word++
 			})
-			mark(stored)
 			ADDQ(imm(64), square)
 		})
 		skipSixteen(fromGroup, R9)

@@ -134,10 +134,8 @@ func (k dotsKernel) writeGEMV(name string) {
 	done()
 }
 
-// broadcast reads a term of a shared B.
-func (k dotsKernel) broadcast(term int, y vec) {
-	map[int]instruction{4: VBROADCASTSS, 8: VBROADCASTSD}[k.size](at(dotsB.first, term*k.size), y)
-}
+// shareTerm reads a term of a shared B.
+func (k dotsKernel) shareTerm(term int, y vec) { k.broadcast(at(dotsB.first, term*k.size), y) }
 
 // advance goes so many bytes along each vector, and prefetches as much as that.
 func (k dotsKernel) advance(bytes int) {
@@ -191,7 +189,7 @@ func (k dotsKernel) inOrder(terms gp, even, odd vec) {
 	countDown(terms, step, func() {
 		if k.shares {
 			for term := range step {
-				k.broadcast(term, ymm[6+term])
+				k.shareTerm(term, ymm[6+term])
 			}
 		} else {
 			k.transpose(dotsB.vector, func(term int, y Op) { VMOVAPS(y, ymm[6+term]) })
@@ -205,7 +203,7 @@ func (k dotsKernel) inOrder(terms gp, even, odd vec) {
 		CMPQ(terms, imm(term))
 		JEQ(end)
 		if k.gather(dotsA, term, Y6); k.shares {
-			k.broadcast(term, Y7)
+			k.shareTerm(term, Y7)
 		} else {
 			k.gather(dotsB, term, Y7)
 		}

@@ -70,8 +70,15 @@ func epilogues() {
 			v.stage(name("Accumulate"), t.size, v.multiplyAdd(t.fma231, true))
 			v.stage(name("GELU"), t.size, activation{v, t}.gelu)
 			v.stage(name("DGELU"), t.size, activation{v, t}.dgelu)
-			v.addColumns(name("AddColumns"), t)
 		}
+		v.addColumns("F32", 4, func(from Op, wide vec) { VCVTPS2PD(from, wide) })
+		v.addColumns("F64", 8, decodeF32)
+	}
+	for i, decode := range []decoder{decodeF16, widenBF16} {
+		vectors(zmm[:]).addColumns([]string{"F16", "BF16"}[i], 2, func(from Op, wide vec) {
+			decode(from, wide.AsY().(vec))
+			VCVTPS2PD(wide.AsY(), wide)
+		})
 	}
 	for _, t := range []floatType{single, double} {
 		kernel("avx2ReLU"+t.name, 0)
@@ -114,9 +121,9 @@ func epilogues() {
 }
 
 // addColumns keeps the totals of some rows in registers while it goes along them.
-func (v vectors) addColumns(name string, t floatType) {
+func (v vectors) addColumns(format string, size int, widen decoder) {
 	x, totals, rowsLeft, element, colsLeft, bytes := RSI, RDX, RBX, RAX, RCX, int(v[0].Size())
-	kernel(name, 0)
+	kernel(v.isa()+"AddColumns"+format, 0)
 	MOVQ(stage("X"), x)
 	MOVQ(stage("Y"), totals)
 	MOVQ(stage("Rows"), rowsLeft)
@@ -131,12 +138,8 @@ func (v vectors) addColumns(name string, t floatType) {
 		MOVQ(stage("Cols"), colsLeft)
 		countDown(colsLeft, 1, func() {
 			for i, sum := range sums {
-				var term Op = at(element, i*bytes*t.size/8)
-				if t.size == 4 {
-					VCVTPS2PD(term, widened)
-					term = widened
-				}
-				VADDPD(term, sum, sum)
+				widen(at(element, i*bytes*size/8), widened)
+				VADDPD(widened, sum, sum)
 			}
 			ADDQ(stage("XLD"), element)
 			PREFETCHT0(at(ahead, 0))
@@ -145,7 +148,7 @@ func (v vectors) addColumns(name string, t floatType) {
 		for i, sum := range sums {
 			VMOVUPD(sum, at(totals, i*bytes))
 		}
-		ADDQ(imm(rows*t.size), x)
+		ADDQ(imm(rows*size), x)
 		ADDQ(imm(rows*8), totals)
 	}
 	TESTQ(imm(lanes), rowsLeft)

@@ -73,3 +73,7 @@ func (a activation) dgelu(p position) {
 	a.mul(p.x, gate, gate)
 	VMOVUPS(gate, p.x)
 }
+
+func (t floatType) broadcast(from Mem, v vec) {
+	map[int]instruction{4: VBROADCASTSS, 8: VBROADCASTSD}[t.size](from, v)
+}

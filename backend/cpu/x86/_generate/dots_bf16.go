@@ -1,0 +1,65 @@
+package main
+
+import (
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/reg"
+)
+
+// The kernels for batches of dot products of bf16. Z20 has the sums of 16 products, whose pairs of terms are transposed
+// in registers. Those of B wait in the frame.
+
+func batchedBF16Dots() {
+	bf16Dots("avx512DotsBF16", false)
+	bf16Dots("imitateTilesDotsBF16", true)
+}
+
+func bf16Dots(name string, alternates bool) {
+	firstA, firstB, a, b, to, ahead := RSI, RDX, R10, R11, RBX, R14
+	sums, even, odd := Z20, Z20, Z20
+	if alternates {
+		even, odd = Z21, Z22
+	}
+	square := func(first gp, stride string, put func(word int, words vec)) {
+		MOVQ(arg(stride), R9)
+		IMUL3Q(imm(16), R9, ahead)
+		raggedSquare(first, func(vec) { PREFETCHT0(indexed(RAX, ahead, 1)) }, put)
+		ADDQ(imm(64), first)
+	}
+	kernel(name, 16*64+64)
+	alignFrame()
+	splat(0xffff0000, Z31)
+	MOVQ(arg("A"), firstA)
+	MOVQ(arg("B"), firstB)
+	MOVQ(arg("To"), to)
+	MOVQ(arg("M"), runsLeft)
+	countDown(runsLeft, 16, func() {
+		zero(sums)
+		MOVQ(firstA, a)
+		MOVQ(firstB, b)
+		MOVQ(arg("K"), termsLeft)
+		countDown(termsLeft, 32, func() {
+			if alternates {
+				tile{even, odd}.zero()
+			}
+			square(b, "BCol", func(word int, words vec) { VMOVAPS(words, frame(64*word)) })
+			LEAQ(indexed(firstB, ahead, 1), R15)
+			square(a, "AStep", func(word int, words vec) {
+				VMOVAPS(frame(64*word), Z18)
+				splitPairs(Z18, Z19, Z31)
+				splitPairs(words, Z17, Z31)
+				VFMADD231PS(Z17, Z19, even)
+				CMPQ(termsLeft, imm(2*word+1))
+				unless(JEQ, func() { VFMADD231PS(words, Z18, odd) }) // adding a zero would change a −0
+			})
+			if alternates {
+				VADDPS(odd, even, even)
+				VADDPS(even, sums, sums)
+			}
+		})
+		VMOVUPS(sums, at(to, 0))
+		ADDQ(imm(64), to)
+		ADDQ(ahead, firstA)
+		MOVQ(R15, firstB)
+	})
+	done()
+}
