@@ -2,6 +2,7 @@
 #pragma once
 #include "../matrix.cuh"
 #include "../sync.cuh"
+#include "activation.cuh"
 
 // A TileEpilogue knows no layout. A Place loads and stores a thread's values of any term, in groups of four, and says whether
 // all the groups have the same values of a term. Complex values alternate their parts.
@@ -31,20 +32,12 @@ class TileEpilogue {
   template <class Place, int Size>
   __device__ void do_the_rest(const Place& place, float (&y)[Size]) const {
     float term[Size];
-    if (left & ZERO_ALPHA) {
-      for (int i = 0; i < Size; i++) y[i] = 0 + bias[i % 4];
-    }
     if (left & READS_C) place.load(o.c, term), add_scaled(y, beta, term);
-    if (left & BIAS) {
-      place.load(o.bias, term);
-      for (int i = 0; i < Size; i++) y[i] += term[i];
-    }
     if (!IsComplex && left & RELU) {
       for (float& x : y) x = x < 0 ? 0 : x;
     } else if (!IsComplex && left & GELU) {
       if (left & AUX) place.store(o.aux, y);
-      // The logistic form of ½(1 + tanh) does not cancel for negative x.
-      for (float& x : y) x = __fdividef(x, 1 + __expf(-1.5957691216057308f * x * (1 + 0.044715f * x * x)));
+      for (float& x : y) x = gelu(x);
     }
   }
 
@@ -66,10 +59,15 @@ class TileEpilogue {
     return {y[0], y[1], y[2], y[3]};
   }
 
+  // The order of the roundings is the same for every place, and in the wgmma GEMM.
   template <class Place, int Size>
   __device__ void apply(const Place& place, float (&x)[Size]) const {
     float y[Size];
     for (int i = 0; i < Size; i++) y[i] = bias[i % 4];
+    if (left & BIAS) place.load(o.bias, y);
+    if (left & ZERO_ALPHA) {
+      for (float& sum : x) sum = 0;
+    }
     add_scaled(y, alpha, x);
     if (left) do_the_rest(place, y);
     for (int i = 0; i < Size; i++) x[i] = y[i];
