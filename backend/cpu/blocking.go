@@ -26,10 +26,11 @@ type blocking struct {
 	rowTasks, colTasks, kTasks int
 	tiles, tasks               int // of one batch
 
-	skinny    bool
-	gemv      *ukernel.GEMV // if not nil, reads A where it lies
-	gemvMajor int
-	sharesA   bool // see shareda.go
+	skinny      bool
+	gemv        *ukernel.GEMV // if not nil, reads A where it lies
+	gemvMajor   int
+	sharesA     bool // see shareda.go
+	prefetchesD bool
 }
 
 const (
@@ -112,6 +113,7 @@ func (p *plan) cutProduct() {
 		p.packCols *= backend.CeilDiv(4*minStripCols, cols) // to read runs of several cache lines
 	}
 	p.choosePacking()
+	p.prefetchesD = p.repaysPrefetchingD()
 }
 
 // kBlock is the KC block from start on, which is empty at the end. It stays inside one

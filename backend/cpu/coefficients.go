@@ -55,7 +55,8 @@ func (f *epilogue) ones(rows int) backend.Addr {
 
 func (f *epilogue) readCoefficients() {
 	p, batch := f.plan, int64(f.batch)
-	f.alpha, f.beta = coefficient{vectors: alphaVectors, scale: 1}, coefficient{vectors: betaVectors, scale: 1}
+	f.alpha.reset(alphaVectors)
+	f.beta.reset(betaVectors)
 	f.alpha.read(p.ScaleType, p.LocateAlpha(f.args, batch), p.PointerMode.AlphaIsVector())
 	if f.args.C.Data != 0 && p.PointerMode != abi.PointerVectorBetaZero {
 		f.beta.read(p.ScaleType, p.LocateBeta(f.args, batch), p.PointerMode == abi.PointerVectors)
@@ -66,6 +67,11 @@ func (f *epilogue) readCoefficients() {
 	if p.hasScales && !f.beta.isZero() {
 		f.beta.scale = f.uniformScale(backend.RoleC)
 	}
+}
+
+func (c *coefficient) reset(vectors int) {
+	*c = coefficient{}
+	c.vectors, c.scale = vectors, 1
 }
 
 func (c *coefficient) read(t abi.DataType, at backend.Addr, perRow bool) {

@@ -29,7 +29,8 @@ const (
 
 func (f *epilogue) attach() {
 	p := f.plan
-	f.stages, f.located, f.d, f.spreadFor = &f.isa.Epilogues[p.wide], -1, p.d, span{}
+	f.d = p.d
+	f.stages, f.located, f.spreadFor = &f.isa.Epilogues[p.wide], -1, span{}
 }
 
 // begin finds the batch's D, alpha and beta.

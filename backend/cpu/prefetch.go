@@ -84,11 +84,17 @@ func (w *worker) prefetchB(rows, cols, depth span, j int, place backend.Addr, pa
 	w.pace(&w.kernelArgs.FetchB, ahead, rows.size, group)
 }
 
+// repaysPrefetchingD is false for a very shallow product whose D is near, where that would only take turns from the stores.
+func (p *plan) repaysPrefetchingD() bool {
+	near := float64(p.Batch)*float64(p.n)*float64(p.d.format.Bytes(p.m)) <= float64(4*ukernel.L2*p.Threads)
+	return !p.swapped && (!near || p.k >= p.kernel.Prefetch.MinKForD)
+}
+
 // prefetchD has the kernel prefetch D as it ends the sums of a strip. A small tile is too soon done for its own
 // part to arrive, so a kernel without a Prefetch rate gets the next call's.
 func (w *worker) prefetchD(rows, strip span, last bool) {
 	k, job, d := w.plan.kernel, &w.kernelArgs, &w.epilogue.d
-	if job.FetchD = 0; last && d.down == 1 && !w.plan.swapped {
+	if job.FetchD = 0; last && d.down == 1 && w.plan.prefetchesD {
 		if !k.Prefetches() {
 			strip.start += k.NR
 		}

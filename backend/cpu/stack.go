@@ -45,27 +45,31 @@ func (w *worker) copyStack(from, to *stack, rows, cols, count int) {
 	if to.down == 1 || rows == 1 {
 		w.packStack(ukernel.Straight, from, to, rows, cols, count)
 	} else {
-		w.transposeStack(*from, *to, rows, cols, count)
+		w.transposeStack(from, to, rows, cols, count)
 	}
 }
 
 // transposeStack copies from column-major blocks to row-major ones.
-func (w *worker) transposeStack(from, to stack, rows, cols, count int) {
-	if from.format == to.format && from.format.Bits() >= 32 {
-		from.format, to.format = from.format.Word(), to.format.Word()
+func (w *worker) transposeStack(from, to *stack, rows, cols, count int) {
+	format := from.format
+	asWords := format == ukernel.I32 && to.format == format
+	if to.transpose(); asWords {
+		from.format, to.format = format.Word(), format.Word()
 	}
-	to.transpose()
 	var staged stack
 	switch {
-	case to.format <= ukernel.F64 && w.packStack(ukernel.Transposed, &from, &to, rows, cols, count):
+	case to.format <= ukernel.F64 && w.packStack(ukernel.Transposed, from, to, rows, cols, count):
 	case to.format <= ukernel.F64 && from.format.Bits() <= to.format.Bits():
 		staged.setDense(w.staging, to.format, rows, cols)
-		w.packStack(ukernel.Straight, &from, &staged, rows, cols, count)
-		w.packStack(ukernel.Transposed, &staged, &to, rows, cols, count)
+		w.packStack(ukernel.Straight, from, &staged, rows, cols, count)
+		w.packStack(ukernel.Transposed, &staged, to, rows, cols, count)
 	default:
 		staged.setDense(w.staging, from.format, cols, rows)
-		w.packStack(ukernel.Transposed, &from, &staged, rows, cols, count)
-		w.packStack(ukernel.Straight, &staged, &to, cols, rows, count)
+		w.packStack(ukernel.Transposed, from, &staged, rows, cols, count)
+		w.packStack(ukernel.Straight, &staged, to, cols, rows, count)
+	}
+	if to.transpose(); asWords {
+		from.format, to.format = format, format
 	}
 }
 

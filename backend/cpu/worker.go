@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/blaslt/blaslt/backend"
 	"github.com/blaslt/blaslt/backend/cpu/pool"
@@ -49,9 +50,13 @@ type worker struct {
 var idleWorkers struct {
 	sync.Mutex
 	stack []*worker
+	last  atomic.Pointer[worker] // spares a lone caller the lock
 }
 
 func acquireWorker() (*worker, error) {
+	if w := idleWorkers.last.Swap(nil); w != nil {
+		return w, nil
+	}
 	idleWorkers.Lock()
 	if last := len(idleWorkers.stack) - 1; last >= 0 {
 		w := idleWorkers.stack[last]
@@ -70,6 +75,9 @@ func acquireWorker() (*worker, error) {
 }
 
 func (w *worker) release() {
+	if idleWorkers.last.CompareAndSwap(nil, w) {
+		return
+	}
 	idleWorkers.Lock()
 	idleWorkers.stack = append(idleWorkers.stack, w)
 	idleWorkers.Unlock()
@@ -79,7 +87,9 @@ func (w *worker) release() {
 func (w *worker) attach(c *call) {
 	p := c.plan
 	w.isa, w.plan, w.args, w.shared = p.isa, p, c.args, c
-	w.a, w.b, w.heldA, w.heldB = p.a, p.b, held{batch: -1}, held{batch: -1}
+	w.a = p.a // one by one, or Go would copy them twice
+	w.b = p.b
+	w.heldA, w.heldB = held{batch: -1}, held{batch: -1}
 	w.epilogue.attach()
 }
 

@@ -134,6 +134,8 @@ type Rate struct {
 	// MaxA is the bytes of the largest unpacked block of A that is worth prefetching. A larger one crowds the cache,
 	// and AMX has no bandwidth to spare for any.
 	MaxA int
+	// MinKForD is the least depth at which a D that is in the caches is worth prefetching.
+	MinKForD int
 }
 
 // SetResult sends the sums to a matrix, in a format that the kernel writes.

@@ -18,7 +18,7 @@ func installAVX512(table *ukernel.Table) {
 func avx512Kernel(k ukernel.Kernel) *ukernel.Kernel {
 	k.NR, k.MC, k.NC, k.Suits = 12, min(max(ukernel.L2>>20, 1), 2)*128, 512, fillsTile(int64(k.MR))
 	k.Masks = true
-	k.Prefetch = ukernel.Rate{Words: 2, MaxLines: 1, MaxA: 256 << 10}
+	k.Prefetch = ukernel.Rate{Words: 2, MaxLines: 1, MaxA: 256 << 10, MinKForD: 20}
 	return &k
 }
 

@@ -21,6 +21,8 @@ func installAVX512BF16(table *ukernel.Table) {
 			return false
 		case max(p.M(), p.N()) <= 128 && p.M()*p.N()*p.K() <= 48*48*48 && !p.DepthMajor(backend.RoleB):
 			return false // the small-batch driver cannot pack these, but takes them as f32
+		case max(p.M(), p.N()) <= 32 && p.K() < 16:
+			return false // which would not repay packing
 		case suitsDots(p):
 			return rows >= 32 && p.Matrix(role).Type.Bits() >= 8
 		case rows > 0:
