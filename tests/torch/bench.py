@@ -145,7 +145,12 @@ def product(dtype, form, batch, m, n, k):
         torch.int8: torch._int_mm,
         FP8: lambda a, b: torch._scaled_mm(a, b, one, one, out_dtype=torch.bfloat16),
     }.get(dtype, torch.matmul)
-    return lambda: [multiply(a, weight) for weight in weights].pop()
+
+    def step():
+        return [multiply(a, weight) for weight in weights].pop()
+
+    step.products = copies
+    return step
 
 
 def products():
@@ -162,7 +167,7 @@ def products():
 
 
 def race(step, seconds, always):
-    """Returns the best times of PyTorch and of blaslt, having compared their results."""
+    """Returns the best times of PyTorch and of blaslt for a model's step or one product."""
     best, results = [float("inf")] * 2, [None] * 2
     for turn in range(12):
         ours = turn % 2
@@ -175,7 +180,7 @@ def race(step, seconds, always):
             best[ours] = min(best[ours], time.perf_counter() - start)
     theirs, ours = (result.double() for result in results)
     assert (ours - theirs).norm() <= 0.05 * theirs.norm(), "the results differ"
-    return best
+    return [taken / getattr(step, "products", 1) for taken in best]
 
 
 def main():
