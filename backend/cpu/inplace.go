@@ -41,7 +41,7 @@ func (p *plan) leavesB(rows int) bool {
 	ld, mostRows := k.Packed.Bytes(p.b.down), 1024
 	switch {
 	case p.b.across != 1:
-		return k.Strided && k.Packed.Group() == 1 && !p.skinny && small
+		return k.Strided && k.Packed.Group() == 1 && !p.skinny && (small || rows <= 2*k.MR && k.Packed.Bytes(p.b.across) <= 1<<10)
 	case !k.Strided:
 		return k.AlignedB && ld%ukernel.CacheLine == 0 && rows <= mostRows && !p.skinny
 	case ld%4096 == 0: // all the columns of a tile fall in one set of the cache

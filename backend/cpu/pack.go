@@ -202,7 +202,7 @@ func (w *worker) packDirect(f *view, outer, depth span, to backend.Addr) bool {
 		how = ukernel.Transposed
 		*m = ukernel.PackArgs{Length: depth.size, Count: rows, Layers: panels, FromRun: f.format.Bytes(f.down), ToRun: step}
 		m.FromLayer, m.ToLayer, m.Ahead = k.MR*m.FromRun, w.panelBytes, 16*m.FromRun
-		if w.plan.skinny {
+		if w.plan.skinny && m.FromRun > 8*ukernel.CacheLine {
 			m.Ahead = 2 * ukernel.CacheLine
 		}
 	case !f.hasRuns(outer.start, depth.start, rows):

@@ -33,7 +33,7 @@ func (p *plan) skinnyBlock() (depth, rows int) {
 	case s == nil && a.down == a.spread:
 		return max(16, 4*k.KR), 2048
 	case s == nil:
-		return backend.RoundUp(min(ukernel.L1/2/k.Packed.Bytes(k.MR), 1024), 64), k.MR
+		return backend.RoundUp(min(ukernel.L1/2/k.Packed.Bytes(k.MR), 1024), 64), max(ukernel.L1/2/k.Packed.Bytes(max(k.PadK(p.k), 32)), k.MR)
 	case p.isAxpy():
 		return cmp.Or(p.partialKC, ukernel.MaxPartialKC), min(ukernel.L2/2/k.Sum.Bytes(max(p.n, 1)), s.MC())
 	default:

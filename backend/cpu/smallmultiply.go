@@ -127,8 +127,9 @@ func (w *worker) packStackOfA(count int) block {
 	p, k := w.plan, w.plan.kernel
 	each, size := p.panelRows()/k.MR, k.MR*k.PadK(p.k)
 	panels := block{w.smallBuffer(smallA), size, count * each, k.Packed.Bytes(size), k.Packed}
-	if each*size != p.m*p.k {
-		panels.clear()
+	if padded := (held{}); each*size != p.m*p.k && w.heldA != padded { // the padding stays zero from task to task
+		panels.slice(0, 0, size, p.smallBatch*each).clear()
+		w.heldA = padded
 	}
 	w.found = packedExponents{min: math.MaxUint8}
 	var from, to stack

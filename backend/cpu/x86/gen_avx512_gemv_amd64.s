@@ -26005,7 +26005,6 @@ TEXT ·avx512DotI8(SB), $1216-26
 	SHLQ         CL, AX
 	DECQ         AX
 	KMOVQ        AX, K2
-	KXNORQ       K1, K1, K1
 	MOVQ         args_B+0(DI), BX
 	XORQ         R13, R13
 

@@ -5,18 +5,17 @@
 
 // func avx512Copy(p uintptr, bytes int)
 TEXT ·avx512Copy(SB), NOSPLIT, $0-16
-	MOVQ   p+0(FP), DI
-	MOVQ   bytes+8(FP), R8
-	MOVQ   R8, CX
-	ANDQ   $+63, CX
-	MOVQ   $+1, AX
-	SHLQ   CL, AX
-	DECQ   AX
-	KMOVQ  AX, K2
-	KXNORQ K1, K1, K1
-	MOVQ   packArgs_From+0(DI), R9
-	MOVQ   packArgs_To+0(DI), R10
-	MOVQ   packArgs_Layers+0(DI), R11
+	MOVQ  p+0(FP), DI
+	MOVQ  bytes+8(FP), R8
+	MOVQ  R8, CX
+	ANDQ  $+63, CX
+	MOVQ  $+1, AX
+	SHLQ  CL, AX
+	DECQ  AX
+	KMOVQ AX, K2
+	MOVQ  packArgs_From+0(DI), R9
+	MOVQ  packArgs_To+0(DI), R10
+	MOVQ  packArgs_Layers+0(DI), R11
 
 layer_1:
 	MOVQ R9, SI
@@ -30,10 +29,10 @@ run_1:
 	JMP  more_1
 
 vector_1:
-	VMOVDQU8.Z (AX), K1, Z0
-	VMOVDQU8   Z0, K1, (BX)
-	ADDQ       $+64, AX
-	ADDQ       $+64, BX
+	VMOVDQU8 (AX), Z0
+	VMOVDQU8 Z0, (BX)
+	ADDQ     $+64, AX
+	ADDQ     $+64, BX
 
 more_1:
 	SUBQ       $+64, CX
@@ -67,7 +66,6 @@ TEXT ·avx512PadColumns(SB), NOSPLIT, $0-18
 	SHLQ         CL, AX
 	DECQ         AX
 	KMOVQ        AX, K2
-	KXNORQ       K1, K1, K1
 	MOVQ         packArgs_From+0(DI), R9
 	MOVQ         packArgs_To+0(DI), R10
 	MOVQ         packArgs_Layers+0(DI), R11
@@ -84,12 +82,12 @@ run_1:
 	JMP  more_1
 
 vector_1:
-	VMOVDQU8.Z (AX), K1, Z0
-	VMOVDQU64  Z0, (BX)
-	VPMULLW    Z0, Z25, Z1
-	VPMAXUW    Z1, Z26, Z26
-	ADDQ       $+64, AX
-	ADDQ       $+64, BX
+	VMOVDQU8  (AX), Z0
+	VMOVDQU64 Z0, (BX)
+	VPMULLW   Z0, Z25, Z1
+	VPMAXUW   Z1, Z26, Z26
+	ADDQ      $+64, AX
+	ADDQ      $+64, BX
 
 more_1:
 	SUBQ       $+64, CX
@@ -141,7 +139,6 @@ TEXT ·avx512WidenFP8(SB), NOSPLIT, $0-16
 	SHLQ         CL, AX
 	DECQ         AX
 	KMOVQ        AX, K2
-	KXNORQ       K1, K1, K1
 	MOVQ         packArgs_From+0(DI), R9
 	MOVQ         packArgs_To+0(DI), R10
 	MOVQ         packArgs_Layers+0(DI), R11
@@ -158,7 +155,7 @@ run_1:
 	JMP  more_1
 
 vector_1:
-	VMOVDQU8.Z (AX), K1, Z0
+	VMOVDQU8   (AX), Z0
 	VPERMQ     Z0, Z27, Z0
 	VMOVDQA64  Z0, Z17
 	VMOVDQA64  Z0, Z18
@@ -169,9 +166,8 @@ vector_1:
 	VPORD      Z0, Z17, Z17
 	VPUNPCKLBW Z17, Z18, Z16
 	VPUNPCKHBW Z17, Z18, Z0
-	KSHIFTRQ   $0x20, K1, K5
-	VMOVDQU16  Z16, K1, (BX)
-	VMOVDQU16  Z0, K5, 64(BX)
+	VMOVDQU16  Z16, (BX)
+	VMOVDQU16  Z0, 64(BX)
 	ADDQ       $+64, AX
 	ADDQ       $+128, BX
 
@@ -191,8 +187,8 @@ more_1:
 	VPORD      Z0, Z17, Z17
 	VPUNPCKLBW Z17, Z18, Z16
 	VPUNPCKHBW Z17, Z18, Z0
-	KSHIFTRQ   $0x20, K2, K5
 	VMOVDQU16  Z16, K2, (BX)
+	KSHIFTRQ   $0x20, K2, K5
 	VMOVDQU16  Z0, K5, 64(BX)
 
 skip_1:
@@ -225,7 +221,6 @@ TEXT ·avx512EncodeBF16(SB), NOSPLIT, $0-8
 	SHLQ         CL, AX
 	DECQ         AX
 	KMOVQ        AX, K2
-	KXNORQ       K1, K1, K1
 	MOVQ         packArgs_From+0(DI), R9
 	MOVQ         packArgs_To+0(DI), R10
 	MOVQ         packArgs_Layers+0(DI), R11
@@ -242,7 +237,7 @@ run_1:
 	JMP  more_1
 
 vector_1:
-	VMOVUPS.Z (AX), K1, Z0
+	VMOVUPS   (AX), Z0
 	VCMPPS    $0x03, Z0, Z0, K3
 	VPTESTMD  Z0, Z17, K4
 	VPADDD    Z16, Z0, Z0
@@ -250,7 +245,7 @@ vector_1:
 	VMOVDQA32 Z19, K3, Z0
 	VPSRLD    $0x10, Z0, Z0
 	VPMOVDW   Z0, Y0
-	VMOVDQU16 Y0, K1, (BX)
+	VMOVDQU16 Y0, (BX)
 	ADDQ      $+64, AX
 	ADDQ      $+32, BX
 
@@ -283,18 +278,17 @@ skip_1:
 
 // func avx512DecodeBF16(p uintptr)
 TEXT ·avx512DecodeBF16(SB), NOSPLIT, $0-8
-	MOVQ   p+0(FP), DI
-	MOVQ   packArgs_Length+0(DI), R8
-	MOVQ   R8, CX
-	ANDQ   $+15, CX
-	MOVQ   $+1, AX
-	SHLQ   CL, AX
-	DECQ   AX
-	KMOVQ  AX, K2
-	KXNORQ K1, K1, K1
-	MOVQ   packArgs_From+0(DI), R9
-	MOVQ   packArgs_To+0(DI), R10
-	MOVQ   packArgs_Layers+0(DI), R11
+	MOVQ  p+0(FP), DI
+	MOVQ  packArgs_Length+0(DI), R8
+	MOVQ  R8, CX
+	ANDQ  $+15, CX
+	MOVQ  $+1, AX
+	SHLQ  CL, AX
+	DECQ  AX
+	KMOVQ AX, K2
+	MOVQ  packArgs_From+0(DI), R9
+	MOVQ  packArgs_To+0(DI), R10
+	MOVQ  packArgs_Layers+0(DI), R11
 
 layer_1:
 	MOVQ R9, SI
@@ -308,11 +302,11 @@ run_1:
 	JMP  more_1
 
 vector_1:
-	VPMOVZXWD.Z (AX), K1, Z0
-	VPSLLD      $0x10, Z0, Z0
-	VMOVUPS     Z0, K1, (BX)
-	ADDQ        $+32, AX
-	ADDQ        $+64, BX
+	VPMOVZXWD (AX), Z0
+	VPSLLD    $0x10, Z0, Z0
+	VMOVUPS   Z0, (BX)
+	ADDQ      $+32, AX
+	ADDQ      $+64, BX
 
 more_1:
 	SUBQ        $+16, CX
@@ -337,18 +331,17 @@ skip_1:
 
 // func avx512DecodeF16(p uintptr)
 TEXT ·avx512DecodeF16(SB), NOSPLIT, $0-8
-	MOVQ   p+0(FP), DI
-	MOVQ   packArgs_Length+0(DI), R8
-	MOVQ   R8, CX
-	ANDQ   $+15, CX
-	MOVQ   $+1, AX
-	SHLQ   CL, AX
-	DECQ   AX
-	KMOVQ  AX, K2
-	KXNORQ K1, K1, K1
-	MOVQ   packArgs_From+0(DI), R9
-	MOVQ   packArgs_To+0(DI), R10
-	MOVQ   packArgs_Layers+0(DI), R11
+	MOVQ  p+0(FP), DI
+	MOVQ  packArgs_Length+0(DI), R8
+	MOVQ  R8, CX
+	ANDQ  $+15, CX
+	MOVQ  $+1, AX
+	SHLQ  CL, AX
+	DECQ  AX
+	KMOVQ AX, K2
+	MOVQ  packArgs_From+0(DI), R9
+	MOVQ  packArgs_To+0(DI), R10
+	MOVQ  packArgs_Layers+0(DI), R11
 
 layer_1:
 	MOVQ R9, SI
@@ -362,10 +355,10 @@ run_1:
 	JMP  more_1
 
 vector_1:
-	VCVTPH2PS.Z (AX), K1, Z0
-	VMOVUPS     Z0, K1, (BX)
-	ADDQ        $+32, AX
-	ADDQ        $+64, BX
+	VCVTPH2PS (AX), Z0
+	VMOVUPS   Z0, (BX)
+	ADDQ      $+32, AX
+	ADDQ      $+64, BX
 
 more_1:
 	SUBQ        $+16, CX
@@ -389,18 +382,17 @@ skip_1:
 
 // func avx512EncodeF16(p uintptr)
 TEXT ·avx512EncodeF16(SB), NOSPLIT, $0-8
-	MOVQ   p+0(FP), DI
-	MOVQ   packArgs_Length+0(DI), R8
-	MOVQ   R8, CX
-	ANDQ   $+15, CX
-	MOVQ   $+1, AX
-	SHLQ   CL, AX
-	DECQ   AX
-	KMOVQ  AX, K2
-	KXNORQ K1, K1, K1
-	MOVQ   packArgs_From+0(DI), R9
-	MOVQ   packArgs_To+0(DI), R10
-	MOVQ   packArgs_Layers+0(DI), R11
+	MOVQ  p+0(FP), DI
+	MOVQ  packArgs_Length+0(DI), R8
+	MOVQ  R8, CX
+	ANDQ  $+15, CX
+	MOVQ  $+1, AX
+	SHLQ  CL, AX
+	DECQ  AX
+	KMOVQ AX, K2
+	MOVQ  packArgs_From+0(DI), R9
+	MOVQ  packArgs_To+0(DI), R10
+	MOVQ  packArgs_Layers+0(DI), R11
 
 layer_1:
 	MOVQ R9, SI
@@ -414,11 +406,11 @@ run_1:
 	JMP  more_1
 
 vector_1:
-	VMOVUPS.Z    (AX), K1, Z0
+	VMOVUPS      (AX), Z0
 	VCMPPS       $0x03, Z0, Z0, K3
 	VBROADCASTSS ·constants+vectorConstants_magnitude+0(SB), K3, Z0
 	VCVTPS2PH    $0x00, Z0, Y0
-	VMOVDQU16    Y0, K1, (BX)
+	VMOVDQU16    Y0, (BX)
 	ADDQ         $+64, AX
 	ADDQ         $+32, BX
 
@@ -447,18 +439,17 @@ skip_1:
 
 // func avx512WidenI32(p uintptr)
 TEXT ·avx512WidenI32(SB), NOSPLIT, $0-8
-	MOVQ   p+0(FP), DI
-	MOVQ   packArgs_Length+0(DI), R8
-	MOVQ   R8, CX
-	ANDQ   $+7, CX
-	MOVQ   $+1, AX
-	SHLQ   CL, AX
-	DECQ   AX
-	KMOVQ  AX, K2
-	KXNORQ K1, K1, K1
-	MOVQ   packArgs_From+0(DI), R9
-	MOVQ   packArgs_To+0(DI), R10
-	MOVQ   packArgs_Layers+0(DI), R11
+	MOVQ  p+0(FP), DI
+	MOVQ  packArgs_Length+0(DI), R8
+	MOVQ  R8, CX
+	ANDQ  $+7, CX
+	MOVQ  $+1, AX
+	SHLQ  CL, AX
+	DECQ  AX
+	KMOVQ AX, K2
+	MOVQ  packArgs_From+0(DI), R9
+	MOVQ  packArgs_To+0(DI), R10
+	MOVQ  packArgs_Layers+0(DI), R11
 
 layer_1:
 	MOVQ R9, SI
@@ -472,10 +463,10 @@ run_1:
 	JMP  more_1
 
 vector_1:
-	VCVTDQ2PD.Z (AX), K1, Z0
-	VMOVUPD     Z0, K1, (BX)
-	ADDQ        $+32, AX
-	ADDQ        $+64, BX
+	VCVTDQ2PD (AX), Z0
+	VMOVUPD   Z0, (BX)
+	ADDQ      $+32, AX
+	ADDQ      $+64, BX
 
 more_1:
 	SUBQ        $+8, CX
@@ -499,18 +490,17 @@ skip_1:
 
 // func avx512EncodeI32(p uintptr)
 TEXT ·avx512EncodeI32(SB), NOSPLIT, $0-8
-	MOVQ   p+0(FP), DI
-	MOVQ   packArgs_Length+0(DI), R8
-	MOVQ   R8, CX
-	ANDQ   $+7, CX
-	MOVQ   $+1, AX
-	SHLQ   CL, AX
-	DECQ   AX
-	KMOVQ  AX, K2
-	KXNORQ K1, K1, K1
-	MOVQ   packArgs_From+0(DI), R9
-	MOVQ   packArgs_To+0(DI), R10
-	MOVQ   packArgs_Layers+0(DI), R11
+	MOVQ  p+0(FP), DI
+	MOVQ  packArgs_Length+0(DI), R8
+	MOVQ  R8, CX
+	ANDQ  $+7, CX
+	MOVQ  $+1, AX
+	SHLQ  CL, AX
+	DECQ  AX
+	KMOVQ AX, K2
+	MOVQ  packArgs_From+0(DI), R9
+	MOVQ  packArgs_To+0(DI), R10
+	MOVQ  packArgs_Layers+0(DI), R11
 
 layer_1:
 	MOVQ R9, SI
@@ -524,11 +514,11 @@ run_1:
 	JMP  more_1
 
 vector_1:
-	VMOVUPD.Z     (AX), K1, Z0
+	VMOVUPD       (AX), Z0
 	VCMPPD        $0x07, Z0, Z0, K3
 	VMINPD.BCST.Z ·constants+vectorConstants_highestI32+0(SB), Z0, K3, Z0
 	VCVTPD2DQ     Z0, Y0
-	VMOVDQU32     Y0, K1, (BX)
+	VMOVDQU32     Y0, (BX)
 	ADDQ          $+64, AX
 	ADDQ          $+32, BX
 
@@ -557,19 +547,18 @@ skip_1:
 
 // func avx512ConvertBF16(p uintptr) (awkward bool)
 TEXT ·avx512ConvertBF16(SB), NOSPLIT, $0-9
-	MOVQ   p+0(FP), DI
-	KXORW  K6, K6, K6
-	MOVQ   packArgs_Length+0(DI), R8
-	MOVQ   R8, CX
-	ANDQ   $+31, CX
-	MOVQ   $+1, AX
-	SHLQ   CL, AX
-	DECQ   AX
-	KMOVQ  AX, K2
-	KXNORQ K1, K1, K1
-	MOVQ   packArgs_From+0(DI), R9
-	MOVQ   packArgs_To+0(DI), R10
-	MOVQ   packArgs_Layers+0(DI), R11
+	MOVQ  p+0(FP), DI
+	KXORW K6, K6, K6
+	MOVQ  packArgs_Length+0(DI), R8
+	MOVQ  R8, CX
+	ANDQ  $+31, CX
+	MOVQ  $+1, AX
+	SHLQ  CL, AX
+	DECQ  AX
+	KMOVQ AX, K2
+	MOVQ  packArgs_From+0(DI), R9
+	MOVQ  packArgs_To+0(DI), R10
+	MOVQ  packArgs_Layers+0(DI), R11
 
 layer_1:
 	MOVQ R9, SI
@@ -583,9 +572,8 @@ run_1:
 	JMP  more_1
 
 vector_1:
-	KSHIFTRD    $0x10, K1, K5
-	VMOVUPS.Z   (AX), K1, Z0
-	VMOVUPS.Z   64(AX), K5, Z1
+	VMOVUPS     (AX), Z0
+	VMOVUPS     64(AX), Z1
 	VFPCLASSPSZ $0xa1, Z0, K3
 	KORW        K3, K6, K6
 	VFPCLASSPSZ $0xa1, Z1, K3
@@ -595,7 +583,7 @@ vector_1:
 	LONG      $0x4877f262
 	BYTE      $0x72
 	BYTE      $0xc0
-	VMOVDQU16 Z0, K1, (BX)
+	VMOVDQU16 Z0, (BX)
 	ADDQ      $+128, AX
 	ADDQ      $+64, BX
 
@@ -604,8 +592,8 @@ more_1:
 	JGE         vector_1
 	ADDQ        $+32, CX
 	JZ          skip_1
-	KSHIFTRD    $0x10, K2, K5
 	VMOVUPS.Z   (AX), K2, Z0
+	KSHIFTRQ    $0x10, K2, K5
 	VMOVUPS.Z   64(AX), K5, Z1
 	VFPCLASSPSZ $0xa1, Z0, K3
 	KORW        K3, K6, K6
@@ -677,7 +665,6 @@ TEXT ·avx512InterleaveBF16(SB), NOSPLIT, $0-10
 	SHLQ         CL, AX
 	DECQ         AX
 	KMOVQ        AX, K2
-	KXNORQ       K1, K1, K1
 	MOVQ         packArgs_FromRun+0(DI), R9
 	MOVQ         packArgs_From+0(DI), R10
 	MOVQ         packArgs_To+0(DI), R11
@@ -699,11 +686,11 @@ layer_1:
 	JMP        more_1
 
 vector_1:
-	VMOVDQU16.Z (AX), K1, Z0
-	VPXORD      Z1, Z1, Z1
-	CMPQ        R12, $+1
-	JEQ         skip_1
-	VMOVDQU16.Z (AX)(R9*1), K1, Z1
+	VMOVDQU16 (AX), Z0
+	VPXORD    Z1, Z1, Z1
+	CMPQ      R12, $+1
+	JEQ       skip_1
+	VMOVDQU16 (AX)(R9*1), Z1
 
 skip_1:
 	VPMULLW    Z0, Z25, Z17
@@ -714,9 +701,8 @@ skip_1:
 	VPERMQ     Z1, Z27, Z1
 	VPUNPCKLWD Z1, Z0, Z16
 	VPUNPCKHWD Z1, Z0, Z0
-	KSHIFTRQ   $0x10, K1, K5
-	VMOVDQU32  Z16, K1, (BX)
-	VMOVDQU32  Z0, K5, 64(BX)
+	VMOVDQU32  Z16, (BX)
+	VMOVDQU32  Z0, 64(BX)
 	ADDQ       $+64, AX
 	ADDQ       $+128, BX
 
@@ -740,8 +726,8 @@ skip_3:
 	VPERMQ     Z1, Z27, Z1
 	VPUNPCKLWD Z1, Z0, Z16
 	VPUNPCKHWD Z1, Z0, Z0
-	KSHIFTRQ   $0x10, K2, K5
 	VMOVDQU32  Z16, K2, (BX)
+	KSHIFTRQ   $0x10, K2, K5
 	VMOVDQU32  Z0, K5, 64(BX)
 
 skip_2:
@@ -783,7 +769,6 @@ TEXT ·avx512InterleaveFP8(SB), NOSPLIT, $0-16
 	SHLQ         CL, AX
 	DECQ         AX
 	KMOVQ        AX, K2
-	KXNORQ       K1, K1, K1
 	MOVQ         packArgs_FromRun+0(DI), R9
 	MOVQ         packArgs_From+0(DI), R10
 	MOVQ         packArgs_To+0(DI), R11
@@ -805,25 +790,24 @@ layer_1:
 	JMP        more_1
 
 vector_1:
-	VPMOVZXBW.Z (AX), K1, Z0
-	VPMOVZXBW.Z (AX)(R9*1), K1, Z1
-	VPSLLW      $0x08, Z1, Z1
-	VPORD       Z1, Z0, Z0
-	VPERMQ      Z0, Z27, Z0
-	VMOVDQA64   Z0, Z17
-	VMOVDQA64   Z0, Z18
-	VPERMI2B    Z23, Z22, Z17
-	VPERMI2B    Z21, Z20, Z18
-	VPSLLW      $0x07, Z18, Z16
-	VPTERNLOGD  $0x40, Z16, Z24, Z0
-	VPORD       Z0, Z17, Z17
-	VPUNPCKLBW  Z17, Z18, Z16
-	VPUNPCKHBW  Z17, Z18, Z0
-	KSHIFTRQ    $0x10, K1, K5
-	VMOVDQU32   Z16, K1, (BX)
-	VMOVDQU32   Z0, K5, 64(BX)
-	ADDQ        $+32, AX
-	ADDQ        $+128, BX
+	VPMOVZXBW  (AX), Z0
+	VPMOVZXBW  (AX)(R9*1), Z1
+	VPSLLW     $0x08, Z1, Z1
+	VPORD      Z1, Z0, Z0
+	VPERMQ     Z0, Z27, Z0
+	VMOVDQA64  Z0, Z17
+	VMOVDQA64  Z0, Z18
+	VPERMI2B   Z23, Z22, Z17
+	VPERMI2B   Z21, Z20, Z18
+	VPSLLW     $0x07, Z18, Z16
+	VPTERNLOGD $0x40, Z16, Z24, Z0
+	VPORD      Z0, Z17, Z17
+	VPUNPCKLBW Z17, Z18, Z16
+	VPUNPCKHBW Z17, Z18, Z0
+	VMOVDQU32  Z16, (BX)
+	VMOVDQU32  Z0, 64(BX)
+	ADDQ       $+32, AX
+	ADDQ       $+128, BX
 
 more_1:
 	SUBQ        $+32, CX
@@ -844,8 +828,8 @@ more_1:
 	VPORD       Z0, Z17, Z17
 	VPUNPCKLBW  Z17, Z18, Z16
 	VPUNPCKHBW  Z17, Z18, Z0
-	KSHIFTRQ    $0x10, K2, K5
 	VMOVDQU32   Z16, K2, (BX)
+	KSHIFTRQ    $0x10, K2, K5
 	VMOVDQU32   Z0, K5, 64(BX)
 
 skip_1:
@@ -862,19 +846,18 @@ skip_1:
 
 // func avx512InterleaveQuads(p uintptr)
 TEXT ·avx512InterleaveQuads(SB), NOSPLIT, $0-8
-	MOVQ   p+0(FP), DI
-	MOVQ   packArgs_Length+0(DI), CX
-	ANDQ   $+15, CX
-	MOVQ   $+1, AX
-	SHLQ   CL, AX
-	DECQ   AX
-	KMOVQ  AX, K2
-	KXNORQ K1, K1, K1
-	MOVQ   packArgs_FromRun+0(DI), R9
-	MOVQ   packArgs_From+0(DI), R10
-	MOVQ   packArgs_To+0(DI), R11
-	MOVQ   packArgs_Count+0(DI), R12
-	LEAQ   (R9)(R9*2), R8
+	MOVQ  p+0(FP), DI
+	MOVQ  packArgs_Length+0(DI), CX
+	ANDQ  $+15, CX
+	MOVQ  $+1, AX
+	SHLQ  CL, AX
+	DECQ  AX
+	KMOVQ AX, K2
+	MOVQ  packArgs_FromRun+0(DI), R9
+	MOVQ  packArgs_From+0(DI), R10
+	MOVQ  packArgs_To+0(DI), R11
+	MOVQ  packArgs_Count+0(DI), R12
+	LEAQ  (R9)(R9*2), R8
 
 group_1:
 	MOVQ R10, SI
@@ -893,20 +876,20 @@ layer_1:
 	JMP        more_1
 
 vector_1:
-	VMOVDQU8.Z (AX), K1, X4
+	VMOVDQU8   (AX), X4
 	VPMOVZXBD  X4, Z0
-	VMOVDQU8.Z (AX)(R9*1), K1, X4
+	VMOVDQU8   (AX)(R9*1), X4
 	VPMOVZXBD  X4, Z1
-	VMOVDQU8.Z (AX)(R9*2), K1, X4
+	VMOVDQU8   (AX)(R9*2), X4
 	VPMOVZXBD  X4, Z2
-	VMOVDQU8.Z (AX)(R8*1), K1, X4
+	VMOVDQU8   (AX)(R8*1), X4
 	VPMOVZXBD  X4, Z3
 	VPSLLD     $0x08, Z1, Z1
 	VPSLLD     $0x10, Z2, Z2
 	VPSLLD     $0x18, Z3, Z3
 	VPTERNLOGD $0xfe, Z2, Z1, Z0
 	VPORD      Z3, Z0, Z0
-	VMOVDQU32  Z0, K1, (BX)
+	VMOVDQU32  Z0, (BX)
 	ADDQ       $+16, AX
 	ADDQ       $+64, BX
 
@@ -961,7 +944,6 @@ TEXT ·avx512InterleaveF32ToBF16(SB), NOSPLIT, $0-8
 	SHLQ         CL, AX
 	DECQ         AX
 	KMOVQ        AX, K2
-	KXNORQ       K1, K1, K1
 	MOVQ         packArgs_FromRun+0(DI), R9
 	MOVQ         packArgs_From+0(DI), R10
 	MOVQ         packArgs_To+0(DI), R11
@@ -981,13 +963,13 @@ layer_1:
 	JMP  more_1
 
 vector_1:
-	VMOVUPS.Z  (AX), K1, Z0
+	VMOVUPS    (AX), Z0
 	VCMPPS     $0x03, Z0, Z0, K3
 	VPTESTMD   Z0, Z17, K4
 	VPADDD     Z16, Z0, Z0
 	VPADDD     Z18, Z0, K4, Z0
 	VMOVDQA32  Z19, K3, Z0
-	VMOVUPS.Z  (AX)(R9*1), K1, Z1
+	VMOVUPS    (AX)(R9*1), Z1
 	VCMPPS     $0x03, Z1, Z1, K3
 	VPTESTMD   Z1, Z17, K4
 	VPADDD     Z16, Z1, Z1
@@ -995,7 +977,7 @@ vector_1:
 	VMOVDQA32  Z19, K3, Z1
 	VPSRLD     $0x10, Z0, Z0
 	VPTERNLOGD $0xf4, Z20, Z1, Z0
-	VMOVDQU32  Z0, K1, (BX)
+	VMOVDQU32  Z0, (BX)
 	ADDQ       $+64, AX
 	ADDQ       $+64, BX
 
@@ -1567,6 +1549,7 @@ TEXT ·avx512TransposeRaggedBF16(SB), NOSPLIT, $0-10
 	VPXORD       Z26, Z26, Z26
 	MOVQ         packArgs_FromRun+0(DI), R9
 	MOVQ         packArgs_ToRun+0(DI), R11
+	MOVQ         packArgs_Ahead+0(DI), R13
 
 layer_1:
 	MOVQ  packArgs_From+0(DI), SI
@@ -1602,6 +1585,7 @@ loop_2:
 	CMPQ        R12, $+0
 	JLE         skip_3
 	VMOVDQU16.Z (AX), K2, Z0
+	PREFETCHT0  (AX)(R13*1)
 	VPMULLW     Z0, Z25, Z17
 	VPMAXUW     Z17, Z26, Z26
 
@@ -1611,6 +1595,7 @@ skip_3:
 	CMPQ        R12, $+1
 	JLE         skip_4
 	VMOVDQU16.Z (AX), K2, Z1
+	PREFETCHT0  (AX)(R13*1)
 	VPMULLW     Z1, Z25, Z17
 	VPMAXUW     Z17, Z26, Z26
 
@@ -1620,6 +1605,7 @@ skip_4:
 	CMPQ        R12, $+2
 	JLE         skip_5
 	VMOVDQU16.Z (AX), K2, Z2
+	PREFETCHT0  (AX)(R13*1)
 	VPMULLW     Z2, Z25, Z17
 	VPMAXUW     Z17, Z26, Z26
 
@@ -1629,6 +1615,7 @@ skip_5:
 	CMPQ        R12, $+3
 	JLE         skip_6
 	VMOVDQU16.Z (AX), K2, Z3
+	PREFETCHT0  (AX)(R13*1)
 	VPMULLW     Z3, Z25, Z17
 	VPMAXUW     Z17, Z26, Z26
 
@@ -1650,6 +1637,7 @@ skip_6:
 	CMPQ        R12, $+4
 	JLE         skip_7
 	VMOVDQU16.Z (AX), K2, Z4
+	PREFETCHT0  (AX)(R13*1)
 	VPMULLW     Z4, Z25, Z17
 	VPMAXUW     Z17, Z26, Z26
 
@@ -1659,6 +1647,7 @@ skip_7:
 	CMPQ        R12, $+5
 	JLE         skip_8
 	VMOVDQU16.Z (AX), K2, Z5
+	PREFETCHT0  (AX)(R13*1)
 	VPMULLW     Z5, Z25, Z17
 	VPMAXUW     Z17, Z26, Z26
 
@@ -1668,6 +1657,7 @@ skip_8:
 	CMPQ        R12, $+6
 	JLE         skip_9
 	VMOVDQU16.Z (AX), K2, Z6
+	PREFETCHT0  (AX)(R13*1)
 	VPMULLW     Z6, Z25, Z17
 	VPMAXUW     Z17, Z26, Z26
 
@@ -1677,6 +1667,7 @@ skip_9:
 	CMPQ        R12, $+7
 	JLE         skip_10
 	VMOVDQU16.Z (AX), K2, Z7
+	PREFETCHT0  (AX)(R13*1)
 	VPMULLW     Z7, Z25, Z17
 	VPMAXUW     Z17, Z26, Z26
 
@@ -1698,6 +1689,7 @@ skip_10:
 	CMPQ        R12, $+8
 	JLE         skip_11
 	VMOVDQU16.Z (AX), K2, Z8
+	PREFETCHT0  (AX)(R13*1)
 	VPMULLW     Z8, Z25, Z17
 	VPMAXUW     Z17, Z26, Z26
 
@@ -1707,6 +1699,7 @@ skip_11:
 	CMPQ        R12, $+9
 	JLE         skip_12
 	VMOVDQU16.Z (AX), K2, Z9
+	PREFETCHT0  (AX)(R13*1)
 	VPMULLW     Z9, Z25, Z17
 	VPMAXUW     Z17, Z26, Z26
 
@@ -1716,6 +1709,7 @@ skip_12:
 	CMPQ        R12, $+10
 	JLE         skip_13
 	VMOVDQU16.Z (AX), K2, Z10
+	PREFETCHT0  (AX)(R13*1)
 	VPMULLW     Z10, Z25, Z17
 	VPMAXUW     Z17, Z26, Z26
 
@@ -1725,6 +1719,7 @@ skip_13:
 	CMPQ        R12, $+11
 	JLE         skip_14
 	VMOVDQU16.Z (AX), K2, Z11
+	PREFETCHT0  (AX)(R13*1)
 	VPMULLW     Z11, Z25, Z17
 	VPMAXUW     Z17, Z26, Z26
 
@@ -1746,6 +1741,7 @@ skip_14:
 	CMPQ        R12, $+12
 	JLE         skip_15
 	VMOVDQU16.Z (AX), K2, Z12
+	PREFETCHT0  (AX)(R13*1)
 	VPMULLW     Z12, Z25, Z17
 	VPMAXUW     Z17, Z26, Z26
 
@@ -1755,6 +1751,7 @@ skip_15:
 	CMPQ        R12, $+13
 	JLE         skip_16
 	VMOVDQU16.Z (AX), K2, Z13
+	PREFETCHT0  (AX)(R13*1)
 	VPMULLW     Z13, Z25, Z17
 	VPMAXUW     Z17, Z26, Z26
 
@@ -1764,6 +1761,7 @@ skip_16:
 	CMPQ        R12, $+14
 	JLE         skip_17
 	VMOVDQU16.Z (AX), K2, Z14
+	PREFETCHT0  (AX)(R13*1)
 	VPMULLW     Z14, Z25, Z17
 	VPMAXUW     Z17, Z26, Z26
 
@@ -1773,6 +1771,7 @@ skip_17:
 	CMPQ        R12, $+15
 	JLE         skip_18
 	VMOVDQU16.Z (AX), K2, Z15
+	PREFETCHT0  (AX)(R13*1)
 	VPMULLW     Z15, Z25, Z17
 	VPMAXUW     Z17, Z26, Z26
 
@@ -3662,7 +3661,6 @@ TEXT ·avx512PermuteColumns(SB), NOSPLIT, $0-10
 	SHLQ            CL, AX
 	DECQ            AX
 	KMOVQ           AX, K2
-	KXNORQ          K1, K1, K1
 	INCQ            CX
 	ANDQ            $-2, CX
 	MOVQ            $+1, AX
@@ -3699,13 +3697,13 @@ skip_1:
 	JMP  more_1
 
 vector_1:
-	VMOVDQU16.Z (AX), K1, Z0
-	VPROLD      $0x10, Z0, Z0
-	VPMULLW     Z0, Z25, Z17
-	VPMAXUW     Z17, Z26, Z26
-	VMOVDQU16   Z0, K1, (BX)
-	ADDQ        $+64, AX
-	ADDQ        $+64, BX
+	VMOVDQU16 (AX), Z0
+	VPROLD    $0x10, Z0, Z0
+	VPMULLW   Z0, Z25, Z17
+	VPMAXUW   Z17, Z26, Z26
+	VMOVDQU16 Z0, (BX)
+	ADDQ      $+64, AX
+	ADDQ      $+64, BX
 
 more_1:
 	SUBQ        $+32, CX

@@ -1553,7 +1553,6 @@ TEXT ·avx512AxpbyF32(SB), NOSPLIT, $0-8
 	SHLQ         CL, AX
 	DECQ         AX
 	KMOVQ        AX, K2
-	KXNORQ       K1, K1, K1
 	MOVQ         axpbyArgs_Sums+0(DI), SI
 	MOVQ         axpbyArgs_C+0(DI), DX
 	MOVQ         axpbyArgs_D+0(DI), R8
@@ -1568,11 +1567,11 @@ loop_1:
 	JMP  more_1
 
 vector_1:
-	VMOVUPS.Z   (AX), K1, Z0
-	VMOVUPS.Z   (DX)(BX*1), K1, Z1
+	VMOVUPS     (AX), Z0
+	VMOVUPS     (DX)(BX*1), Z1
 	VMULPS      Z16, Z0, Z0
 	VFMADD231PS Z17, Z1, Z0
-	VMOVUPS     Z0, K1, (R8)(BX*1)
+	VMOVUPS     Z0, (R8)(BX*1)
 	ADDQ        $+64, AX
 	ADDQ        $+64, BX
 
@@ -1611,7 +1610,6 @@ TEXT ·avx512AxpbyF64(SB), NOSPLIT, $0-8
 	SHLQ         CL, AX
 	DECQ         AX
 	KMOVQ        AX, K2
-	KXNORQ       K1, K1, K1
 	MOVQ         axpbyArgs_Sums+0(DI), SI
 	MOVQ         axpbyArgs_C+0(DI), DX
 	MOVQ         axpbyArgs_D+0(DI), R8
@@ -1626,11 +1624,11 @@ loop_1:
 	JMP  more_1
 
 vector_1:
-	VMOVUPD.Z   (AX), K1, Z0
-	VMOVUPD.Z   (DX)(BX*1), K1, Z1
+	VMOVUPD     (AX), Z0
+	VMOVUPD     (DX)(BX*1), Z1
 	VMULPD      Z16, Z0, Z0
 	VFMADD231PD Z17, Z1, Z0
-	VMOVUPD     Z0, K1, (R8)(BX*1)
+	VMOVUPD     Z0, (R8)(BX*1)
 	ADDQ        $+64, AX
 	ADDQ        $+64, BX
 
@@ -1669,7 +1667,6 @@ TEXT ·avx512AxpbyI32(SB), NOSPLIT, $0-8
 	SHLQ         CL, AX
 	DECQ         AX
 	KMOVQ        AX, K2
-	KXNORQ       K1, K1, K1
 	MOVQ         axpbyArgs_Sums+0(DI), SI
 	MOVQ         axpbyArgs_C+0(DI), DX
 	MOVQ         axpbyArgs_D+0(DI), R8
@@ -1684,14 +1681,14 @@ loop_1:
 	JMP  more_1
 
 vector_1:
-	VCVTDQ2PD.Z   (AX), K1, Z0
-	VCVTDQ2PD.Z   (DX)(BX*1), K1, Z1
+	VCVTDQ2PD     (AX), Z0
+	VCVTDQ2PD     (DX)(BX*1), Z1
 	VMULPD        Z16, Z0, Z0
 	VFMADD231PD   Z17, Z1, Z0
 	VCMPPD        $0x07, Z0, Z0, K3
 	VMINPD.BCST.Z ·constants+vectorConstants_highestI32+0(SB), Z0, K3, Z0
 	VCVTPD2DQ     Z0, Y0
-	VMOVDQU32     Y0, K1, (R8)(BX*1)
+	VMOVDQU32     Y0, (R8)(BX*1)
 	ADDQ          $+32, AX
 	ADDQ          $+32, BX
 

@@ -2,12 +2,34 @@ package main
 
 import (
 	. "github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/ir"
 	. "github.com/mmcloughlin/avo/operand"
 	. "github.com/mmcloughlin/avo/reg"
 )
 
 // The AVX-512 pack kernels that keep runs as runs. A step converts the elements that a mask selects, from RAX to RBX.
+// A whole step has a nil mask, because Zen 5 does not prefetch for masked loads, and then takes four times as long over memory.
 type maskedStep func(mask Op)
+
+// masked writes a move or a conversion, which zeroes the lanes of a register that the mask leaves out.
+func masked(opcode string, from, mask, to Op) {
+	i := &ir.Instruction{Opcode: opcode, Operands: []Op{from, to}}
+	if mask != nil {
+		if i.Operands = []Op{from, mask, to}; !IsMem(to) {
+			i.Suffixes = []string{"Z"}
+		}
+	}
+	Instruction(i)
+}
+
+// upperMask selects what a mask has after its first bits.
+func upperMask(mask Op, bits U8) Op {
+	if mask == nil {
+		return nil
+	}
+	KSHIFTRQ(bits, mask, K5)
+	return K5
+}
 
 var runsLeft = R12
 
@@ -24,12 +46,11 @@ func splat(value uint32, z vec) {
 	VPBROADCASTD(EAX, z)
 }
 
-// setMasks makes K1 whole, and K2 select what is left of a run after its whole steps.
+// setMasks makes K2 select what is left of a run after its whole steps.
 func setMasks(length Op, elements int) {
 	MOVQ(length, RCX)
 	ANDQ(imm(elements-1), RCX)
 	lowBits(K2)
-	KXNORQ(K1, K1, K1)
 }
 
 // overRun takes RCX elements, so many at a time, which are in bytes of the source and out bytes of the result.
@@ -37,7 +58,7 @@ func overRun(step maskedStep, elements, in, out int) {
 	more := newLabel("more")
 	JMP(more)
 	vector := here("vector")
-	step(K1)
+	step(nil)
 	ADDQ(imm(in), RAX)
 	ADDQ(imm(out), RBX)
 	mark(more)
@@ -122,10 +143,9 @@ func loadSpreadOrder() {
 func spread(z vec) { VPERMQ(z, Z27, z) }
 
 // storeTwo writes Z16 and then Z0, by the halves of a mask.
-func storeTwo(store instruction, mask Op, half U8) {
-	KSHIFTRQ(half, mask, K5)
-	store(Z16, mask, at(RBX, 0))
-	store(Z0, K5, at(RBX, 64))
+func storeTwo(opcode string, mask Op, half U8) {
+	masked(opcode, Z16, mask, at(RBX, 0))
+	masked(opcode, Z0, upperMask(mask, half), at(RBX, 64))
 }
 
 func loadRoundingConstants() {
@@ -138,7 +158,7 @@ func loadRoundingConstants() {
 // loadRounded leaves bf16 in the high half of each word. It adds just under half a unit, and one
 // more if the unit's bit is odd. The processor's own conversion would flush subnormals.
 func loadRounded(from Mem, mask Op, z vec) {
-	VMOVUPS_Z(from, mask, z)
+	masked("VMOVUPS", from, mask, z)
 	VCMPPS(U8(3), z, z, K3)
 	VPTESTMD(z, Z17, K4)
 	VPADDD(Z16, z, z)
@@ -151,7 +171,7 @@ func storeI32(mask Op, to Mem) {
 	VCMPPD(U8(7), Z0, Z0, K3)
 	VMINPD_BCST_Z(constant("highestI32"), Z0, K3, Z0)
 	VCVTPD2DQ(Z0, Y0)
-	VMOVDQU32(Y0, mask, to)
+	masked("VMOVDQU32", Y0, mask, to)
 }
 
 func avx512Packs() {
@@ -165,8 +185,8 @@ func avx512Straights() {
 
 	kernel("avx512Copy", 0, ", bytes int)")
 	straight(NewParamAddr("bytes", 8), func(mask Op) {
-		VMOVDQU8_Z(source, mask, Z0)
-		VMOVDQU8(Z0, mask, result)
+		masked("VMOVDQU8", source, mask, Z0)
+		masked("VMOVDQU8", Z0, mask, result)
 	}, 64, 64, 64)
 	done()
 
@@ -174,7 +194,7 @@ func avx512Straights() {
 	kernel("avx512PadColumns", 0, ", bytes int) uint16")
 	beginMin()
 	straight(NewParamAddr("bytes", 8), func(mask Op) {
-		VMOVDQU8_Z(source, mask, Z0)
+		masked("VMOVDQU8", source, mask, Z0)
 		VMOVDQU64(Z0, result)
 		noteMin(Z0, Z1)
 	}, 64, 64, 64)
@@ -185,10 +205,10 @@ func avx512Straights() {
 	loadFP8Table()
 	loadSpreadOrder()
 	straight(pack("Length"), func(mask Op) {
-		VMOVDQU8_Z(source, mask, Z0)
+		masked("VMOVDQU8", source, mask, Z0)
 		spread(Z0)
 		widenFP8(Z0)
-		storeTwo(VMOVDQU16, mask, 32)
+		storeTwo("VMOVDQU16", mask, 32)
 	}, 64, 64, 128)
 	done()
 
@@ -198,7 +218,7 @@ func avx512Straights() {
 		loadRounded(source, mask, Z0)
 		VPSRLD(U8(16), Z0, Z0)
 		VPMOVDW(Z0, Y0)
-		VMOVDQU16(Y0, mask, result)
+		masked("VMOVDQU16", Y0, mask, result)
 	}, 16, 64, 32)
 	done()
 
@@ -208,27 +228,27 @@ func avx512Straights() {
 		done()
 	}
 	converting("DecodeBF16", func(mask Op) {
-		VPMOVZXWD_Z(source, mask, Z0)
+		masked("VPMOVZXWD", source, mask, Z0)
 		VPSLLD(U8(16), Z0, Z0)
-		VMOVUPS(Z0, mask, result)
+		masked("VMOVUPS", Z0, mask, result)
 	}, 16, 32, 64)
 	converting("DecodeF16", func(mask Op) {
-		VCVTPH2PS_Z(source, mask, Z0)
-		VMOVUPS(Z0, mask, result)
+		masked("VCVTPH2PS", source, mask, Z0)
+		masked("VMOVUPS", Z0, mask, result)
 	}, 16, 32, 64)
 	converting("EncodeF16", func(mask Op) {
-		VMOVUPS_Z(source, mask, Z0)
+		masked("VMOVUPS", source, mask, Z0)
 		VCMPPS(U8(3), Z0, Z0, K3)
 		VBROADCASTSS(constant("magnitude"), K3, Z0)
 		VCVTPS2PH(U8(0), Z0, Y0)
-		VMOVDQU16(Y0, mask, result)
+		masked("VMOVDQU16", Y0, mask, result)
 	}, 16, 64, 32)
 	converting("WidenI32", func(mask Op) {
-		VCVTDQ2PD_Z(source, mask, Z0)
-		VMOVUPD(Z0, mask, result)
+		masked("VCVTDQ2PD", source, mask, Z0)
+		masked("VMOVUPD", Z0, mask, result)
 	}, 8, 32, 64)
 	converting("EncodeI32", func(mask Op) {
-		VMOVUPD_Z(source, mask, Z0)
+		masked("VMOVUPD", source, mask, Z0)
 		storeI32(mask, result)
 	}, 8, 64, 32)
 
@@ -236,15 +256,14 @@ func avx512Straights() {
 	kernel("avx512ConvertBF16", 0, ") (awkward bool)")
 	KXORW(K6, K6, K6)
 	straight(pack("Length"), func(mask Op) {
-		KSHIFTRD(U8(16), mask, K5)
-		VMOVUPS_Z(source, mask, Z0)
-		VMOVUPS_Z(source.Offset(64), K5, Z1)
+		masked("VMOVUPS", source, mask, Z0)
+		masked("VMOVUPS", source.Offset(64), upperMask(mask, 16), Z1)
 		for _, z := range []vec{Z0, Z1} {
 			VFPCLASSPSZ(U8(0xa1), z, K3)
 			KORW(K3, K6, K6)
 		}
 		VCVTNE2PS2BF16(Z0, Z1, Z0)
-		VMOVDQU16(Z0, mask, result)
+		masked("VMOVDQU16", Z0, mask, result)
 	}, 32, 128, 64)
 	KORTESTW(K6, K6)
 	SETNE(NewParamAddr("awkward", 8))
@@ -273,17 +292,17 @@ func avx512Interleaves() {
 	loadSpreadOrder()
 	beginMin()
 	interleaved(func(mask Op) {
-		VMOVDQU16_Z(groupRun(RAX, 0), mask, Z0)
+		masked("VMOVDQU16", groupRun(RAX, 0), mask, Z0)
 		zero(Z1)
 		CMPQ(runsLeft, imm(1))
-		unless(JEQ, func() { VMOVDQU16_Z(groupRun(RAX, 1), mask, Z1) })
+		unless(JEQ, func() { masked("VMOVDQU16", groupRun(RAX, 1), mask, Z1) })
 		noteMin(Z0, Z17)
 		noteMin(Z1, Z17)
 		spread(Z0)
 		spread(Z1)
 		VPUNPCKLWD(Z1, Z0, Z16)
 		VPUNPCKHWD(Z1, Z0, Z0)
-		storeTwo(VMOVDQU32, mask, 16)
+		storeTwo("VMOVDQU32", mask, 16)
 	}, 2, 2, 32, 2)
 	returnMin()
 
@@ -292,20 +311,20 @@ func avx512Interleaves() {
 	loadFP8Table()
 	loadSpreadOrder()
 	interleaved(func(mask Op) {
-		VPMOVZXBW_Z(groupRun(RAX, 0), mask, Z0)
-		VPMOVZXBW_Z(groupRun(RAX, 1), mask, Z1)
+		masked("VPMOVZXBW", groupRun(RAX, 0), mask, Z0)
+		masked("VPMOVZXBW", groupRun(RAX, 1), mask, Z1)
 		VPSLLW(U8(8), Z1, Z1)
 		VPORD(Z1, Z0, Z0)
 		spread(Z0)
 		widenFP8(Z0)
-		storeTwo(VMOVDQU32, mask, 16)
+		storeTwo("VMOVDQU32", mask, 16)
 	}, 2, 1, 32, 2)
 	done()
 
 	kernel("avx512InterleaveQuads", 0)
 	interleaved(func(mask Op) {
 		for i, z := range zmm[:4] {
-			VMOVDQU8_Z(groupRun(RAX, i), mask, X4)
+			masked("VMOVDQU8", groupRun(RAX, i), mask, X4)
 			VPMOVZXBD(X4, z)
 		}
 		for i := 1; i < 4; i++ {
@@ -313,7 +332,7 @@ func avx512Interleaves() {
 		}
 		VPTERNLOGD(U8(0xfe), Z2, Z1, Z0)
 		VPORD(Z3, Z0, Z0)
-		VMOVDQU32(Z0, mask, at(RBX, 0))
+		masked("VMOVDQU32", Z0, mask, at(RBX, 0))
 	}, 4, 1, 16, 4)
 	done()
 
@@ -325,7 +344,7 @@ func avx512Interleaves() {
 		loadRounded(groupRun(RAX, 1), mask, Z1)
 		VPSRLD(U8(16), Z0, Z0)
 		VPTERNLOGD(U8(0xf4), Z20, Z1, Z0)
-		VMOVDQU32(Z0, mask, at(RBX, 0))
+		masked("VMOVDQU32", Z0, mask, at(RBX, 0))
 	}, 2, 4, 16, 0)
 	done()
 }

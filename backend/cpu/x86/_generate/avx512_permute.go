@@ -96,10 +96,10 @@ func permuteColumns() {
 	})
 	MOVQ(inOrder, RCX)
 	overRun(func(mask Op) {
-		VMOVDQU16_Z(at(RAX, 0), mask, Z0)
+		masked("VMOVDQU16", at(RAX, 0), mask, Z0)
 		VPROLD(U8(16), Z0, Z0)
 		noteMin(Z0, Z17)
-		VMOVDQU16(Z0, map[Op]Op{K1: K1, K2: K3}[mask], at(RBX, 0))
+		masked("VMOVDQU16", Z0, map[Op]Op{K2: K3}[mask], at(RBX, 0))
 	}, 32, 64, 64)
 	ADDQ(pack("FromRun"), from)
 	ADDQ(pack("ToRun"), to)

@@ -303,11 +303,12 @@ func raggedSquare(first gp, see func(run vec), put func(word int, words vec)) {
 
 // transposeRaggedBF16 takes runs of any length and count.
 func transposeRaggedBF16() {
-	fromGroup, toGroup, square, toRun, runMask := RSI, RDX, R10, R11, K1
+	fromGroup, toGroup, square, toRun, ahead, runMask := RSI, RDX, R10, R11, R13, K1
 	kernel("avx512TransposeRaggedBF16", 0, ") uint16")
 	beginMin()
 	MOVQ(pack("FromRun"), R9)
 	MOVQ(pack("ToRun"), toRun)
+	MOVQ(pack("Ahead"), ahead)
 	layer := here("layer")
 	MOVQ(pack("From"), fromGroup)
 	MOVQ(pack("To"), toGroup)
@@ -318,7 +319,10 @@ func transposeRaggedBF16() {
 		MOVQ(toGroup, RBX)
 		MOVQ(pack("Length"), termsLeft)
 		countDown(termsLeft, 32, func() {
-			raggedSquare(square, func(run vec) { noteMin(run, Z17) }, func(_ int, words vec) {
+			raggedSquare(square, func(run vec) {
+				PREFETCHT0(indexed(RAX, ahead, 1))
+				noteMin(run, Z17)
+			}, func(_ int, words vec) {
 				VMOVDQU32(words, runMask, at(RBX, 0))
 				ADDQ(toRun, RBX)
 			})

@@ -56,6 +56,8 @@ func thinKernel(name string, alternates bool) {
 		}
 		vector := hotLoop("vector")
 		VMOVUPS_Z(at(ptrB, 0), maskB, Z0)
+		PREFETCHT0(at(ptrB, 2048))
+		PREFETCHT0(at(ptrD, 2048))
 		sums.zero()
 		for term := range terms {
 			VPERMPS(Z0, zmm[24+term], Z1)
