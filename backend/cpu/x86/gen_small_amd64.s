@@ -3513,6 +3513,7 @@ along_1:
 	VMOVUPS.Z    (AX), K1, X24
 	VBROADCASTSS (BX), X26
 	VFMADD231PS  X24, X26, X0
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -3523,13 +3524,14 @@ along_1:
 	MOVQ         (SI), AX
 
 skip_3:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS X0, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_1
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    X0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_1
 	VZEROUPPER
 	RET
 
@@ -3568,6 +3570,7 @@ along_2:
 	VFMADD231PS  X24, X26, X0
 	VBROADCASTSS (BX)(R8*1), X26
 	VFMADD231PS  X24, X26, X1
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -3578,15 +3581,17 @@ along_2:
 	MOVQ         (SI), AX
 
 skip_6:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS X0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X1, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_2
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    X0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_2
 	VZEROUPPER
 	RET
 
@@ -3628,6 +3633,7 @@ along_3:
 	VFMADD231PS  X24, X26, X1
 	VBROADCASTSS (BX)(R8*2), X26
 	VFMADD231PS  X24, X26, X2
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -3638,17 +3644,20 @@ along_3:
 	MOVQ         (SI), AX
 
 skip_9:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS X0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X2, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_3
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    X0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_3
 	VZEROUPPER
 	RET
 
@@ -3693,6 +3702,7 @@ along_4:
 	VFMADD231PS  X24, X26, X2
 	VBROADCASTSS (BX)(R9*1), X26
 	VFMADD231PS  X24, X26, X3
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -3703,19 +3713,23 @@ along_4:
 	MOVQ         (SI), AX
 
 skip_12:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS X0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X3, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_4
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    X0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_4
 	VZEROUPPER
 	RET
 
@@ -3765,6 +3779,7 @@ along_5:
 	VFMADD231PS  X24, X26, X4
 	PREFETCHT0   4096(BP)
 	ADDQ         $+20, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -3775,21 +3790,26 @@ along_5:
 	MOVQ         (SI), AX
 
 skip_15:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS X0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X4, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_5
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    X0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_5
 	VZEROUPPER
 	RET
 
@@ -3842,6 +3862,7 @@ along_6:
 	VFMADD231PS  X24, X26, X5
 	PREFETCHT0   4096(BP)
 	ADDQ         $+24, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -3852,23 +3873,29 @@ along_6:
 	MOVQ         (SI), AX
 
 skip_18:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS X0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X5, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_6
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    X0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X5, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_6
 	VZEROUPPER
 	RET
 
@@ -3925,6 +3952,7 @@ along_7:
 	VFMADD231PS  X24, X26, X6
 	PREFETCHT0   4096(BP)
 	ADDQ         $+28, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	ADDQ         R12, DX
@@ -3936,25 +3964,32 @@ along_7:
 	MOVQ         (SI), AX
 
 skip_21:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS X0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X5, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X6, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_7
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    X0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X5, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X6, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_7
 	VZEROUPPER
 	RET
 
@@ -4014,6 +4049,7 @@ along_8:
 	VFMADD231PS  X24, X26, X7
 	PREFETCHT0   4096(BP)
 	ADDQ         $+32, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	ADDQ         R12, DX
@@ -4025,27 +4061,35 @@ along_8:
 	MOVQ         (SI), AX
 
 skip_24:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS X0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X5, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X6, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X7, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_8
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    X0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X5, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X6, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X7, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_8
 	VZEROUPPER
 	RET
 
@@ -4092,6 +4136,7 @@ along_9:
 	VMOVUPS.Z    (AX), K1, Y24
 	VBROADCASTSS (BX), Y26
 	VFMADD231PS  Y24, Y26, Y0
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -4102,13 +4147,14 @@ along_9:
 	MOVQ         (SI), AX
 
 skip_27:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Y0, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_9
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Y0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_9
 	VZEROUPPER
 	RET
 
@@ -4147,6 +4193,7 @@ along_10:
 	VFMADD231PS  Y24, Y26, Y0
 	VBROADCASTSS (BX)(R8*1), Y26
 	VFMADD231PS  Y24, Y26, Y1
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -4157,15 +4204,17 @@ along_10:
 	MOVQ         (SI), AX
 
 skip_30:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Y0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y1, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_10
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Y0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_10
 	VZEROUPPER
 	RET
 
@@ -4207,6 +4256,7 @@ along_11:
 	VFMADD231PS  Y24, Y26, Y1
 	VBROADCASTSS (BX)(R8*2), Y26
 	VFMADD231PS  Y24, Y26, Y2
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -4217,17 +4267,20 @@ along_11:
 	MOVQ         (SI), AX
 
 skip_33:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Y0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y2, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_11
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Y0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_11
 	VZEROUPPER
 	RET
 
@@ -4272,6 +4325,7 @@ along_12:
 	VFMADD231PS  Y24, Y26, Y2
 	VBROADCASTSS (BX)(R9*1), Y26
 	VFMADD231PS  Y24, Y26, Y3
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -4282,19 +4336,23 @@ along_12:
 	MOVQ         (SI), AX
 
 skip_36:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Y0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y3, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_12
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Y0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_12
 	VZEROUPPER
 	RET
 
@@ -4344,6 +4402,7 @@ along_13:
 	VFMADD231PS  Y24, Y26, Y4
 	PREFETCHT0   4096(BP)
 	ADDQ         $+20, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -4354,21 +4413,26 @@ along_13:
 	MOVQ         (SI), AX
 
 skip_39:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Y0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y4, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_13
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Y0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_13
 	VZEROUPPER
 	RET
 
@@ -4421,6 +4485,7 @@ along_14:
 	VFMADD231PS  Y24, Y26, Y5
 	PREFETCHT0   4096(BP)
 	ADDQ         $+24, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -4431,23 +4496,29 @@ along_14:
 	MOVQ         (SI), AX
 
 skip_42:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Y0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y5, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_14
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Y0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y5, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_14
 	VZEROUPPER
 	RET
 
@@ -4504,6 +4575,7 @@ along_15:
 	VFMADD231PS  Y24, Y26, Y6
 	PREFETCHT0   4096(BP)
 	ADDQ         $+28, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	ADDQ         R12, DX
@@ -4515,25 +4587,32 @@ along_15:
 	MOVQ         (SI), AX
 
 skip_45:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Y0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y5, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y6, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_15
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Y0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y5, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y6, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_15
 	VZEROUPPER
 	RET
 
@@ -4593,6 +4672,7 @@ along_16:
 	VFMADD231PS  Y24, Y26, Y7
 	PREFETCHT0   4096(BP)
 	ADDQ         $+32, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	ADDQ         R12, DX
@@ -4604,27 +4684,35 @@ along_16:
 	MOVQ         (SI), AX
 
 skip_48:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Y0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y5, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y6, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y7, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_16
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Y0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y5, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y6, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y7, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_16
 	VZEROUPPER
 	RET
 
@@ -4671,6 +4759,7 @@ along_17:
 	VMOVUPS.Z    (AX), K1, Z24
 	VBROADCASTSS (BX), Z26
 	VFMADD231PS  Z24, Z26, Z0
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -4681,13 +4770,14 @@ along_17:
 	MOVQ         (SI), AX
 
 skip_51:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_17
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_17
 	VZEROUPPER
 	RET
 
@@ -4726,6 +4816,7 @@ along_18:
 	VFMADD231PS  Z24, Z26, Z0
 	VBROADCASTSS (BX)(R8*1), Z26
 	VFMADD231PS  Z24, Z26, Z1
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -4736,15 +4827,17 @@ along_18:
 	MOVQ         (SI), AX
 
 skip_54:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z1, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_18
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_18
 	VZEROUPPER
 	RET
 
@@ -4786,6 +4879,7 @@ along_19:
 	VFMADD231PS  Z24, Z26, Z1
 	VBROADCASTSS (BX)(R8*2), Z26
 	VFMADD231PS  Z24, Z26, Z2
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -4796,17 +4890,20 @@ along_19:
 	MOVQ         (SI), AX
 
 skip_57:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_19
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_19
 	VZEROUPPER
 	RET
 
@@ -4851,6 +4948,7 @@ along_20:
 	VFMADD231PS  Z24, Z26, Z2
 	VBROADCASTSS (BX)(R9*1), Z26
 	VFMADD231PS  Z24, Z26, Z3
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -4861,19 +4959,23 @@ along_20:
 	MOVQ         (SI), AX
 
 skip_60:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z3, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_20
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_20
 	VZEROUPPER
 	RET
 
@@ -4923,6 +5025,7 @@ along_21:
 	VFMADD231PS  Z24, Z26, Z4
 	PREFETCHT0   4096(BP)
 	ADDQ         $+20, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -4933,21 +5036,26 @@ along_21:
 	MOVQ         (SI), AX
 
 skip_63:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_21
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_21
 	VZEROUPPER
 	RET
 
@@ -5000,6 +5108,7 @@ along_22:
 	VFMADD231PS  Z24, Z26, Z5
 	PREFETCHT0   4096(BP)
 	ADDQ         $+24, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -5010,23 +5119,29 @@ along_22:
 	MOVQ         (SI), AX
 
 skip_66:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z5, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_22
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z5, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_22
 	VZEROUPPER
 	RET
 
@@ -5083,6 +5198,7 @@ along_23:
 	VFMADD231PS  Z24, Z26, Z6
 	PREFETCHT0   4096(BP)
 	ADDQ         $+28, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	ADDQ         R12, DX
@@ -5094,25 +5210,32 @@ along_23:
 	MOVQ         (SI), AX
 
 skip_69:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z5, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_23
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z5, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z6, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_23
 	VZEROUPPER
 	RET
 
@@ -5172,6 +5295,7 @@ along_24:
 	VFMADD231PS  Z24, Z26, Z7
 	PREFETCHT0   4096(BP)
 	ADDQ         $+32, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	ADDQ         R12, DX
@@ -5183,27 +5307,35 @@ along_24:
 	MOVQ         (SI), AX
 
 skip_72:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z5, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z7, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_24
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z5, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z6, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z7, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_24
 	VZEROUPPER
 	RET
 
@@ -5255,6 +5387,7 @@ along_25:
 	VBROADCASTSS (BX), Z26
 	VFMADD231PS  Z24, Z26, Z0
 	VFMADD231PS  Z25, Z26, Z1
+	PREFETCHT0   4160(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -5283,14 +5416,15 @@ end_1:
 	MOVQ (SI), AX
 
 skip_75:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, K1, 64(AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_25
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_25
 	VZEROUPPER
 	RET
 
@@ -5336,6 +5470,7 @@ along_27:
 	VBROADCASTSS (BX)(R8*1), Z26
 	VFMADD231PS  Z24, Z26, Z2
 	VFMADD231PS  Z25, Z26, Z3
+	PREFETCHT0   4160(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -5367,17 +5502,19 @@ end_2:
 	MOVQ (SI), AX
 
 skip_78:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, (AX)
-	VMOVUPS Z3, K1, 64(AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_26
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_26
 	VZEROUPPER
 	RET
 
@@ -5428,6 +5565,7 @@ along_29:
 	VBROADCASTSS (BX)(R8*2), Z26
 	VFMADD231PS  Z24, Z26, Z4
 	VFMADD231PS  Z25, Z26, Z5
+	PREFETCHT0   4160(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -5462,20 +5600,23 @@ end_3:
 	MOVQ (SI), AX
 
 skip_81:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, (AX)
-	VMOVUPS Z3, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, (AX)
-	VMOVUPS Z5, K1, 64(AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_27
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z4, (AX)
+	VMOVUPS    Z5, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_27
 	VZEROUPPER
 	RET
 
@@ -5531,6 +5672,7 @@ along_31:
 	VBROADCASTSS (BX)(R9*1), Z26
 	VFMADD231PS  Z24, Z26, Z6
 	VFMADD231PS  Z25, Z26, Z7
+	PREFETCHT0   4160(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -5568,23 +5710,27 @@ end_4:
 	MOVQ (SI), AX
 
 skip_84:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, (AX)
-	VMOVUPS Z3, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, (AX)
-	VMOVUPS Z5, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, K1, 64(AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_28
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z4, (AX)
+	VMOVUPS    Z5, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z6, (AX)
+	VMOVUPS    Z7, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_28
 	VZEROUPPER
 	RET
 
@@ -5647,6 +5793,7 @@ along_33:
 	VFMADD231PS  Z25, Z26, Z9
 	PREFETCHT0   4096(BP)
 	ADDQ         $+20, BP
+	PREFETCHT0   4160(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -5689,26 +5836,31 @@ end_5:
 	MOVQ (SI), AX
 
 skip_87:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, (AX)
-	VMOVUPS Z3, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, (AX)
-	VMOVUPS Z5, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, (AX)
-	VMOVUPS Z9, K1, 64(AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_29
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z4, (AX)
+	VMOVUPS    Z5, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z6, (AX)
+	VMOVUPS    Z7, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z8, (AX)
+	VMOVUPS    Z9, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_29
 	VZEROUPPER
 	RET
 
@@ -5776,6 +5928,7 @@ along_35:
 	VFMADD231PS  Z25, Z26, Z11
 	PREFETCHT0   4096(BP)
 	ADDQ         $+24, BP
+	PREFETCHT0   4160(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -5821,29 +5974,35 @@ end_6:
 	MOVQ (SI), AX
 
 skip_90:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, (AX)
-	VMOVUPS Z3, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, (AX)
-	VMOVUPS Z5, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, (AX)
-	VMOVUPS Z9, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z10, (AX)
-	VMOVUPS Z11, K1, 64(AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_30
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z4, (AX)
+	VMOVUPS    Z5, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z6, (AX)
+	VMOVUPS    Z7, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z8, (AX)
+	VMOVUPS    Z9, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z10, (AX)
+	VMOVUPS    Z11, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_30
 	VZEROUPPER
 	RET
 
@@ -5917,6 +6076,7 @@ along_37:
 	VFMADD231PS  Z25, Z26, Z13
 	PREFETCHT0   4096(BP)
 	ADDQ         $+28, BP
+	PREFETCHT0   4160(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	ADDQ         R12, DX
@@ -5967,32 +6127,39 @@ end_7:
 	MOVQ (SI), AX
 
 skip_93:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, (AX)
-	VMOVUPS Z3, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, (AX)
-	VMOVUPS Z5, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, (AX)
-	VMOVUPS Z9, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z10, (AX)
-	VMOVUPS Z11, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z12, (AX)
-	VMOVUPS Z13, K1, 64(AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_31
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z4, (AX)
+	VMOVUPS    Z5, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z6, (AX)
+	VMOVUPS    Z7, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z8, (AX)
+	VMOVUPS    Z9, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z10, (AX)
+	VMOVUPS    Z11, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z12, (AX)
+	VMOVUPS    Z13, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_31
 	VZEROUPPER
 	RET
 
@@ -6071,6 +6238,7 @@ along_39:
 	VFMADD231PS  Z25, Z26, Z15
 	PREFETCHT0   4096(BP)
 	ADDQ         $+32, BP
+	PREFETCHT0   4160(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	ADDQ         R12, DX
@@ -6124,35 +6292,43 @@ end_8:
 	MOVQ (SI), AX
 
 skip_96:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, (AX)
-	VMOVUPS Z3, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, (AX)
-	VMOVUPS Z5, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, (AX)
-	VMOVUPS Z9, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z10, (AX)
-	VMOVUPS Z11, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z12, (AX)
-	VMOVUPS Z13, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z14, (AX)
-	VMOVUPS Z15, K1, 64(AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_32
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z4, (AX)
+	VMOVUPS    Z5, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z6, (AX)
+	VMOVUPS    Z7, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z8, (AX)
+	VMOVUPS    Z9, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z10, (AX)
+	VMOVUPS    Z11, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z12, (AX)
+	VMOVUPS    Z13, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z14, (AX)
+	VMOVUPS    Z15, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_32
 	VZEROUPPER
 	RET
 
@@ -6218,6 +6394,7 @@ along_1:
 	VMOVUPS.Z   (AX), K1, X24
 	VMOVDDUP    (BX), X26
 	VFMADD231PD X24, X26, X0
+	PREFETCHT0  4096(AX)
 	ADDQ        R11, AX
 	ADDQ        R12, BX
 	DECQ        CX
@@ -6228,13 +6405,14 @@ along_1:
 	MOVQ        (SI), AX
 
 skip_3:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS X0, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_1
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    X0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_1
 	VZEROUPPER
 	RET
 
@@ -6273,6 +6451,7 @@ along_2:
 	VFMADD231PD X24, X26, X0
 	VMOVDDUP    (BX)(R8*1), X26
 	VFMADD231PD X24, X26, X1
+	PREFETCHT0  4096(AX)
 	ADDQ        R11, AX
 	ADDQ        R12, BX
 	DECQ        CX
@@ -6283,15 +6462,17 @@ along_2:
 	MOVQ        (SI), AX
 
 skip_6:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS X0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X1, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_2
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    X0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_2
 	VZEROUPPER
 	RET
 
@@ -6333,6 +6514,7 @@ along_3:
 	VFMADD231PD X24, X26, X1
 	VMOVDDUP    (BX)(R8*2), X26
 	VFMADD231PD X24, X26, X2
+	PREFETCHT0  4096(AX)
 	ADDQ        R11, AX
 	ADDQ        R12, BX
 	DECQ        CX
@@ -6343,17 +6525,20 @@ along_3:
 	MOVQ        (SI), AX
 
 skip_9:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS X0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X2, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_3
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    X0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_3
 	VZEROUPPER
 	RET
 
@@ -6398,6 +6583,7 @@ along_4:
 	VFMADD231PD X24, X26, X2
 	VMOVDDUP    (BX)(R9*1), X26
 	VFMADD231PD X24, X26, X3
+	PREFETCHT0  4096(AX)
 	ADDQ        R11, AX
 	ADDQ        R12, BX
 	DECQ        CX
@@ -6408,19 +6594,23 @@ along_4:
 	MOVQ        (SI), AX
 
 skip_12:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS X0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X3, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_4
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    X0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_4
 	VZEROUPPER
 	RET
 
@@ -6470,6 +6660,7 @@ along_5:
 	VFMADD231PD X24, X26, X4
 	PREFETCHT0  4096(BP)
 	ADDQ        $+40, BP
+	PREFETCHT0  4096(AX)
 	ADDQ        R11, AX
 	ADDQ        R12, BX
 	DECQ        CX
@@ -6480,21 +6671,26 @@ along_5:
 	MOVQ        (SI), AX
 
 skip_15:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS X0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X4, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_5
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    X0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_5
 	VZEROUPPER
 	RET
 
@@ -6547,6 +6743,7 @@ along_6:
 	VFMADD231PD X24, X26, X5
 	PREFETCHT0  4096(BP)
 	ADDQ        $+48, BP
+	PREFETCHT0  4096(AX)
 	ADDQ        R11, AX
 	ADDQ        R12, BX
 	DECQ        CX
@@ -6557,23 +6754,29 @@ along_6:
 	MOVQ        (SI), AX
 
 skip_18:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS X0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X5, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_6
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    X0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X5, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_6
 	VZEROUPPER
 	RET
 
@@ -6630,6 +6833,7 @@ along_7:
 	VFMADD231PD X24, X26, X6
 	PREFETCHT0  4096(BP)
 	ADDQ        $+56, BP
+	PREFETCHT0  4096(AX)
 	ADDQ        R11, AX
 	ADDQ        R12, BX
 	ADDQ        R12, DX
@@ -6641,25 +6845,32 @@ along_7:
 	MOVQ        (SI), AX
 
 skip_21:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS X0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X5, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X6, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_7
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    X0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X5, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X6, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_7
 	VZEROUPPER
 	RET
 
@@ -6719,6 +6930,7 @@ along_8:
 	VFMADD231PD X24, X26, X7
 	PREFETCHT0  4096(BP)
 	ADDQ        $+64, BP
+	PREFETCHT0  4096(AX)
 	ADDQ        R11, AX
 	ADDQ        R12, BX
 	ADDQ        R12, DX
@@ -6730,27 +6942,35 @@ along_8:
 	MOVQ        (SI), AX
 
 skip_24:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS X0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X5, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X6, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X7, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_8
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    X0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X5, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X6, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X7, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_8
 	VZEROUPPER
 	RET
 
@@ -6797,6 +7017,7 @@ along_9:
 	VMOVUPS.Z    (AX), K1, Y24
 	VBROADCASTSD (BX), Y26
 	VFMADD231PD  Y24, Y26, Y0
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -6807,13 +7028,14 @@ along_9:
 	MOVQ         (SI), AX
 
 skip_27:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Y0, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_9
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Y0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_9
 	VZEROUPPER
 	RET
 
@@ -6852,6 +7074,7 @@ along_10:
 	VFMADD231PD  Y24, Y26, Y0
 	VBROADCASTSD (BX)(R8*1), Y26
 	VFMADD231PD  Y24, Y26, Y1
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -6862,15 +7085,17 @@ along_10:
 	MOVQ         (SI), AX
 
 skip_30:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Y0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y1, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_10
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Y0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_10
 	VZEROUPPER
 	RET
 
@@ -6912,6 +7137,7 @@ along_11:
 	VFMADD231PD  Y24, Y26, Y1
 	VBROADCASTSD (BX)(R8*2), Y26
 	VFMADD231PD  Y24, Y26, Y2
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -6922,17 +7148,20 @@ along_11:
 	MOVQ         (SI), AX
 
 skip_33:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Y0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y2, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_11
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Y0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_11
 	VZEROUPPER
 	RET
 
@@ -6977,6 +7206,7 @@ along_12:
 	VFMADD231PD  Y24, Y26, Y2
 	VBROADCASTSD (BX)(R9*1), Y26
 	VFMADD231PD  Y24, Y26, Y3
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -6987,19 +7217,23 @@ along_12:
 	MOVQ         (SI), AX
 
 skip_36:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Y0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y3, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_12
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Y0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_12
 	VZEROUPPER
 	RET
 
@@ -7049,6 +7283,7 @@ along_13:
 	VFMADD231PD  Y24, Y26, Y4
 	PREFETCHT0   4096(BP)
 	ADDQ         $+40, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -7059,21 +7294,26 @@ along_13:
 	MOVQ         (SI), AX
 
 skip_39:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Y0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y4, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_13
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Y0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_13
 	VZEROUPPER
 	RET
 
@@ -7126,6 +7366,7 @@ along_14:
 	VFMADD231PD  Y24, Y26, Y5
 	PREFETCHT0   4096(BP)
 	ADDQ         $+48, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -7136,23 +7377,29 @@ along_14:
 	MOVQ         (SI), AX
 
 skip_42:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Y0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y5, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_14
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Y0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y5, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_14
 	VZEROUPPER
 	RET
 
@@ -7209,6 +7456,7 @@ along_15:
 	VFMADD231PD  Y24, Y26, Y6
 	PREFETCHT0   4096(BP)
 	ADDQ         $+56, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	ADDQ         R12, DX
@@ -7220,25 +7468,32 @@ along_15:
 	MOVQ         (SI), AX
 
 skip_45:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Y0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y5, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y6, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_15
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Y0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y5, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y6, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_15
 	VZEROUPPER
 	RET
 
@@ -7298,6 +7553,7 @@ along_16:
 	VFMADD231PD  Y24, Y26, Y7
 	PREFETCHT0   4096(BP)
 	ADDQ         $+64, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	ADDQ         R12, DX
@@ -7309,27 +7565,35 @@ along_16:
 	MOVQ         (SI), AX
 
 skip_48:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Y0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y5, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y6, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y7, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_16
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Y0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y5, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y6, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y7, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_16
 	VZEROUPPER
 	RET
 
@@ -7376,6 +7640,7 @@ along_17:
 	VMOVUPS.Z    (AX), K1, Z24
 	VBROADCASTSD (BX), Z26
 	VFMADD231PD  Z24, Z26, Z0
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -7386,13 +7651,14 @@ along_17:
 	MOVQ         (SI), AX
 
 skip_51:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_17
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_17
 	VZEROUPPER
 	RET
 
@@ -7431,6 +7697,7 @@ along_18:
 	VFMADD231PD  Z24, Z26, Z0
 	VBROADCASTSD (BX)(R8*1), Z26
 	VFMADD231PD  Z24, Z26, Z1
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -7441,15 +7708,17 @@ along_18:
 	MOVQ         (SI), AX
 
 skip_54:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z1, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_18
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_18
 	VZEROUPPER
 	RET
 
@@ -7491,6 +7760,7 @@ along_19:
 	VFMADD231PD  Z24, Z26, Z1
 	VBROADCASTSD (BX)(R8*2), Z26
 	VFMADD231PD  Z24, Z26, Z2
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -7501,17 +7771,20 @@ along_19:
 	MOVQ         (SI), AX
 
 skip_57:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_19
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_19
 	VZEROUPPER
 	RET
 
@@ -7556,6 +7829,7 @@ along_20:
 	VFMADD231PD  Z24, Z26, Z2
 	VBROADCASTSD (BX)(R9*1), Z26
 	VFMADD231PD  Z24, Z26, Z3
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -7566,19 +7840,23 @@ along_20:
 	MOVQ         (SI), AX
 
 skip_60:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z3, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_20
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_20
 	VZEROUPPER
 	RET
 
@@ -7628,6 +7906,7 @@ along_21:
 	VFMADD231PD  Z24, Z26, Z4
 	PREFETCHT0   4096(BP)
 	ADDQ         $+40, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -7638,21 +7917,26 @@ along_21:
 	MOVQ         (SI), AX
 
 skip_63:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_21
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_21
 	VZEROUPPER
 	RET
 
@@ -7705,6 +7989,7 @@ along_22:
 	VFMADD231PD  Z24, Z26, Z5
 	PREFETCHT0   4096(BP)
 	ADDQ         $+48, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -7715,23 +8000,29 @@ along_22:
 	MOVQ         (SI), AX
 
 skip_66:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z5, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_22
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z5, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_22
 	VZEROUPPER
 	RET
 
@@ -7788,6 +8079,7 @@ along_23:
 	VFMADD231PD  Z24, Z26, Z6
 	PREFETCHT0   4096(BP)
 	ADDQ         $+56, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	ADDQ         R12, DX
@@ -7799,25 +8091,32 @@ along_23:
 	MOVQ         (SI), AX
 
 skip_69:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z5, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_23
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z5, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z6, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_23
 	VZEROUPPER
 	RET
 
@@ -7877,6 +8176,7 @@ along_24:
 	VFMADD231PD  Z24, Z26, Z7
 	PREFETCHT0   4096(BP)
 	ADDQ         $+64, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	ADDQ         R12, DX
@@ -7888,27 +8188,35 @@ along_24:
 	MOVQ         (SI), AX
 
 skip_72:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z5, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z7, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_24
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z5, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z6, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z7, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_24
 	VZEROUPPER
 	RET
 
@@ -7960,6 +8268,7 @@ along_25:
 	VBROADCASTSD (BX), Z26
 	VFMADD231PD  Z24, Z26, Z0
 	VFMADD231PD  Z25, Z26, Z1
+	PREFETCHT0   4160(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -7988,14 +8297,15 @@ end_1:
 	MOVQ (SI), AX
 
 skip_75:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, K1, 64(AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_25
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_25
 	VZEROUPPER
 	RET
 
@@ -8041,6 +8351,7 @@ along_27:
 	VBROADCASTSD (BX)(R8*1), Z26
 	VFMADD231PD  Z24, Z26, Z2
 	VFMADD231PD  Z25, Z26, Z3
+	PREFETCHT0   4160(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -8072,17 +8383,19 @@ end_2:
 	MOVQ (SI), AX
 
 skip_78:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, (AX)
-	VMOVUPS Z3, K1, 64(AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_26
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_26
 	VZEROUPPER
 	RET
 
@@ -8133,6 +8446,7 @@ along_29:
 	VBROADCASTSD (BX)(R8*2), Z26
 	VFMADD231PD  Z24, Z26, Z4
 	VFMADD231PD  Z25, Z26, Z5
+	PREFETCHT0   4160(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -8167,20 +8481,23 @@ end_3:
 	MOVQ (SI), AX
 
 skip_81:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, (AX)
-	VMOVUPS Z3, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, (AX)
-	VMOVUPS Z5, K1, 64(AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_27
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z4, (AX)
+	VMOVUPS    Z5, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_27
 	VZEROUPPER
 	RET
 
@@ -8236,6 +8553,7 @@ along_31:
 	VBROADCASTSD (BX)(R9*1), Z26
 	VFMADD231PD  Z24, Z26, Z6
 	VFMADD231PD  Z25, Z26, Z7
+	PREFETCHT0   4160(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -8273,23 +8591,27 @@ end_4:
 	MOVQ (SI), AX
 
 skip_84:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, (AX)
-	VMOVUPS Z3, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, (AX)
-	VMOVUPS Z5, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, K1, 64(AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_28
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z4, (AX)
+	VMOVUPS    Z5, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z6, (AX)
+	VMOVUPS    Z7, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_28
 	VZEROUPPER
 	RET
 
@@ -8352,6 +8674,7 @@ along_33:
 	VFMADD231PD  Z25, Z26, Z9
 	PREFETCHT0   4096(BP)
 	ADDQ         $+40, BP
+	PREFETCHT0   4160(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -8394,26 +8717,31 @@ end_5:
 	MOVQ (SI), AX
 
 skip_87:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, (AX)
-	VMOVUPS Z3, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, (AX)
-	VMOVUPS Z5, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, (AX)
-	VMOVUPS Z9, K1, 64(AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_29
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z4, (AX)
+	VMOVUPS    Z5, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z6, (AX)
+	VMOVUPS    Z7, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z8, (AX)
+	VMOVUPS    Z9, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_29
 	VZEROUPPER
 	RET
 
@@ -8481,6 +8809,7 @@ along_35:
 	VFMADD231PD  Z25, Z26, Z11
 	PREFETCHT0   4096(BP)
 	ADDQ         $+48, BP
+	PREFETCHT0   4160(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	DECQ         CX
@@ -8526,29 +8855,35 @@ end_6:
 	MOVQ (SI), AX
 
 skip_90:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, (AX)
-	VMOVUPS Z3, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, (AX)
-	VMOVUPS Z5, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, (AX)
-	VMOVUPS Z9, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z10, (AX)
-	VMOVUPS Z11, K1, 64(AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_30
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z4, (AX)
+	VMOVUPS    Z5, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z6, (AX)
+	VMOVUPS    Z7, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z8, (AX)
+	VMOVUPS    Z9, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z10, (AX)
+	VMOVUPS    Z11, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_30
 	VZEROUPPER
 	RET
 
@@ -8622,6 +8957,7 @@ along_37:
 	VFMADD231PD  Z25, Z26, Z13
 	PREFETCHT0   4096(BP)
 	ADDQ         $+56, BP
+	PREFETCHT0   4160(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	ADDQ         R12, DX
@@ -8672,32 +9008,39 @@ end_7:
 	MOVQ (SI), AX
 
 skip_93:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, (AX)
-	VMOVUPS Z3, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, (AX)
-	VMOVUPS Z5, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, (AX)
-	VMOVUPS Z9, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z10, (AX)
-	VMOVUPS Z11, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z12, (AX)
-	VMOVUPS Z13, K1, 64(AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_31
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z4, (AX)
+	VMOVUPS    Z5, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z6, (AX)
+	VMOVUPS    Z7, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z8, (AX)
+	VMOVUPS    Z9, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z10, (AX)
+	VMOVUPS    Z11, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z12, (AX)
+	VMOVUPS    Z13, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_31
 	VZEROUPPER
 	RET
 
@@ -8776,6 +9119,7 @@ along_39:
 	VFMADD231PD  Z25, Z26, Z15
 	PREFETCHT0   4096(BP)
 	ADDQ         $+64, BP
+	PREFETCHT0   4160(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	ADDQ         R12, DX
@@ -8829,35 +9173,43 @@ end_8:
 	MOVQ (SI), AX
 
 skip_96:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, (AX)
-	VMOVUPS Z3, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, (AX)
-	VMOVUPS Z5, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, (AX)
-	VMOVUPS Z9, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z10, (AX)
-	VMOVUPS Z11, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z12, (AX)
-	VMOVUPS Z13, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z14, (AX)
-	VMOVUPS Z15, K1, 64(AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_32
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, (AX)
+	VMOVUPS    Z1, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, (AX)
+	VMOVUPS    Z3, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z4, (AX)
+	VMOVUPS    Z5, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z6, (AX)
+	VMOVUPS    Z7, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z8, (AX)
+	VMOVUPS    Z9, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z10, (AX)
+	VMOVUPS    Z11, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z12, (AX)
+	VMOVUPS    Z13, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z14, (AX)
+	VMOVUPS    Z15, K1, 64(AX)
+	PREFETCHT0 4160(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_32
 	VZEROUPPER
 	RET
 
@@ -8924,6 +9276,7 @@ pair_1:
 	VMOVUPS.Z    (AX), K1, X24
 	VBROADCASTSS (BX), X26
 	VFMADD231PS  X24, X26, X8
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -8932,6 +9285,7 @@ pair_1:
 	VMOVUPS.Z    (AX), K1, X24
 	VBROADCASTSS (BX), X26
 	VFMADD231PS  X24, X26, X16
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -8951,13 +9305,14 @@ join_1:
 	MOVQ   (SI), AX
 
 skip_3:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS X0, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_1
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    X0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_1
 	VZEROUPPER
 	RET
 
@@ -9001,6 +9356,7 @@ pair_2:
 	VFMADD231PS  X24, X26, X8
 	VBROADCASTSS (BX)(R8*1), X26
 	VFMADD231PS  X24, X26, X9
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -9011,6 +9367,7 @@ pair_2:
 	VFMADD231PS  X24, X26, X16
 	VBROADCASTSS (BX)(R8*1), X26
 	VFMADD231PS  X24, X26, X17
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -9032,15 +9389,17 @@ join_2:
 	MOVQ   (SI), AX
 
 skip_6:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS X0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X1, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_2
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    X0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_2
 	VZEROUPPER
 	RET
 
@@ -9089,6 +9448,7 @@ pair_3:
 	VFMADD231PS  X24, X26, X9
 	VBROADCASTSS (BX)(R8*2), X26
 	VFMADD231PS  X24, X26, X10
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -9101,6 +9461,7 @@ pair_3:
 	VFMADD231PS  X24, X26, X17
 	VBROADCASTSS (BX)(R8*2), X26
 	VFMADD231PS  X24, X26, X18
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -9124,17 +9485,20 @@ join_3:
 	MOVQ   (SI), AX
 
 skip_9:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS X0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X2, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_3
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    X0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_3
 	VZEROUPPER
 	RET
 
@@ -9188,6 +9552,7 @@ pair_4:
 	VFMADD231PS  X24, X26, X10
 	VBROADCASTSS (BX)(R9*1), X26
 	VFMADD231PS  X24, X26, X11
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -9202,6 +9567,7 @@ pair_4:
 	VFMADD231PS  X24, X26, X18
 	VBROADCASTSS (BX)(R9*1), X26
 	VFMADD231PS  X24, X26, X19
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -9227,19 +9593,23 @@ join_4:
 	MOVQ   (SI), AX
 
 skip_12:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS X0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X3, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_4
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    X0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_4
 	VZEROUPPER
 	RET
 
@@ -9300,6 +9670,7 @@ pair_5:
 	VFMADD231PS  X24, X26, X12
 	PREFETCHT0   4096(BP)
 	ADDQ         $+20, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -9318,6 +9689,7 @@ pair_5:
 	VFMADD231PS  X24, X26, X20
 	PREFETCHT0   4096(BP)
 	ADDQ         $+20, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -9345,21 +9717,26 @@ join_5:
 	MOVQ   (SI), AX
 
 skip_15:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS X0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X4, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_5
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    X0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_5
 	VZEROUPPER
 	RET
 
@@ -9425,6 +9802,7 @@ pair_6:
 	VFMADD231PS  X24, X26, X13
 	PREFETCHT0   4096(BP)
 	ADDQ         $+24, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -9445,6 +9823,7 @@ pair_6:
 	VFMADD231PS  X24, X26, X21
 	PREFETCHT0   4096(BP)
 	ADDQ         $+24, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -9474,23 +9853,29 @@ join_6:
 	MOVQ   (SI), AX
 
 skip_18:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS X0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X5, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_6
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    X0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X5, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_6
 	VZEROUPPER
 	RET
 
@@ -9562,6 +9947,7 @@ pair_7:
 	VFMADD231PS  X24, X26, X14
 	PREFETCHT0   4096(BP)
 	ADDQ         $+28, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	ADDQ         R12, DX
@@ -9585,6 +9971,7 @@ pair_7:
 	VFMADD231PS  X24, X26, X22
 	PREFETCHT0   4096(BP)
 	ADDQ         $+28, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	ADDQ         R12, DX
@@ -9617,25 +10004,32 @@ join_7:
 	MOVQ   (SI), AX
 
 skip_21:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS X0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X5, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X6, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_7
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    X0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X5, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X6, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_7
 	VZEROUPPER
 	RET
 
@@ -9712,6 +10106,7 @@ pair_8:
 	VFMADD231PS  X24, X26, X15
 	PREFETCHT0   4096(BP)
 	ADDQ         $+32, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	ADDQ         R12, DX
@@ -9737,6 +10132,7 @@ pair_8:
 	VFMADD231PS  X24, X26, X23
 	PREFETCHT0   4096(BP)
 	ADDQ         $+32, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	ADDQ         R12, DX
@@ -9771,27 +10167,35 @@ join_8:
 	MOVQ   (SI), AX
 
 skip_24:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS X0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X5, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X6, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS X7, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_8
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    X0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X5, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X6, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    X7, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_8
 	VZEROUPPER
 	RET
 
@@ -9841,6 +10245,7 @@ pair_9:
 	VMOVUPS.Z    (AX), K1, Y24
 	VBROADCASTSS (BX), Y26
 	VFMADD231PS  Y24, Y26, Y8
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -9849,6 +10254,7 @@ pair_9:
 	VMOVUPS.Z    (AX), K1, Y24
 	VBROADCASTSS (BX), Y26
 	VFMADD231PS  Y24, Y26, Y16
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -9868,13 +10274,14 @@ join_9:
 	MOVQ   (SI), AX
 
 skip_27:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Y0, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_9
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Y0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_9
 	VZEROUPPER
 	RET
 
@@ -9918,6 +10325,7 @@ pair_10:
 	VFMADD231PS  Y24, Y26, Y8
 	VBROADCASTSS (BX)(R8*1), Y26
 	VFMADD231PS  Y24, Y26, Y9
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -9928,6 +10336,7 @@ pair_10:
 	VFMADD231PS  Y24, Y26, Y16
 	VBROADCASTSS (BX)(R8*1), Y26
 	VFMADD231PS  Y24, Y26, Y17
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -9949,15 +10358,17 @@ join_10:
 	MOVQ   (SI), AX
 
 skip_30:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Y0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y1, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_10
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Y0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_10
 	VZEROUPPER
 	RET
 
@@ -10006,6 +10417,7 @@ pair_11:
 	VFMADD231PS  Y24, Y26, Y9
 	VBROADCASTSS (BX)(R8*2), Y26
 	VFMADD231PS  Y24, Y26, Y10
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -10018,6 +10430,7 @@ pair_11:
 	VFMADD231PS  Y24, Y26, Y17
 	VBROADCASTSS (BX)(R8*2), Y26
 	VFMADD231PS  Y24, Y26, Y18
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -10041,17 +10454,20 @@ join_11:
 	MOVQ   (SI), AX
 
 skip_33:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Y0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y2, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_11
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Y0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_11
 	VZEROUPPER
 	RET
 
@@ -10105,6 +10521,7 @@ pair_12:
 	VFMADD231PS  Y24, Y26, Y10
 	VBROADCASTSS (BX)(R9*1), Y26
 	VFMADD231PS  Y24, Y26, Y11
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -10119,6 +10536,7 @@ pair_12:
 	VFMADD231PS  Y24, Y26, Y18
 	VBROADCASTSS (BX)(R9*1), Y26
 	VFMADD231PS  Y24, Y26, Y19
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -10144,19 +10562,23 @@ join_12:
 	MOVQ   (SI), AX
 
 skip_36:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Y0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y3, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_12
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Y0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_12
 	VZEROUPPER
 	RET
 
@@ -10217,6 +10639,7 @@ pair_13:
 	VFMADD231PS  Y24, Y26, Y12
 	PREFETCHT0   4096(BP)
 	ADDQ         $+20, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -10235,6 +10658,7 @@ pair_13:
 	VFMADD231PS  Y24, Y26, Y20
 	PREFETCHT0   4096(BP)
 	ADDQ         $+20, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -10262,21 +10686,26 @@ join_13:
 	MOVQ   (SI), AX
 
 skip_39:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Y0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y4, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_13
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Y0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_13
 	VZEROUPPER
 	RET
 
@@ -10342,6 +10771,7 @@ pair_14:
 	VFMADD231PS  Y24, Y26, Y13
 	PREFETCHT0   4096(BP)
 	ADDQ         $+24, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -10362,6 +10792,7 @@ pair_14:
 	VFMADD231PS  Y24, Y26, Y21
 	PREFETCHT0   4096(BP)
 	ADDQ         $+24, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -10391,23 +10822,29 @@ join_14:
 	MOVQ   (SI), AX
 
 skip_42:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Y0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y5, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_14
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Y0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y5, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_14
 	VZEROUPPER
 	RET
 
@@ -10479,6 +10916,7 @@ pair_15:
 	VFMADD231PS  Y24, Y26, Y14
 	PREFETCHT0   4096(BP)
 	ADDQ         $+28, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	ADDQ         R12, DX
@@ -10502,6 +10940,7 @@ pair_15:
 	VFMADD231PS  Y24, Y26, Y22
 	PREFETCHT0   4096(BP)
 	ADDQ         $+28, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	ADDQ         R12, DX
@@ -10534,25 +10973,32 @@ join_15:
 	MOVQ   (SI), AX
 
 skip_45:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Y0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y5, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y6, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_15
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Y0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y5, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y6, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_15
 	VZEROUPPER
 	RET
 
@@ -10629,6 +11075,7 @@ pair_16:
 	VFMADD231PS  Y24, Y26, Y15
 	PREFETCHT0   4096(BP)
 	ADDQ         $+32, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	ADDQ         R12, DX
@@ -10654,6 +11101,7 @@ pair_16:
 	VFMADD231PS  Y24, Y26, Y23
 	PREFETCHT0   4096(BP)
 	ADDQ         $+32, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	ADDQ         R12, DX
@@ -10688,27 +11136,35 @@ join_16:
 	MOVQ   (SI), AX
 
 skip_48:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Y0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y5, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y6, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Y7, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_16
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Y0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y5, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y6, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Y7, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_16
 	VZEROUPPER
 	RET
 
@@ -10758,6 +11214,7 @@ pair_17:
 	VMOVUPS.Z    (AX), K1, Z24
 	VBROADCASTSS (BX), Z26
 	VFMADD231PS  Z24, Z26, Z8
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -10766,6 +11223,7 @@ pair_17:
 	VMOVUPS.Z    (AX), K1, Z24
 	VBROADCASTSS (BX), Z26
 	VFMADD231PS  Z24, Z26, Z16
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -10785,13 +11243,14 @@ join_17:
 	MOVQ   (SI), AX
 
 skip_51:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_17
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_17
 	VZEROUPPER
 	RET
 
@@ -10835,6 +11294,7 @@ pair_18:
 	VFMADD231PS  Z24, Z26, Z8
 	VBROADCASTSS (BX)(R8*1), Z26
 	VFMADD231PS  Z24, Z26, Z9
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -10845,6 +11305,7 @@ pair_18:
 	VFMADD231PS  Z24, Z26, Z16
 	VBROADCASTSS (BX)(R8*1), Z26
 	VFMADD231PS  Z24, Z26, Z17
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -10866,15 +11327,17 @@ join_18:
 	MOVQ   (SI), AX
 
 skip_54:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z1, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_18
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_18
 	VZEROUPPER
 	RET
 
@@ -10923,6 +11386,7 @@ pair_19:
 	VFMADD231PS  Z24, Z26, Z9
 	VBROADCASTSS (BX)(R8*2), Z26
 	VFMADD231PS  Z24, Z26, Z10
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -10935,6 +11399,7 @@ pair_19:
 	VFMADD231PS  Z24, Z26, Z17
 	VBROADCASTSS (BX)(R8*2), Z26
 	VFMADD231PS  Z24, Z26, Z18
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -10958,17 +11423,20 @@ join_19:
 	MOVQ   (SI), AX
 
 skip_57:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_19
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_19
 	VZEROUPPER
 	RET
 
@@ -11022,6 +11490,7 @@ pair_20:
 	VFMADD231PS  Z24, Z26, Z10
 	VBROADCASTSS (BX)(R9*1), Z26
 	VFMADD231PS  Z24, Z26, Z11
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -11036,6 +11505,7 @@ pair_20:
 	VFMADD231PS  Z24, Z26, Z18
 	VBROADCASTSS (BX)(R9*1), Z26
 	VFMADD231PS  Z24, Z26, Z19
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -11061,19 +11531,23 @@ join_20:
 	MOVQ   (SI), AX
 
 skip_60:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z3, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_20
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_20
 	VZEROUPPER
 	RET
 
@@ -11134,6 +11608,7 @@ pair_21:
 	VFMADD231PS  Z24, Z26, Z12
 	PREFETCHT0   4096(BP)
 	ADDQ         $+20, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -11152,6 +11627,7 @@ pair_21:
 	VFMADD231PS  Z24, Z26, Z20
 	PREFETCHT0   4096(BP)
 	ADDQ         $+20, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -11179,21 +11655,26 @@ join_21:
 	MOVQ   (SI), AX
 
 skip_63:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_21
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_21
 	VZEROUPPER
 	RET
 
@@ -11259,6 +11740,7 @@ pair_22:
 	VFMADD231PS  Z24, Z26, Z13
 	PREFETCHT0   4096(BP)
 	ADDQ         $+24, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -11279,6 +11761,7 @@ pair_22:
 	VFMADD231PS  Z24, Z26, Z21
 	PREFETCHT0   4096(BP)
 	ADDQ         $+24, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	INCQ         CX
@@ -11308,23 +11791,29 @@ join_22:
 	MOVQ   (SI), AX
 
 skip_66:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z5, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_22
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z5, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_22
 	VZEROUPPER
 	RET
 
@@ -11396,6 +11885,7 @@ pair_23:
 	VFMADD231PS  Z24, Z26, Z14
 	PREFETCHT0   4096(BP)
 	ADDQ         $+28, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	ADDQ         R12, DX
@@ -11419,6 +11909,7 @@ pair_23:
 	VFMADD231PS  Z24, Z26, Z22
 	PREFETCHT0   4096(BP)
 	ADDQ         $+28, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	ADDQ         R12, DX
@@ -11451,25 +11942,32 @@ join_23:
 	MOVQ   (SI), AX
 
 skip_69:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z5, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_23
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z5, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z6, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_23
 	VZEROUPPER
 	RET
 
@@ -11546,6 +12044,7 @@ pair_24:
 	VFMADD231PS  Z24, Z26, Z15
 	PREFETCHT0   4096(BP)
 	ADDQ         $+32, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	ADDQ         R12, DX
@@ -11571,6 +12070,7 @@ pair_24:
 	VFMADD231PS  Z24, Z26, Z23
 	PREFETCHT0   4096(BP)
 	ADDQ         $+32, BP
+	PREFETCHT0   4096(AX)
 	ADDQ         R11, AX
 	ADDQ         R12, BX
 	ADDQ         R12, DX
@@ -11605,27 +12105,35 @@ join_24:
 	MOVQ   (SI), AX
 
 skip_72:
-	ADDQ    smallArgs_D+batch_Offset+0(DI), AX
-	ADDQ    smallArgs_D+batch_Next+0(DI), SI
-	MOVQ    smallArgs_DLD+0(DI), CX
-	VMOVUPS Z0, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z1, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z2, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z5, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z7, K1, (AX)
-	ADDQ    CX, AX
-	DECQ    R15
-	JNZ     product_24
+	ADDQ       smallArgs_D+batch_Offset+0(DI), AX
+	ADDQ       smallArgs_D+batch_Next+0(DI), SI
+	MOVQ       smallArgs_DLD+0(DI), CX
+	VMOVUPS    Z0, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z1, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z2, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z3, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z4, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z5, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z6, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	VMOVUPS    Z7, K1, (AX)
+	PREFETCHT0 4096(AX)
+	ADDQ       CX, AX
+	DECQ       R15
+	JNZ        product_24
 	VZEROUPPER
 	RET
 

@@ -104,6 +104,9 @@ func (k smallKernel) products(h smallHeight, cols int) {
 			PREFETCHT0(at(ahead, 4096))
 			ADDQ(imm(cols*k.size), ahead)
 		}
+		if k.masks && !whole { // the hardware does not prefetch for masked loads
+			PREFETCHT0(at(ptrA, 4096+(len(a)-1)*h.bytes))
+		}
 		ADDQ(stepA, ptrA)
 		if ADDQ(stepB, ptrB); cols > 6 {
 			ADDQ(stepB, seventh)
@@ -152,7 +155,10 @@ func (k smallKernel) products(h smallHeight, cols int) {
 		}
 	}
 	if k.masks {
-		store(func(sum vec, to Mem) { VMOVUPS(sum, K1, to) })()
+		store(func(sum vec, to Mem) {
+			VMOVUPS(sum, K1, to)
+			PREFETCHT0(to.Offset(4096))
+		})()
 	} else { // whose masked stores are slow on AMD
 		CMPQ(lastLanes, imm(h.bytes/4))
 		either(JEQ, store(func(sum vec, to Mem) { VMASKMOVPS(sum, mask, to) }), store(func(sum vec, to Mem) { VMOVUPS(sum, to) }))
