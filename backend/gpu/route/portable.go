@@ -95,26 +95,39 @@ func loads(core abi.DataType, m *backend.Matrix) bool {
 
 // isPlain reports whether the call can do without the general epilogue and loader.
 func isPlain(p *backend.Problem, key *gpu.Key, loop kernels.Loop) bool {
-	for role, m := range p.Matrices() {
-		if role <= backend.RoleB && m.Type != loop.Core && (loop.Core != abi.F32 || m.Type.Bits() != 16) || role > backend.RoleB && m.Type != p.D.Type {
-			return false
-		}
+	plain := func(m *backend.Matrix) bool {
+		return m.Type == loop.Core || loop.Core == abi.F32 && m.Type.Bits() == 16
 	}
-	if FeaturesOf(p)&(Scales|Amax|BiasGradient|FillMode) != 0 || key.SplitsElements(p) {
+	if !plain(&p.A) || !plain(&p.B) || FeaturesOf(p)&(Scales|Amax|BiasGradient|FillMode) != 0 {
 		return false
 	}
-	onHost := p.PointerMode == abi.PointerHost
 	switch loop.Core {
 	case abi.C32, abi.C64:
 		return false
 	case abi.I8:
-		return p.D.Type == abi.I32 && p.ScaleType == abi.I32 && key.UnitAlpha && !key.ReadsC && p.Epilogue == abi.EpilogueNone
+		return termsAre(abi.I32, p, key) && p.ScaleType == abi.I32 && key.UnitAlpha && !key.ReadsC && p.Epilogue == abi.EpilogueNone
 	case abi.F64:
-		return p.D.Type == abi.F64 && onHost && (p.Epilogue == abi.EpilogueNone || p.Epilogue == abi.EpilogueBias)
+		return termsAre(abi.F64, p, key) && p.PointerMode == abi.PointerHost && (p.Epilogue == abi.EpilogueNone || p.Epilogue == abi.EpilogueBias)
 	default:
-		return (p.D.Type == abi.F32 || p.D.Type == abi.BF16 || p.D.Type == abi.F16) && (!p.Epilogue.HasAux() || p.Epilogue.GELU()) &&
-			(onHost || p.PointerMode == abi.PointerDevice && p.ScaleType == abi.F32 && !p.AlphaPerBatch && !p.BetaPerBatch && !key.LooseScalars)
+		return hasTileEpilogue(p, key)
 	}
+}
+
+// termsAre reports whether C, D, the bias and aux all have this type and no scales, and no element of the call is split.
+func termsAre(t abi.DataType, p *backend.Problem, key *gpu.Key) bool {
+	for role, m := range p.Matrices() {
+		if role > backend.RoleB && (m.Type != t || m.Scale != backend.ScaleNone) {
+			return false
+		}
+	}
+	return !key.SplitsElements(p)
+}
+
+// hasTileEpilogue reports whether the epilogue that follows f32 sums in a GEMM has the call's types and coefficients.
+func hasTileEpilogue(p *backend.Problem, key *gpu.Key) bool {
+	onDevice := p.PointerMode == abi.PointerDevice && p.ScaleType == abi.F32 && !p.AlphaPerBatch && !p.BetaPerBatch && !key.LooseScalars
+	return (p.D.Type == abi.F32 || p.D.Type == abi.BF16 || p.D.Type == abi.F16) && termsAre(p.D.Type, p, key) && p.FinishType() == abi.F32 &&
+		p.OutScale == backend.ScaleNone && (!p.Epilogue.HasAux() || p.Epilogue.GELU()) && (p.PointerMode == abi.PointerHost || onDevice)
 }
 
 // portableSeconds is a rough count of the busiest SM's cycles. It serves to pick a tile on cards that nobody has measured.

@@ -4,6 +4,13 @@
 
 constexpr u32 infinity_bits = 0x7f800000, nan_bits = 0x7fffffff;
 
+// The portable GEMM moves a complex element whole.
+constexpr Type C32 = Type(4), C64 = Type(5);
+
+__device__ constexpr int bits_of(int type) {
+  return type == C64 ? 128 : type == F64 || type == C32 ? 64 : type == F32 ? 32 : type == F16 || type == BF16 ? 16 : type == E2M1 ? 4 : 8;
+}
+
 __device__ inline float power_of_two(int exponent) { return __uint_as_float(u32(127 + exponent) << 23); }
 
 // A format narrower than bf16. Its codes above Largest are infinity, if it has one, and then NaN.

@@ -10,13 +10,6 @@
 constexpr int block_threads = 256, runs_per_thread = 4, piece_bytes = 16;
 static_assert(portable_panel_bytes == block_threads * runs_per_thread * piece_bytes);
 
-// The loader moves a complex element whole.
-constexpr Type C32 = Type(4), C64 = Type(5);
-
-__device__ constexpr int bits_of(int type) {
-  return type == C64 ? 128 : type == F64 || type == C32 ? 64 : type == F32 ? 32 : type == F16 || type == BF16 ? 16 : type == E2M1 ? 4 : 8;
-}
-
 // keep holds a value in a register. The compiler would work it out anew in each stage, which takes longer than the products.
 template <class T>
 __device__ inline void keep([[maybe_unused]] T& x) {
