@@ -48,7 +48,7 @@ var decodingTiles = func() map[decodingFormats][]*DecodingTile {
 			for _, cols := range [...]int64{8, 16} {
 				if rows*cols/4 > 32*warps { continue }
 				kernel := v.kernel(fmt.Sprintf("decoding_%d_%d", rows, cols), int(32*warps))
-				kernel.SharedMemory, kernel.Overlaps = int(4*rows*cols*(warps+MostDecodingSplits-1)), true
+				kernel.SharedMemory, kernel.Overlaps = int(16+4*rows*cols*(warps+MostDecodingSplits-1)), true
 				all[formats] = append(all[formats], &DecodingTile{rows, cols, warps, kernel})
 			}
 		}

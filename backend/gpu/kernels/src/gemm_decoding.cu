@@ -3,7 +3,8 @@
 #include <type_traits>
 
 #include "arguments_decoding.cuh"
-#include "epilogue/row.cuh"
+#include "epilogue/formats.cuh"
+#include "epilogue/tile.cuh"
 #include "loader/decoding.cuh"
 #include "mainloop/mma.cuh"
 #include "scheduler/reduction.cuh"
@@ -11,108 +12,179 @@
 // FP8 becomes f16 in one instruction, but a block scale or a bf16 factor needs bf16's range.
 constexpr Type core = B_TYPE == BF16 || A_SCALE != SCALE_NONE ? BF16 : F16;
 
+// nvcc ignores its pragma on a loop with this much assembly in it, and then keeps the loop's arrays in memory.
+template <int Count, class Body>
+__device__ __forceinline__ void unrolled(Body body) {
+  if constexpr (Count > 1) unrolled<Count - 1>(body);
+  body(std::integral_constant<int, Count - 1>{});
+}
+
+// A Quad is four neighbouring columns of a row, as a TileEpilogue's place. It has few branches, since the whole card waits for it.
+struct Quad {
+  const Output& o;
+  int row, col, cols;
+
+  __device__ Quad(const Output& o, int row, int col, bool used) : o(o), row(row), col(col), cols(used && row < int(o.rows) ? int(o.cols) - col : 0) {}
+
+  __device__ i64 address(const Term& t) const { return t.data + blockIdx.z * t.stride + row * t.down + col * t.across; }
+  __device__ bool repeats(const Term&) const { return true; }  // it is the only group
+
+  __device__ void load(const Term& t, float (&to)[4]) const {
+    i64 at = address(t);
+    for (int c = 0; c < 4; c++, at += t.across) {
+      u16 bits = 0;
+      asm volatile(IF_BELOW("ld.global.u16 %0, [%1]") : "+h"(bits) : "l"(at), "r"(c), "r"(int(o.type) == F32 ? 0 : cols) : "memory");
+      float wide = load_global(at, c, int(o.type) == F32 ? cols : 0);
+      to[c] = int(o.type) == F32 ? wide : int(o.type) == BF16 ? Bf16Out::decode(bits) : F16Out::decode(bits);
+    }
+  }
+
+  __device__ void store(const Term& t, const float (&from)[4]) const {
+    i64 at = address(t);
+    for (int c = 0; c < 4; c++, at += t.across) {
+      u16 bits = int(o.type) == BF16 ? Bf16Out::encode(from[c]) : F16Out::encode(from[c]);
+      asm volatile(IF_BELOW("st.global.u16 [%0], %1") ::"l"(at), "h"(bits), "r"(c), "r"(int(o.type) == F32 ? 0 : cols) : "memory");
+      store_global(at, from[c], c, int(o.type) == F32 ? cols : 0);
+    }
+  }
+
+  // scale is one that waits until after the sum: that of the row, or of column c.
+  __device__ float scale(const ScaleView& view, int index, int c) const {
+    float x = 1;
+    int mode = view.mode;
+    asm volatile(IF_BELOW("ld.global.f32 %0, [%1]") : "+f"(x)
+                 : "l"(view.data + blockIdx.z * view.stride + (mode == OUTER ? 4 * u32(index + c) : 0)), "r"(c), "r"(mode == SCALAR || mode == OUTER ? cols : 0) : "memory");
+    return x;
+  }
+};
+
 template <int Rows, int Cols>
 class Block {
   static constexpr int high = Rows / 16, wide = Cols / 8, quads = Rows * Cols / 4;
-  // A lane has 16 bytes of a row of weights in a step, and loads some steps before it multiplies them.
+  // A lane has 16 bytes of a row of weights in a step, and some steps are on their way at a time.
   static constexpr int per_lane = 128 / bits_of(A_TYPE), per_step = 4 * per_lane;
   static constexpr int loads = 2 * high + wide * bits_of(B_TYPE) / bits_of(A_TYPE), steps = 4 * loads <= LOADS ? 4 : 2 * loads <= LOADS ? 2 : 1;
   using Weights = std::conditional_t<DEPTH_MAJOR, RowsOfDepth<A_TYPE, A_SCALE, core, 2 * high, per_lane, true, false>, RunsOfRows<2 * high>>;
   using Columns = RowsOfDepth<B_TYPE, B_SCALE, core, wide, per_lane, false, A_TYPE == E2M1>;
 
   const DecodingGemm& g;
-  int row = __clusterIdx().x * Rows, col = blockIdx.y * Cols, splits = g.splits, rank = cluster_rank();
-  int warps = blockDim.x / 32;
+  float4 (*parts)[quads];  // each warp's sums, and then those of the cluster's other blocks
+  Barrier delivered;
+  int row = __clusterIdx().x * Rows, col = blockIdx.y * Cols, splits = g.splits, rank = cluster_rank(), warps = blockDim.x / 32;
   float sums[high][wide][4] = {};
 
-  __device__ void multiply() {
-    int first = rank * int(g.depth_per_split), end = min(int(g.depth), first + int(g.depth_per_split));
-    Weights::prefetch_runs(g.a, row, first, end - first, g.prefetched);
-    Weights a(g.a, g.a_scales, row, g.depth);
-    Columns b(g.b, g.b_scales, col, g.depth);
-    if (g.knob == 1) admit_next_kernel();
-    await_earlier_kernels();
-    if (g.knob == 0) admit_next_kernel();
-#pragma unroll 1
-    for (int at = first + warp_id() * steps * per_step; at < end; at += warps * steps * per_step) {
-      typename Weights::Step weights[steps];
-      typename Columns::Step columns[steps];
+  __device__ void multiply(const typename Weights::Step& weights, const typename Columns::Step& columns, int pair) {
+    u32 eight[wide][2];
 #pragma unroll
-      for (int s = 0; s < steps; s++) {
-        int own = at + s * per_step + lane_id() % 4 * per_lane;
-        a.load(weights[s], own, own < end), b.load(columns[s], own, own < end);
-      }
+    for (int c = 0; c < 2 * wide; c++) eight[c / 2][c % 2] = columns.pair(c / 2, pair + c % 2);
 #pragma unroll
-      for (int i = 0; i < steps * per_lane / 4; i++) {
-        int s = i / (per_lane / 4), pair = i % (per_lane / 4) * 2;
-        u32 eight[wide][2];
-        for (int c = 0; c < 2 * wide; c++) eight[c / 2][c % 2] = columns[s].pair(c / 2, pair + c % 2);
+    for (int r = 0; r < high; r++) {
+      u32 sixteen[4];
 #pragma unroll
-        for (int r = 0; r < high; r++) {
-          u32 sixteen[4];
-          for (int e = 0; e < 4; e++) sixteen[e] = weights[s].pair(2 * r + e % 2, pair + e / 2);
-          for (int c = 0; c < wide; c++) mma<core>(sums[r][c], sixteen, eight[c]);
-        }
-      }
+      for (int e = 0; e < 4; e++) sixteen[e] = weights.pair(2 * r + e % 2, pair + e / 2);
+      for (int c = 0; c < wide; c++) mma<core>(sums[r][c], sixteen, eight[c]);
     }
-    if (g.knob == 2) admit_next_kernel();
   }
 
-  __device__ static float outer_scale(const ScaleView& view, int index, int count) {
-    bool applies = view.mode == SCALAR || view.mode == OUTER;
-    return applies ? load_global(view.data + blockIdx.z * view.stride + (view.mode == OUTER ? 4 * i64(index) : 0), index, count) : 1;
+  __device__ float4 add_parts(float4 sum, int first, int end) const {
+#pragma unroll 1
+    for (; first < end; first += 8) {
+      float4 some[8];
+      for (int i = 0; i < 8; i++) some[i] = first + i < end ? parts[first + i][threadIdx.x] : float4{};
+      for (float4 part : some) sum = sum + part;
+    }
+    return sum;
   }
 
-  // A quad is four neighbouring columns of a row. The first block of the cluster is sent the others' sums, and writes the tile.
-  __device__ void reduce_and_write(float4 (*parts)[quads]) {
+  // A bulk copy needs no fence of the whole card's memory, as a plain store would. The block stays until it has been read.
+  __device__ void send(float4 total) const {
+    parts[0][threadIdx.x] = total;
+    fence_async_proxy();
+    __syncwarp();
+    if (lane_id() == 0) {
+      asm volatile("{ .reg .u32 to, barrier; mapa.shared::cluster.u32 to, %0, 0; mapa.shared::cluster.u32 barrier, %1, 0;"
+                   "  cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes [to], [%2], 512, [barrier]; }"
+                   :: "r"(shared_address(&parts[warps + rank - 1][threadIdx.x])), "r"(delivered.address), "r"(shared_address(&parts[0][threadIdx.x])) : "memory");
+    }
+    close_to_cluster();
+  }
+
+  // reduce reports whether the thread has a quad's total. Those are in the cluster's first block.
+  __device__ bool reduce(float4& total) {
 #pragma unroll
     for (int i = 0; i < 2 * high * wide; i++) {
       const float* sum = sums[i / 2 / wide][i / 2 % wide] + i % 2 * 2;
-      float4& quad = parts[warp_id()][(i / 2 % wide * 2 + lane_id() % 4 / 2) * Rows + Weights::row(i / 2 / wide * 2 + i % 2)];
+      float4& quad = parts[threadIdx.x / 32][(i / 2 % wide * 2 + lane_id() % 4 / 2) * Rows + Weights::row(i / 2 / wide * 2 + i % 2)];
       reinterpret_cast<float2*>(&quad)[lane_id() % 2] = {sum[0], sum[1]};
     }
-    u32 quad = threadIdx.x;
-    Row<1> place = {g.output, blockIdx.z, int(row + quad % Rows), int(col + quad / Rows * 4)};
-    if (quad >= quads) {
-      __syncthreads();
-      if (splits > 1) asm volatile("barrier.cluster.wait; barrier.cluster.arrive.relaxed;" ::: "memory");
-      return;
-    }
-    float a_scale = outer_scale(g.a_scales, place.row, g.a.outer), b_scales[4];
-    for (int c = 0; c < 4; c++) b_scales[c] = outer_scale(g.b_scales, place.col + c, g.b.outer);
-    TileEpilogue<false> epilogue(g.output, place);
     __syncthreads();
-    float4 sum = parts[0][quad];
-#pragma unroll 4
-    for (int w = 1; w < warps; w++) sum = sum + parts[w][quad];
-    if (splits > 1) {
-      asm volatile("barrier.cluster.wait;" ::: "memory");  // the first block has started
-      if (rank > 0) *static_cast<float4*>(__cluster_map_shared_rank(&parts[warps + rank - 1][quad], 0)) = sum;
-      asm volatile("barrier.cluster.arrive;" ::: "memory");
-      if (rank > 0) return;
-      asm volatile("barrier.cluster.wait;" ::: "memory");
-#pragma unroll 4
-      for (int other = 1; other < splits; other++) sum = sum + parts[warps + other - 1][quad];
+    if (threadIdx.x >= quads) return false;
+    total = add_parts({}, 0, warps);
+    if (rank > 0) {
+      send(total);
+    } else if (splits > 1) {
+      delivered.await(0);
+      asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
+      total = add_parts(total, warps, warps + splits - 1);
     }
-    float x[4] = {sum.x, sum.y, sum.z, sum.w};
+    return rank == 0;
+  }
+
+  __device__ void expect_deliveries() const {
+    if (threadIdx.x == 0) {
+      delivered.init(1);
+      asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1; fence.mbarrier_init.release.cluster;" ::"r"(delivered.address), "r"((splits - 1) * quads * 16) : "memory");
+    }
+    asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
+  }
+
+ public:
+  __device__ Block(const DecodingGemm& g, float4* shared) : g(g), parts(reinterpret_cast<float4 (*)[quads]>(shared + 1)), delivered{shared_address(shared)} {}
+
+  __device__ void run() {
+    touch(g);
+    if (splits > 1) expect_deliveries();
+    int first = rank * int(g.depth_per_split), length = min(int(g.depth) - first, int(g.depth_per_split));
+    int own = threadIdx.x / 32 * steps * per_step + lane_id() % 4 * per_lane, left = length - own, lap = warps * steps * per_step;
+    Weights::prefetch_runs(g.a, row, first, length, g.prefetched);
+    Weights a(g.a, g.a_scales, row, first + own, g.depth);
+    Columns b(g.b, g.b_scales, col, first + own, g.depth);
+    typename Weights::Step weights[steps];
+    typename Columns::Step columns[steps];
+    auto load = [&](int s) { a.load(weights[s], s * per_step, s * per_step < left), b.load(columns[s], s * per_step, s * per_step < left); };
+    await_earlier_kernels();
+    if (g.knob == 0) admit_next_kernel();
+    unrolled<steps>([&](auto s) { load(s.value); });
+    // All that the epilogue needs is fetched while those loads are on their way.
+    Quad place(g.output, row + threadIdx.x % Rows, col + threadIdx.x / Rows * 4, threadIdx.x < quads && rank == 0);
+    float a_scale = 1, b_scales[4] = {1, 1, 1, 1};
+    if constexpr (bits_of(A_TYPE) == 8 && A_SCALE == SCALE_NONE) a_scale = place.scale(g.a_scales, place.row, 0);
+    if constexpr (bits_of(B_TYPE) == 8 && B_SCALE == SCALE_NONE) {
+      for (int c = 0; c < 4; c++) b_scales[c] = place.scale(g.b_scales, place.col, c);
+    }
+    TileEpilogue<false> epilogue(g.output, place);
+    if (splits > 1) asm volatile("barrier.cluster.wait;" ::: "memory");
+#pragma unroll 1
+    while (__any_sync(all_lanes, left > 0)) {
+      left -= lap, a.advance(lap), b.advance(lap);
+      unrolled<steps>([&](auto s) {
+        unrolled<per_lane / 4>([&](auto i) { multiply(weights[s.value], columns[s.value], 2 * i.value); });
+        load(s.value);
+      });
+    }
+    if (g.knob == 2) admit_next_kernel();
+    float4 total;
+    if (!reduce(total)) return;
+    float x[4] = {total.x, total.y, total.z, total.w};
     for (int c = 0; c < 4; c++) x[c] = x[c] * a_scale * b_scales[c];
     epilogue.apply(place, x);
     place.store(g.output.d, x);
   }
-
- public:
-  __device__ Block(const DecodingGemm& g) : g(g) {}
-
-  __device__ void run() {
-    extern __shared__ float4 shared[];
-    touch(g);
-    if (splits > 1) asm volatile("barrier.cluster.arrive.relaxed;");
-    multiply();
-    reduce_and_write(reinterpret_cast<float4(*)[quads]>(shared));
-  }
 };
 
+extern __shared__ float4 shared[];
+
 #define KERNEL(rows, cols) \
-  extern "C" __global__ void __launch_bounds__(512, 1) decoding_##rows##_##cols(const __grid_constant__ DecodingGemm g) { Block<rows, cols>(g).run(); }
+  extern "C" __global__ void __launch_bounds__(512, 1) decoding_##rows##_##cols(const __grid_constant__ DecodingGemm g) { Block<rows, cols>(g, shared).run(); }
 
 KERNEL(16, 8) KERNEL(16, 16) KERNEL(32, 8) KERNEL(32, 16) KERNEL(64, 8) KERNEL(64, 16)

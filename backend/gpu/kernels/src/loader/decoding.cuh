@@ -49,7 +49,7 @@ __device__ inline u32 widen_fp4_pair(u32 word, int i) {
 template <Type Stored, ScaleMode Scaling, Type Core, int Groups, int Depth, bool Once, bool Interleaves>
 class RowsOfDepth {
   static constexpr int bits = bits_of(Stored), words = Depth * bits / 32, per_scale = Scaling == VEC16 ? 16 : 32;
-  i64 address, pitch, scales;
+  i64 address, pitch, scales = 0;
   int rows_left;
 
   __device__ static u32 scale_offset(u32 depth) { return depth / (4 * per_scale) * 512 + depth / per_scale % 4; }
@@ -66,20 +66,24 @@ class RowsOfDepth {
       else if constexpr (bits == 8) x = widen_fp8_pair<Stored, Core>(Interleaves ? __byte_perm(w[i / 4 * 2], w[i / 4 * 2 + 1], 0x40 + i % 4 * 0x11) : w[i / 2] >> i % 2 * 16);
       else x = Interleaves ? __byte_perm(w[i / 4 * 4 + i % 4 / 2], w[i / 4 * 4 + i % 4 / 2 + 2], i % 2 ? 0x7632 : 0x5410) : w[i];
       if constexpr (Scaling == VEC16) return multiply_bf16_pairs(x, __byte_perm(widen_fp8_pair<E4M3, BF16>(code & 0x7f7f), 0, i < 8 ? 0x1010 : 0x3232));
-      if constexpr (Scaling == VEC32) return multiply_bf16_pairs(x, __byte_perm(__float_as_uint(decode_ue8m0(code)), 0, 0x3232));
+      if constexpr (Scaling == VEC32) return multiply_bf16_pairs(x, (max(code << 7, 0x40) | (code + 1 & 0x100) >> 2) * 0x10001);  // 0 is subnormal, and 255 a NaN
       return x;
     }
   };
 
   __device__ static int row(int group) { return 8 * group + lane_id() / 4; }
 
-  __device__ RowsOfDepth(const Operand& factor, const ScaleView& view, int first_row, int depth)
-      : address(factor.data + blockIdx.z * factor.stride + (first_row + row(0)) * factor.pitch), pitch(8 * factor.pitch), rows_left(factor.outer - first_row - row(0)) {
+  __device__ RowsOfDepth(const Operand& factor, const ScaleView& view, int first_row, u32 first, int depth)
+      : address(factor.data + blockIdx.z * factor.stride + (first_row + row(0)) * factor.pitch + first / 8 * bits), pitch(8 * factor.pitch), rows_left(factor.outer - first_row - row(0)) {
     if constexpr (Scaling != SCALE_NONE) {
       Scales all({view.data, Scaling, view.stride, 0}, blockIdx.z, factor.outer, depth);
-      scales = all.base + all.index(first_row + row(0), 0);
+      scales = all.base + all.index(first_row + row(0), first);
     }
+    asm volatile("" : "+l"(address), "+l"(pitch), "+r"(rows_left));  // before the wait for the last kernel
   }
+
+  // advance takes whole tiles of scales.
+  __device__ void advance(u32 depth) { address += depth / 8 * bits, scales += scale_offset(depth); }
 
   __device__ static void prefetch_runs(const Operand& factor, int first_row, u32 first, int length, int most_bytes) {
     int own = first_row + threadIdx.x / 32 + lane_id() * (blockDim.x / 32), bytes = min(length / 8 * bits, most_bytes);
@@ -120,8 +124,10 @@ class RunsOfRows {
 
   __device__ static int row(int group) { return lane_id() / 4 * Groups + group; }
 
-  __device__ RunsOfRows(const Operand& factor, const ScaleView&, int first_row, int)
-      : address(factor.data + blockIdx.z * factor.stride + 2 * i64(first_row + row(0))), pitch(factor.pitch), has_rows(first_row + row(0) < factor.outer) {}
+  __device__ RunsOfRows(const Operand& factor, const ScaleView&, int first_row, u32 first, int)
+      : address(factor.data + blockIdx.z * factor.stride + first * factor.pitch + 2 * i64(first_row + row(0))), pitch(factor.pitch), has_rows(first_row + row(0) < factor.outer) {}
+
+  __device__ void advance(u32 depth) { address += depth * pitch; }
 
   __device__ static void prefetch_runs(const Operand& factor, int first_row, u32 first, int length, int most_bytes) {
     for (int step = threadIdx.x; step < min(length, most_bytes / 2); step += blockDim.x) {
