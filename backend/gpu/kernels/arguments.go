@@ -63,7 +63,7 @@ type call struct {
 	// The part of D to write, and its sums in column order. With none, the product is 0.
 	window                          Window
 	sums                            backend.Addr
-	sumsLD, sumsStride, tilesPerJob int64
+	sumsLD, sumsStride, colsPerJob int64
 }
 
 type pack struct {

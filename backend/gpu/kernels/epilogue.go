@@ -1,27 +1,30 @@
 package kernels
 
 import (
-	"cmp"
+	"math"
 
 	"github.com/blaslt/blaslt/abi"
 	"github.com/blaslt/blaslt/backend"
 	"github.com/blaslt/blaslt/backend/gpu/driver"
 )
 
-type epilogueKernels struct{ epilogue, generic, sumFactor *driver.Kernel }
-
-func epilogueKernelsOf(precision string) epilogueKernels {
-	m := module("epilogue_" + precision)
-	return epilogueKernels{
-		&driver.Kernel{Module: m, Name: "epilogue_" + precision, Threads: threads},
-		&driver.Kernel{Module: m, Name: "generic_" + precision, Threads: threads},
-		&driver.Kernel{Module: m, Name: "sum_factor_" + precision, Threads: threads},
-	}
+// passes are the kernels of one precision.
+type passes struct {
+	epilogue, generic, sumRows, pack *driver.Kernel
+	tileCols                         int64
 }
 
-var epilogues = map[abi.DataType]epilogueKernels{abi.F32: epilogueKernelsOf("f32"), abi.F64: epilogueKernelsOf("f64")}
+func passesOf(t abi.DataType) passes {
+	kernel := func(name string) *driver.Kernel {
+		return &driver.Kernel{Module: module("epilogue_" + t.String()), Name: name + "_" + t.String(), Threads: threads}
+	}
+	return passes{kernel("epilogue"), kernel("generic"), kernel("sum_rows"), kernel("pack"), passTileBytes / t.Bytes(1)}
+}
 
-const epilogueTile = 32
+var passesIn = map[abi.DataType]passes{abi.F32: passesOf(abi.F32), abi.F64: passesOf(abi.F64)}
+
+// A tile of theirs has this many rows, and one of the generic kernel as many columns.
+const passTileRows = 32
 
 // An Epilogue is a whole call, as the epilogue kernel takes it.
 type Epilogue struct {
@@ -49,11 +52,23 @@ func NewEpilogue(q *driver.Queue, p *backend.Problem, args *backend.Args) *Epilo
 		}
 	}
 	if p.Epilogue.WritesBias() && !p.Epilogue.SumsD() {
-		f.argument.window.Batches.Count = p.Batch
-		*driver.Begin[call](q) = f.argument
-		q.Launch(epilogues[p.FinishType()].sumFactor, driver.Grid{X: backend.CeilDiv(p.Bias.Rows, epilogueTile), Y: p.Batch})
+		sums := f.argument
+		if sums.window = (Window{Batches: Range{0, p.Batch}, Rows: Range{0, p.Bias.Rows}}); p.Epilogue == abi.EpilogueBGradB {
+			sums.a = transposed(sums.b)
+		}
+		f.sumRows(&sums)
 	}
 	return f
+}
+
+func transposed(v view) view {
+	v.transposed ^= 1
+	return v
+}
+
+func (f *Epilogue) sumRows(a *call) {
+	*driver.Begin[call](f.queue) = *a
+	f.queue.Launch(passesIn[f.problem.FinishType()].sumRows, driver.Grid{X: backend.CeilDiv(a.window.Rows.Count, passTileRows), Y: a.window.Batches.Count})
 }
 
 func (f *Epilogue) describe(args *backend.Args) {
@@ -73,29 +88,41 @@ func (f *Epilogue) describe(args *backend.Args) {
 // Launch queues the epilogue of a window, whose rows and columns start at multiples of 32. With
 // no sums, the kernel multiplies too. A window has all the columns if the epilogue sums D.
 func (f *Epilogue) Launch(window Window, sums Buffer) {
-	a := &f.argument
+	const mostTilesPerJob, colsPerTotal = 8, 256
+	p, a, kernels := f.problem, &f.argument, passesIn[f.problem.FinishType()]
 	a.window, a.sums, a.sumsLD, a.sumsStride = window, sums.Data, sums.LD, sums.Stride
-	p, kernel := f.problem, epilogues[f.problem.FinishType()].epilogue
-	if sums.Data == 0 && p.Kind == backend.Matmul && a.alpha != (coefficient{}) {
-		kernel = epilogues[p.FinishType()].generic
+	kernel, tileCols := kernels.epilogue, kernels.tileCols
+	if a.complexScale|a.a.isComplex|a.c.isComplex|a.d.isComplex != 0 || sums.Data == 0 && p.Kind == backend.Matmul && a.alpha != (coefficient{}) {
+		kernel, tileCols = kernels.generic, passTileRows
 	}
-	// A job is a strip of tiles, which share what their rows need. There are enough to fill the card.
-	blocks := int64(12 * f.queue.SMs)
-	tiles := backend.CeilDiv(window.Rows.Count, epilogueTile) * cmp.Or(backend.CeilDiv(window.Cols.Count, epilogueTile), 1)
-	a.tilesPerJob = min(1+tiles/blocks/2, 8)
+	// There are enough jobs to fill the card. Where they sum D's rows, their width must not depend on the window.
+	blocks, down := int64(16*f.queue.SMs), backend.CeilDiv(window.Rows.Count, passTileRows)
+	a.colsPerJob = tileCols * min(1+down*backend.CeilDiv(window.Cols.Count, tileCols)*window.Batches.Count/blocks/2, mostTilesPerJob)
+	if p.Epilogue.SumsD() {
+		if a.colsPerJob = colsPerTotal; sums.Data == 0 || sums.Type.Bits() != p.FinishType().Bits() {
+			a.colsPerJob = math.MaxInt32
+		}
+	}
 	if !p.Grouped() {
-		blocks = min(blocks, tiles)
+		blocks = min(blocks, down*max(backend.CeilDiv(window.Cols.Count, a.colsPerJob), 1))
 	}
 	*driver.Begin[call](f.queue) = *a
 	f.queue.Launch(kernel, driver.Grid{X: blocks, Y: window.Batches.Count})
+	if p.Epilogue.SumsD() && a.colsPerJob < window.Cols.Count {
+		f.sumRows(a)
+	}
 }
 
-// Generic is the kernel that runs any call with no scratch memory. It is quick only for small products.
+// Generic is the kernel that runs any call with no scratch memory. It is quick only for transforms and small products.
 type Generic struct{}
 
 func (Generic) String() string { return "generic" }
 
 // Launch queues the call.
 func (Generic) Launch(q *driver.Queue, p *backend.Problem, args *backend.Args) {
-	NewEpilogue(q, p, args).Launch(Window{Range{0, p.Batch}, Range{0, p.M()}, Range{0, p.N()}}, Buffer{})
+	f, window := NewEpilogue(q, p, args), Window{Range{0, p.Batch}, Range{0, p.M()}, Range{0, p.N()}}
+	if a := &f.argument; p.Kind == backend.Transform && p.D.Order != abi.OrderCol && !p.PointerMode.AlphaIsVector() { // D's runs go down the tiles
+		a.a, a.c, a.d, window.Rows, window.Cols = transposed(a.a), transposed(a.c), transposed(a.d), window.Cols, window.Rows
+	}
+	f.Launch(window, Buffer{})
 }

@@ -120,7 +120,7 @@ struct Call {
   // The part of D to write, and its sums in column order. With none, the product is 0.
   Window window;
   i64 sums;
-  i64 sums_ld, sums_stride, tiles_per_job;
+  i64 sums_ld, sums_stride, cols_per_job;
 };
 static_assert(sizeof(Call) == 1280);
 

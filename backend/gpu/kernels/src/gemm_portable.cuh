@@ -80,20 +80,20 @@ class PortableBlock {
 
   template <class T>
   __device__ void write_generally(const Call& call, i64 first_col) {
-    Epilogue<T> epilogue(call, batch);
+    Epilogue<T, 4, std::is_class_v<Sum>> epilogue(call, batch);
 #pragma unroll 1
     for (int i = 0; i < Side / tile * (pass_cols / tile); i++) {
       int row = i / (pass_cols / tile) * tile, col = i % (pass_cols / tile) * tile;
-      Complex<T> products[per_thread];
-      for (int e = 0; e < per_thread; e++) {
+      typename decltype(epilogue)::Parts x = {};
+      EACH(e, 4) {
         Sum sum = staged(row + ROW_IN_TILE, col + LANE + e * lanes);
-        if constexpr (std::is_class_v<Sum>) products[e] = sum;
-        else products[e] = {T(sum), 0};
+        if constexpr (std::is_class_v<Sum>) x.re[e] = sum.re, x.im[e] = sum.im;
+        else x.re[e] = sum;
       }
-      if (place.row + row < g.a.outer && first_col + col < g.b.outer) epilogue.write_products(place.row + row, first_col + col, products);
+      if (place.row + row >= g.a.outer || first_col + col >= g.b.outer) continue;
+      epilogue.write(MatrixTile<T, 4>(place.row + row, first_col + col, g.a.outer, g.b.outer, call.fill), x);
     }
-    publish_amax(call.amax_d, epilogue.amax_d);
-    publish_amax(call.amax_aux, epilogue.amax_aux);
+    epilogue.publish_amaxes();
   }
 
  public:

@@ -1,6 +1,7 @@
 // Addressing: orders, transposes, batches and complex parts. backend/matrix.go is its definition.
 #pragma once
 #include "scales.cuh"
+#include "strip.cuh"
 
 template <class T>
 struct Complex {
@@ -20,7 +21,7 @@ __device__ __noinline__ inline i64 tiled_index(int order, i64 ld, u32 r, u32 c) 
   return group + i64(r / 32) * 1024 + (((r % 8 / 2 * 4 + r % 32 / 8) * 2 + r % 2) * 32 + col);
 }
 
-__device__ inline i64 integer_at(i64 array, i64 wide, i64 b) {
+__device__ __noinline__ inline i64 integer_at(i64 array, i64 wide, i64 b) {
   return wide ? read_at<i64>(array + 8 * b) : read_at<int>(array + 4 * b);
 }
 
@@ -30,7 +31,7 @@ struct Matrix {
   i64 base, first, rows, cols, ld;
 
   __device__ Matrix(const View& v, i64 b) : view(v), base(v.data), first(b * v.stride), rows(v.rows), cols(v.cols), ld(v.ld) {
-    if (v.data && v.indirect) base = read_at<i64>(v.data + 8 * b);
+    if (v.data && v.indirect) base = integer_at(v.data, true, b);
     if (v.data && v.rows_array) {
       rows = integer_at(v.rows_array, v.wide_sizes, b);
       cols = integer_at(v.cols_array, v.wide_sizes, b);
@@ -49,11 +50,6 @@ struct Matrix {
   }
 
   template <class T>
-  __device__ T real(u32 i, u32 j) const {
-    return load<T>(view.type, base, index(i, j));
-  }
-
-  template <class T>
   __device__ Complex<T> at(u32 i, u32 j) const {
     i64 k = index(i, j) << interleaved();
     Complex<T> x = {load<T>(view.type, base, k), 0};
@@ -62,14 +58,13 @@ struct Matrix {
     return x;
   }
 
+  // set writes an element of a real vector.
   template <class T>
-  __device__ void set(u32 i, u32 j, Complex<T> x) const {
-    i64 k = index(i, j) << interleaved();
-    store<T>(view.type, base, k, x.re);
-    if (view.complex) store<T>(view.type, base + view.plane, k + interleaved(), x.im);
+  __device__ void set(u32 i, T x) const {
+    store<T>(view.type, base, first + i, x);
   }
 
- private:
+  __device__ bool runs_across() const { return (view.order != COL) != bool(view.transposed); }
   __device__ int interleaved() const { return view.complex && !view.plane; }
 };
 

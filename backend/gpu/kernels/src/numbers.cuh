@@ -11,6 +11,15 @@ __device__ constexpr int bits_of(int type) {
   return type == C64 ? 128 : type == F64 || type == C32 ? 64 : type == F32 ? 32 : type == F16 || type == BF16 ? 16 : type == E2M1 ? 4 : 8;
 }
 
+// keep holds a value in a register. The compiler would otherwise work it out anew at each use, or far ahead of it.
+template <class T>
+__device__ inline void keep([[maybe_unused]] T& x) {
+#ifdef __CUDACC__
+  if constexpr (sizeof x == 8) asm volatile("" : "+l"(x));
+  else asm volatile("" : "+r"(x));
+#endif
+}
+
 __device__ inline float power_of_two(int exponent) { return __uint_as_float(u32(127 + exponent) << 23); }
 
 // A format narrower than bf16. Its codes above Largest are infinity, if it has one, and then NaN.
@@ -76,30 +85,6 @@ __device__ inline void write_at(i64 address, T bits) {
   for (int i = 0; i < int(sizeof(T)); i++) reinterpret_cast<u8*>(address)[i] = u8(u64(bits) >> 8 * i);
 }
 
-// load reads element i of an array of a real type.
-template <class T>
-__device__ __noinline__ T load(int type, i64 base, i64 i) {
-  switch (type) {
-    case F32: return T(__uint_as_float(read_at<u32>(base + 4 * i)));
-    case BF16: return T(__uint_as_float(u32(read_at<u16>(base + 2 * i)) << 16));
-    case F16: return T(Half::decode(read_at<u16>(base + 2 * i)));
-    case F64: return T(__longlong_as_double(read_at<i64>(base + 8 * i)));
-    case I32: return T(read_at<int>(base + 4 * i));
-    case I8: return T(read_at<signed char>(base + i));
-    case E4M3: return T(Fp8E4::decode(read_at<u8>(base + i)));
-    case E5M2: return T(Fp8E5::decode(read_at<u8>(base + i)));
-    case UE8M0: return T(decode_ue8m0(read_at<u8>(base + i)));
-    case E2M1: return T(Fp4::decode(read_at<u8>(base + (i >> 1)) >> (i & 1) * 4));
-    default: return T(read_at<u8>(base + (i >> 3)) >> (i & 7) & 1);
-  }
-}
-
-template <class T>
-__device__ inline int round_to_integer(T x, int largest) {
-  if (x != x) return 0;
-  return x >= T(largest) ? largest : x <= T(-largest - 1) ? -largest - 1 : int(rint(x));
-}
-
 __device__ inline void write_nibble(i64 nibble, u32 code) {
   volatile u8* byte = reinterpret_cast<volatile u8*>(nibble >> 1);
   int shift = (nibble & 1) * 4;
@@ -122,21 +107,5 @@ __device__ inline void store_nibble(i64 nibble, u32 code) {
     __threadfence();
     atomicExch(lock, 0);
     stored = true;
-  }
-}
-
-// store rounds x once, into element i of an array of a real type.
-template <class T>
-__device__ __noinline__ void store(int type, i64 base, i64 i, T x) {
-  switch (type) {
-    case F32: return write_at<u32>(base + 4 * i, __float_as_uint(float(x)));
-    case BF16: return write_at<u16>(base + 2 * i, encode_bf16(to_odd(x)));
-    case F16: return write_at<u16>(base + 2 * i, Half::encode(to_odd(x)));
-    case F64: return write_at<i64>(base + 8 * i, __double_as_longlong(x));
-    case I32: return write_at<int>(base + 4 * i, round_to_integer(x, 0x7fffffff));
-    case I8: return write_at<u8>(base + i, round_to_integer(x, 127));
-    case E4M3: return write_at<u8>(base + i, Fp8E4::encode(to_odd(x)));
-    case E5M2: return write_at<u8>(base + i, Fp8E5::encode(to_odd(x)));
-    default: return store_nibble(2 * base + i, Fp4::encode(to_odd(x)));
   }
 }

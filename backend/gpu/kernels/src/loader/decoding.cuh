@@ -79,7 +79,7 @@ class RowsOfDepth {
       Scales all({view.data, Scaling, view.stride, 0}, blockIdx.z, factor.outer, depth);
       scales = all.base + all.index(first_row + row(0), first);
     }
-    asm volatile("" : "+l"(address), "+l"(pitch), "+r"(rows_left));  // before the wait for the last kernel
+    keep(address), keep(pitch), keep(rows_left);  // before the wait for the last kernel
   }
 
   // advance takes whole tiles of scales.

@@ -10,15 +10,6 @@
 constexpr int block_threads = 256, runs_per_thread = 4, piece_bytes = 16;
 static_assert(portable_panel_bytes == block_threads * runs_per_thread * piece_bytes);
 
-// keep holds a value in a register. The compiler would work it out anew in each stage, which takes longer than the products.
-template <class T>
-__device__ inline void keep([[maybe_unused]] T& x) {
-#ifdef __CUDACC__
-  if constexpr (sizeof x == 8) asm volatile("" : "+l"(x));
-  else asm volatile("" : "+r"(x));
-#endif
-}
-
 // The copy has no source size, since ZLUDA ignores one in a register.
 __device__ inline void start_copy(uint4& to, i64 from) {
 #if __CUDA_ARCH__ >= 800

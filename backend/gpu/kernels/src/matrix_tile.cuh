@@ -1,0 +1,123 @@
+// Loading and storing a tile of any matrix at the speed of memory.
+#pragma once
+#include "matrix.cuh"
+
+// A tile has 32 rows, and its block 8 warps. A thread has one row, and every eighth column.
+constexpr int tile = 32, lanes = 8;
+#define ROW_IN_TILE int(threadIdx.x % tile)
+#define LANE int(threadIdx.x / tile)
+
+// A MatrixTile is 32 × 8 Count elements of op(matrix), of which those before the ends and inside the fill are wanted. A warp always
+// reads and writes along the matrix's runs. If those go across, the tile is transposed in shared memory. So the whole
+// block must come to each call.
+template <class T, int Count>
+class MatrixTile {
+  static constexpr int width = lanes * Count;
+
+  __device__ static int tile_row(int e, bool across) { return across ? LANE + e % 4 * lanes : ROW_IN_TILE; }
+  __device__ static int tile_col(int e, bool across) { return across ? ROW_IN_TILE + e / 4 * tile : LANE + e * lanes; }
+
+  __device__ __noinline__ static u32 find_wanted(MatrixTile t, bool across) {
+    u32 wanted = 0;
+#pragma unroll 4
+    for (int e = 0; e < Count; e++) {
+      u32 i = t.row + tile_row(e, across), j = t.col + tile_col(e, across);
+      wanted |= u32(i < t.row_end && j < t.col_end && (t.fill == FULL || (t.fill == LOWER ? i >= j : i <= j))) << e;
+    }
+    return wanted;
+  }
+
+  // In every order, a step of 8 or of 32 from the corner of a tile moves the index by a constant.
+  __device__ Strip strip_of(const Matrix& m, int part) const {
+    int order = m.view.order, doubled = m.interleaved();
+    bool across = m.runs_across(), tiled = order > ROW;
+    i64 first = m.index(row + tile_row(0, across), col + tile_col(0, across));
+    i64 near = !tiled ? lanes * m.ld : order == COL32R ? 64 : 256, far = across ? (tiled ? m.ld : tile) : tiled ? 1024 : 4 * near;
+    return {m.base + part * m.view.plane, (first << doubled) + (part & doubled), near << doubled, far << doubled, across ? wanted_across() : wanted};
+  }
+
+  __device__ u32 wanted_across() const { return is_whole() ? all : find_wanted(*this, true); }
+
+  __device__ static void transpose(Values<T, Count>& x, bool from_across) {
+    auto shared = exchange<T>();
+    EACH(e, Count) shared[tile_col(e, from_across)][tile_row(e, from_across)] = x[e];
+    __syncthreads();
+    EACH(e, Count) x[e] = shared[tile_col(e, !from_across)][tile_row(e, !from_across)];
+  }
+
+  // With even steps, the halves of each byte belong to neighbouring lanes, and one of them writes both.
+  __device__ static void store_fp4_pairs(const Strip& s, const Values<T, Count>& x) {
+    constexpr u32 is_wanted = 16;
+    auto codes = exchange<u32>();
+    EACH(e, Count) codes[tile_col(e, false)][ROW_IN_TILE] = s.wants(e) ? is_wanted | Fp4::encode(to_odd(x[e])) : 0;
+    __syncthreads();
+#pragma unroll 1
+    for (int e = ROW_IN_TILE % 2; e < Count; e += 2) {
+      u32 low = codes[tile_col(e, false)][ROW_IN_TILE & ~1], high = codes[tile_col(e, false)][ROW_IN_TILE | 1];
+      i64 byte = s.base + ((s.first + s.offset(e)) >> 1);
+      if (low && high) *reinterpret_cast<u8*>(byte) = (low & 15) | high << 4;
+      else if (low || high) write_nibble(2 * byte + !low, (low | high) & 15);
+    }
+  }
+
+  __device__ static void* shared_memory() {
+    __shared__ T memory[width][tile + 1];
+    return memory;
+  }
+
+ public:
+  static constexpr u32 all = (1 << Count) - 1;
+  u32 row, col, row_end, col_end, wanted = all;
+  int fill;
+
+  __device__ MatrixTile(u32 row, u32 col, u32 row_end, u32 col_end, int fill = FULL) : row(row), col(col), row_end(row_end), col_end(col_end), fill(fill) {
+    if (!is_whole()) wanted = find_wanted(*this, false);
+  }
+
+  __device__ bool is_whole() const { return fill == FULL && row + tile <= row_end && col + width <= col_end; }
+  __device__ bool wants(int e) const { return wanted >> e & 1; }
+  __device__ u32 i() const { return row + ROW_IN_TILE; }
+  __device__ u32 j(int e) const { return col + tile_col(e, false); }
+
+  // exchange waits until the block's shared tile is free, and returns it as [column][row].
+  template <class Word>
+  __device__ static Word (*exchange())[tile + 1] {
+    __syncthreads();
+    return static_cast<Word(*)[tile + 1]>(shared_memory());
+  }
+
+  // load gives the real parts, or with a part of 1 the imaginary ones.
+  __device__ Values<T, Count> load(const Matrix& m, int part = 0) const {
+    Values<T, Count> x = load_strip<T, Count>(m.view.type, strip_of(m, part));
+    if (m.runs_across()) transpose(x, true);
+    if (part && m.view.conjugated) EACH(e, Count) x[e] = -x[e];
+    return x;
+  }
+
+  __device__ void store(const Matrix& m, Values<T, Count> x, int part = 0) const {
+    if (m.runs_across()) transpose(x, false);
+    Strip strip = strip_of(m, part);
+    if (m.view.type == E2M1 && (m.ld | m.view.stride) % 2 == 0) store_fp4_pairs(strip, x);
+    else store_strip(m.view.type, strip, x);
+  }
+
+  // each_block has a thread for each 16 rows of each column work out a factor, by which it multiplies them. It is given
+  // their first row and their column, in the tile.
+  template <class FactorOf>
+  __device__ static void each_block(Values<T, Count>& x, FactorOf factor_of) {
+    __shared__ float factors[2][width];
+    __syncthreads();
+    if (threadIdx.x < 2 * width) factors[threadIdx.x / width][threadIdx.x % width] = factor_of(threadIdx.x / width * 16, threadIdx.x % width);
+    __syncthreads();
+    EACH(e, Count) x[e] *= factors[ROW_IN_TILE / 16][tile_col(e, false)];
+  }
+
+  // apply_block_scales takes those whose blocks go down the columns.
+  __device__ void apply_block_scales(const Scales& scales, Values<T, Count>& x) const {
+    each_block(x, [&](u32 r, u32 c) { return row + r < row_end && col + c < col_end ? scales.at(col + c, row + r) : 1; });
+  }
+
+  __device__ void clear_unwanted(Values<T, Count>& x) const {
+    if (wanted != all) EACH(e, Count) x[e] = wants(e) ? x[e] : 0;
+  }
+};
