@@ -9,6 +9,5 @@ type decodingGemm struct {
 	a, b                                     operand
 	aScales, bScales                         scaleView
 	depth, splits, depthPerSplit, prefetched int64
-	knob                                     int64
 	output                                   output
 }

@@ -33,7 +33,7 @@ var Portables = func() map[Loop][]*Portable {
 	cores := map[string]abi.DataType{"BF16": abi.BF16, "F16": abi.F16, "I8": abi.I8, "F32": abi.F32, "F64": abi.F64, "C32": abi.C32, "C64": abi.C64}
 	all := map[Loop][]*Portable{}
 	for _, v := range variantsOf("gemm_portable") {
-		loop := Loop{v.macro("LOOP") == "MmaLoop", cores[v.macro("CORE")]}
+		loop := Loop{v.macro("LOOP") != "FmaLoop", cores[v.macro("CORE")]}
 		single := Portable{loop, v.number("SIDE"), v.macro("ARGUMENT") == "GeneralGemm", false, v.kernel(v.name, threads)}
 		single.SharedMemory = 2 * portablePanelBytes
 		all[loop] = append(all[loop], &single)
@@ -53,6 +53,9 @@ var rdna3 = []string{"RX 7", "W7", "V710", "740M", "760M", "780M", "840M", "860M
 func HasTensorCores(c *driver.Context, t abi.DataType) bool {
 	named := func(parts ...string) bool {
 		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(c.Name, part) })
+	}
+	if t == abi.F64 {
+		return c.Capability == 90
 	}
 	return c.Capability >= 80 && (!c.ZLUDA || t != abi.F16 && (named(rdna3...) || !named("Radeon", "Instinct")))
 }

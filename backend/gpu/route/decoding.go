@@ -1,7 +1,6 @@
 package route
 
 import (
-	"iter"
 	"math"
 
 	"github.com/blaslt/blaslt/abi"
@@ -17,7 +16,7 @@ const (
 	mostDecodedColumns = 128
 )
 
-var decodingFamilies = map[int64]*cost.Family{16: cost.NewFamily("Decoding16"), 8: cost.NewFamily("Decoding8"), 4: cost.NewFamily("Decoding4")}
+var decoding16, decoding8, decodingScaled = cost.NewFamily("Decoding16"), cost.NewFamily("Decoding8"), cost.NewFamily("DecodingScaled")
 
 // decoding is one launch of the GEMM for weights by a few columns, which decodes narrow factors as it loads them.
 var decoding = Route{
@@ -29,14 +28,20 @@ var decoding = Route{
 		if err := checkDecoding(r.Problem, &r.Key); err != nil {
 			return nil, err
 		}
-		best, seconds := fastest(decodingWays(r.Problem, &r.Key), r.Key.Context)
-		return candidateOf(r.Problem, best, seconds), nil
+		best, least := kernels.Decoding{}, math.Inf(1)
+		for _, way := range decodingWays(r.Problem, &r.Key) {
+			e := decodingEstimate(way, r.Problem, &r.Key)
+			if seconds := e.Seconds(r.Key.Context); seconds < least {
+				best, least = way, seconds
+			}
+		}
+		return candidateOf(r.Problem, best, least), nil
 	},
 }
 
 // weightsOf is the factor with more rows of depth.
 func weightsOf(p *backend.Problem) backend.Role {
-	if p.N() > max(p.M(), 16) {
+	if p.N() > p.M() {
 		return backend.RoleB
 	}
 	return backend.RoleA
@@ -56,38 +61,47 @@ func checkDecoding(p *backend.Problem, key *gpu.Key) error {
 		return gpu.Decline("it needs Hopper")
 	case !key.MaySplit():
 		return gpu.Decline("it splits k")
-	case kernels.DecodingTiles(p, weights) == nil, !p.DepthMajor(backend.RoleB - weights), kernels.SumType(p) != abi.F32:
+	case kernels.DecodingTiles(p, weights) == nil, kernels.SumType(p) != abi.F32:
 		return errNoKernel
 	case !inPieces(backend.RoleA) || !inPieces(backend.RoleB) || key.LooseScalars:
 		return gpu.Decline("its factors must be aligned")
 	case key.ZeroAlpha:
 		return errZeroAlpha
-	case FeaturesOf(p)&^decodingFeatures != 0 || !hasTileEpilogue(p, key):
+	case !hasTileEpilogue(p, key):
 		return errNeedsEpilogue
 	}
 	return nil
 }
 
-func decodingWays(p *backend.Problem, key *gpu.Key) iter.Seq2[kernels.Decoding, cost.Estimate] {
-	return func(yield func(kernels.Decoding, cost.Estimate) bool) {
-		weights := weightsOf(p)
-		for _, tile := range kernels.DecodingTiles(p, weights) {
-			d := kernels.Decoding{DecodingTile: tile, Weights: weights, Splits: 1, Prefetch: 16 << 20}
-			if _, cols := d.Sides(p); (cols <= 8) != (tile.Cols == 8) {
-				continue
-			}
-			grid := d.Grid(p)
-			for ; d.Splits <= min(kernels.MostDecodingSplits, key.MaxCluster, max(4*int64(key.SMs)/(grid.X*grid.Y*grid.Z), 1)); d.Splits *= 2 {
-				if !yield(d, cost.Estimate{Family: decodingFamilies[p.Matrix(weights).Type.Bits()], Work: decodingWork(d, p, key)}) {
-					return
-				}
-			}
+// decodingWays has a way for each height of tile. An SM holds two blocks, but large clusters do not fill both places.
+func decodingWays(p *backend.Problem, key *gpu.Key) (ways [3]kernels.Decoding) {
+	const leastBitsOfShare = 4096 // which give each warp a step
+	weights, sms := weightsOf(p), int64(key.SMs)
+	most := min(kernels.MostDecodingSplits, key.MaxCluster, p.K()*p.Matrix(weights).Type.Bits()/leastBitsOfShare)
+	tiles := &kernels.DecodingTiles(p, weights)[min((min(p.M(), p.N())-1)/8, 1)]
+	for i := range ways {
+		ways[i] = kernels.Decoding{DecodingTile: &tiles[i], Weights: weights, Splits: 1}
+		if grid := ways[i].Grid(p); grid.X*grid.Y*grid.Z <= sms {
+			ways[i].Splits = max(min(max(sms/(grid.X*grid.Y*grid.Z), 2), most), 1)
 		}
 	}
+	return ways
 }
 
-func decodingWork(d kernels.Decoding, p *backend.Problem, key *gpu.Key) cost.Work {
-	grid := d.Grid(p)
-	blocks := math.Ceil(float64(grid.X*grid.Y*grid.Z) / float64(key.SMs))
-	return cost.Work{cost.Launches: 1, cost.Tiles: blocks}
+func decodingEstimate(d kernels.Decoding, p *backend.Problem, key *gpu.Key) cost.Estimate {
+	weights, other, grid := p.Matrix(d.Weights), p.Matrix(backend.RoleB-d.Weights), d.Grid(p)
+	e, bits := cost.Estimate{Family: decoding16}, float64(weights.Type.Bits())
+	if weights.Scale.Depth() != 0 {
+		e.Family = decodingScaled
+	} else if bits == 8 {
+		e.Family = decoding8
+	}
+	blocks, depth, rows := math.Ceil(float64(grid.X*grid.Y*grid.Z)/float64(key.SMs)), float64(d.Depth(p)), float64(d.Rows)
+	waves, cols, w := math.Ceil(blocks/2), float64(min(d.Cols, p.M(), p.N())), &e.Work
+	loaded := depth * (rows*bits + cols*float64(other.Type.Bits())) / 8
+	w[cost.Launches], w[cost.Reductions], w[cost.MemoryBytes] = 1, oneIf(d.Splits > 1), operandBytes(p)
+	w[cost.LoadedBytes], w[cost.Stages], w[cost.Waves], w[cost.Outputs] = blocks*loaded, waves*loaded, waves, blocks*rows*float64(d.Cols)
+	w[cost.MultiplyAdds], w[cost.Runs] = blocks*depth*rows*float64(d.Cols), blocks*depth*oneIf(!p.DepthMajor(d.Weights))
+	w[cost.UnalignedBytes] = blocks * depth * (rows + float64(d.Cols)*oneIf(other.Type.IsNarrow())) * oneIf(bits < 16) // those that it decodes
+	return e
 }

@@ -23,9 +23,8 @@ func openDecoding(t *testing.T, random *rand.Rand) (backend.Backend, gputest.Dev
 		if err := checkDecoding(r.Problem, &r.Key); err != nil {
 			return nil, err
 		}
-		how := kernels.Decoding{Weights: weightsOf(r.Problem), Splits: 1 << random.IntN(4), Prefetch: 16 << 20}
-		tiles := kernels.DecodingTiles(r.Problem, how.Weights)
-		how.DecodingTile = tiles[random.IntN(len(tiles))]
+		how := kernels.Decoding{Weights: weightsOf(r.Problem), Splits: 1 + random.Int64N(kernels.MostDecodingSplits)}
+		how.DecodingTile = &kernels.DecodingTiles(r.Problem, how.Weights)[random.IntN(2)][random.IntN(3)]
 		c := candidateOf(r.Problem, how, 0)
 		c.Binding = true
 		return c, nil
@@ -37,6 +36,7 @@ func TestDecodingGEMM(t *testing.T) {
 	for seed, form := range []string{
 		"bf16 TN %s", "f16 TN %s", "bf16 NN %s", "f16 NN %s d=f32", "e4m3 TN %s a.scale=scalar b.scale=scalar", "e4m3 TN %s d=f16 a.scale=outer b.scale=outer",
 		"e4m3 TN %s b=bf16 a.scale=outer", "mxfp8 TN %s", "mxfp8 TN %s b=bf16 b.scale=none", "nvfp4 TN %s", "nvfp4 TN %s b=bf16 b.scale=none",
+		"e4m3 TN %s b=f16 d=f16 b.scale=outer", "e5m2 TN %s b=bf16 a.scale=scalar", "mxfp4 TN %s b=bf16 b.scale=none",
 	} {
 		t.Run(strings.ReplaceAll(form, " %s", ""), func(t *testing.T) {
 			t.Parallel()
@@ -47,10 +47,10 @@ func TestDecodingGEMM(t *testing.T) {
 			const cases = 40
 			ran := 0
 			for i := range uint64(cases) {
-				m, n, k := 16+size(9), size(5), 32*size(8)
+				m, n, k := 32+size(9), size(5), 32*size(8)
 				if strings.Contains(form, "NN") {
 					m = backend.RoundUp(m, 8)
-				} else if i%4 == 0 && !strings.Contains(form, "b=bf16") {
+				} else if i%4 == 0 && !strings.Contains(form, " b=") {
 					m, n = n, m
 				}
 				text := fmt.Sprintf(form, fmt.Sprintf("%dx%dx%d %s %s", m, n, k, oneOf("", "epilogue=bias", "epilogue=relu", "epilogue=gelu_aux_bias"),

@@ -8,8 +8,10 @@ import (
 var decodingRoutes, passRoutes = List{decoding}, List{generic}
 
 func appendDecodingWays(ways []Way, p *backend.Problem, key *gpu.Key) []Way {
-	if checkDecoding(p, key) == nil {
-		ways = appendWays(ways, decodingWays(p, key))
+	if FeaturesOf(p)&^decodingFeatures == 0 && checkDecoding(p, key) == nil {
+		for _, way := range decodingWays(p, key) {
+			ways = append(ways, Way{way, decodingEstimate(way, p, key)})
+		}
 	}
 	return append(ways, genericWay(p, key))
 }

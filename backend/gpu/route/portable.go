@@ -22,7 +22,7 @@ var portable = Route{
 		}
 		c := candidateOf(r.Problem, gemm, margin*seconds)
 		// Hopper's own GEMM is faster. It comes later in the list, and binds if it has the memory.
-		c.Binding = r.Vendor == nil && (!gemm.TensorCores || r.Key.Capability != 90)
+		c.Binding = r.Vendor == nil && (!gemm.TensorCores || r.Key.Capability != 90 || gemm.Core == abi.F64 && !gemm.General)
 		return c, nil
 	},
 }
@@ -70,7 +70,7 @@ func portableLoop(p *backend.Problem, key *gpu.Key) (_ kernels.Loop, ok bool) {
 	case sum == abi.I32:
 		return kernels.Loop{TensorCores: kernels.HasTensorCores(key.Context, abi.I8), Core: abi.I8}, holds(abi.I8)
 	case sum == abi.F64 || p.FinishType() == abi.F64:
-		return kernels.Loop{Core: abi.F64}, sum == p.FinishType() && holds(abi.F64)
+		return kernels.Loop{TensorCores: !p.Compute.IsPedantic() && kernels.HasTensorCores(key.Context, abi.F64), Core: abi.F64}, sum == p.FinishType() && holds(abi.F64)
 	}
 	for _, core := range [...]abi.DataType{abi.BF16, abi.F16} {
 		if holds(core) && !p.Compute.IsPedantic() && kernels.HasTensorCores(key.Context, core) {
@@ -134,7 +134,9 @@ func hasTileEpilogue(p *backend.Problem, key *gpu.Key) bool {
 func portableSeconds(g *kernels.Portable, p *backend.Problem, key *gpu.Key) float64 {
 	const perStage, perTile, perOutput, perGeneralStage = 1200, 2500, 0.3, 2000
 	multiplyAdds := map[abi.DataType]float64{abi.F32: 100, abi.F64: 50, abi.I8: 250, abi.C32: 25, abi.C64: 12}[g.Core] // in a cycle
-	if g.TensorCores {
+	if g.TensorCores && g.Core == abi.F64 {
+		multiplyAdds = 128
+	} else if g.TensorCores {
 		multiplyAdds = 2048 / float64(g.Core.Bytes(1))
 	}
 	outputs, depth, general := float64(g.Side*g.Side), float64(p.K()), oneIf(g.General)

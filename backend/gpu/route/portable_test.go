@@ -52,8 +52,8 @@ func TestEveryVariantOfThePortableGEMM(t *testing.T) {
 		for _, gemm := range variants {
 			t.Run(gemm.String(), func(t *testing.T) {
 				t.Parallel()
-				if gemm.TensorCores && device.Capability < 80 {
-					t.Skipf("SKIPPED: %s has no mma", device.Name)
+				if gemm.TensorCores && !kernels.HasTensorCores(device.Context, gemm.Core) {
+					t.Skipf("SKIPPED: %s has no mma for that type", device.Name)
 				}
 				if gemm.SharedMemory > device.SharedMemory && *gputest.Real {
 					t.Skipf("SKIPPED: %s has too little shared memory", device.Name)

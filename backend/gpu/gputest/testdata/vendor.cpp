@@ -7,7 +7,7 @@
 #include "knobs.h"
 #include "threads.h"
 // The number formats come after the names that they use.
-#include "numbers.cuh"
+#include "strip.cuh"
 
 namespace {
 // A descriptor is its attributes by number, and so is an algo.

@@ -12,7 +12,6 @@ struct DecodingGemm {
   Operand a, b;
   ScaleView a_scales, b_scales;
   i64 depth, splits, depth_per_split, prefetched;
-  i64 knob;
   Output output;
 };
-static_assert(sizeof(DecodingGemm) == 520);
+static_assert(sizeof(DecodingGemm) == 512);

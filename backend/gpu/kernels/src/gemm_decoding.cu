@@ -60,17 +60,17 @@ struct Quad {
 
 template <int Rows, int Cols>
 class Block {
-  static constexpr int high = Rows / 16, wide = Cols / 8, quads = Rows * Cols / 4;
+  static constexpr int warps = 8, high = Rows / 16, wide = Cols / 8, quads = Rows * Cols / 4;
   // A lane has 16 bytes of a row of weights in a step, and some steps are on their way at a time.
   static constexpr int per_lane = 128 / bits_of(A_TYPE), per_step = 4 * per_lane;
-  static constexpr int loads = 2 * high + wide * bits_of(B_TYPE) / bits_of(A_TYPE), steps = 4 * loads <= LOADS ? 4 : 2 * loads <= LOADS ? 2 : 1;
+  static constexpr int loads = 2 * high + wide * bits_of(B_TYPE) / bits_of(A_TYPE), steps = loads <= 4 ? 4 : loads <= 8 ? 2 : 1;
   using Weights = std::conditional_t<DEPTH_MAJOR, RowsOfDepth<A_TYPE, A_SCALE, core, 2 * high, per_lane, true, false>, RunsOfRows<2 * high>>;
   using Columns = RowsOfDepth<B_TYPE, B_SCALE, core, wide, per_lane, false, A_TYPE == E2M1>;
 
   const DecodingGemm& g;
   float4 (*parts)[quads];  // each warp's sums, and then those of the cluster's other blocks
   Barrier delivered;
-  int row = __clusterIdx().x * Rows, col = blockIdx.y * Cols, splits = g.splits, rank = cluster_rank(), warps = blockDim.x / 32;
+  int row = __clusterIdx().x * Rows, col = blockIdx.y * Cols, splits = g.splits, rank = cluster_rank();
   float sums[high][wide][4] = {};
 
   __device__ void multiply(const typename Weights::Step& weights, const typename Columns::Step& columns, int pair) {
@@ -86,13 +86,10 @@ class Block {
     }
   }
 
-  __device__ float4 add_parts(float4 sum, int first, int end) const {
-#pragma unroll 1
-    for (; first < end; first += 8) {
-      float4 some[8];
-      for (int i = 0; i < 8; i++) some[i] = first + i < end ? parts[first + i][threadIdx.x] : float4{};
-      for (float4 part : some) sum = sum + part;
-    }
+  __device__ float4 add_parts(float4 sum, int first, int count) const {
+    float4 all[8];
+    for (int i = 0; i < 8; i++) all[i] = i < count ? parts[first + i][threadIdx.x] : float4{};
+    for (float4 part : all) sum = sum + part;
     return sum;
   }
 
@@ -125,7 +122,7 @@ class Block {
     } else if (splits > 1) {
       delivered.await(0);
       asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
-      total = add_parts(total, warps, warps + splits - 1);
+      total = add_parts(total, warps, splits - 1);
     }
     return rank == 0;
   }
@@ -153,13 +150,13 @@ class Block {
     typename Columns::Step columns[steps];
     auto load = [&](int s) { a.load(weights[s], s * per_step, s * per_step < left), b.load(columns[s], s * per_step, s * per_step < left); };
     await_earlier_kernels();
-    if (g.knob == 0) admit_next_kernel();
+    admit_next_kernel();
     unrolled<steps>([&](auto s) { load(s.value); });
     // All that the epilogue needs is fetched while those loads are on their way.
     Quad place(g.output, row + threadIdx.x % Rows, col + threadIdx.x / Rows * 4, threadIdx.x < quads && rank == 0);
     float a_scale = 1, b_scales[4] = {1, 1, 1, 1};
-    if constexpr (bits_of(A_TYPE) == 8 && A_SCALE == SCALE_NONE) a_scale = place.scale(g.a_scales, place.row, 0);
-    if constexpr (bits_of(B_TYPE) == 8 && B_SCALE == SCALE_NONE) {
+    if constexpr (bits_of(A_TYPE) == 8 && A_SCALE == SCALE_NONE) {
+      a_scale = place.scale(g.a_scales, place.row, 0);
       for (int c = 0; c < 4; c++) b_scales[c] = place.scale(g.b_scales, place.col, c);
     }
     TileEpilogue<false> epilogue(g.output, place);
@@ -172,7 +169,6 @@ class Block {
         load(s.value);
       });
     }
-    if (g.knob == 2) admit_next_kernel();
     float4 total;
     if (!reduce(total)) return;
     float x[4] = {total.x, total.y, total.z, total.w};
@@ -185,6 +181,6 @@ class Block {
 extern __shared__ float4 shared[];
 
 #define KERNEL(rows, cols) \
-  extern "C" __global__ void __launch_bounds__(512, 1) decoding_##rows##_##cols(const __grid_constant__ DecodingGemm g) { Block<rows, cols>(g, shared).run(); }
+  extern "C" __global__ void __launch_bounds__(256, 2) decoding_##rows##_##cols(const __grid_constant__ DecodingGemm g) { Block<rows, cols>(g, shared).run(); }
 
 KERNEL(16, 8) KERNEL(16, 16) KERNEL(32, 8) KERNEL(32, 16) KERNEL(64, 8) KERNEL(64, 16)

@@ -3,6 +3,10 @@
 #include "arguments_decoding.cuh"
 #include "epilogue/general.cuh"
 
+// A thread has this many elements of a tile, except in the generic kernel.
+template <class T>
+constexpr int pass_count = pass_tile_bytes / sizeof(T) / lanes;
+
 // multiply_tile sums one part, real or imaginary, of a square tile's products. Integer sums are unsigned so that they wrap.
 template <class Element, class Sum, class T>
 __device__ Values<T, 4> multiply_tile(const Factor& a, const Factor& b, i64 row, i64 col, int part) {

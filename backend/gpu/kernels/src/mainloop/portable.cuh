@@ -68,15 +68,30 @@ class FmaLoop {
   }
 };
 
-// Tensor cores. The warps stand two down and four across.
-template <Type Core, int Side>
-class MmaLoop {
-  using Panel = PortablePanel<Core, Side>;
+// The sums of a loop on tensor cores, whose warps stand two down and four across.
+template <class Sum, int Side>
+struct MmaSums {
   static constexpr int high = Side / 2 / 16, wide = Side / 4 / 8;
-
   u32 lane = threadIdx.x % 32, first_row = threadIdx.x / 32 % 2 * 16 * high, first_col = threadIdx.x / 64 * 8 * wide;
+  Sum sums[high][wide][4] = {};
+
+  template <class Visit>
+  __device__ void each_sum(Visit visit) const {
+#pragma unroll
+    for (int i = 0; i < high * wide * 4; i++) {
+      int r = i / (4 * wide), c = i / 4 % wide;
+      visit(first_row + 16 * r + i % 4 / 2 * 8 + lane / 4, first_col + 8 * c + lane % 4 * 2 + i % 2, sums[r][c][i % 4]);
+    }
+  }
+};
+
+template <Type Core, int Side>
+class MmaLoop : public MmaSums<SumOf<Core>, Side> {
+  using Panel = PortablePanel<Core, Side>;
+  using Base = MmaSums<SumOf<Core>, Side>;
+  using Base::first_col, Base::first_row, Base::high, Base::lane, Base::sums, Base::wide;
+
   u32 own_a = Panel::offset(first_row + lane % 16, lane / 16), own_b = Panel::offset(first_col + lane % 8, lane / 8);
-  SumOf<Core> sums[high][wide][4] = {};
 
  public:
   static constexpr bool has_async_copies = true;
@@ -96,13 +111,45 @@ class MmaLoop {
       }
     }
   }
+};
 
-  template <class Visit>
-  __device__ void each_sum(Visit visit) const {
+// Hopper's f64 tensor cores. A lane has two neighbouring pieces of each eight, which
+// spreads its loads over all banks.
+template <Type Core, int Side>
+class DoubleMmaLoop : public MmaSums<SumOf<Core>, Side> {
+  using Panel = PortablePanel<Core, Side>;
+  using Base = MmaSums<SumOf<Core>, Side>;
+  using Base::first_col, Base::first_row, Base::high, Base::lane, Base::sums, Base::wide;
+  struct alignas(piece_bytes) Piece {
+    double step[2];
+  };
+
+  u32 own_a = Panel::offset(first_row + lane / 4, lane % 4 * 2), own_b = Panel::offset(first_col + lane / 4, lane % 4 * 2);
+
+ public:
+  static constexpr bool has_async_copies = true;
+
+  __device__ DoubleMmaLoop() { keep(own_a), keep(own_b); }
+
+  __device__ void multiply(Panel& a, Panel& b, int pieces, int cols) {
+    if (int(first_col) >= cols) return;
 #pragma unroll
-    for (int i = 0; i < high * wide * 4; i++) {
-      int r = i / (4 * wide), c = i / 4 % wide;
-      visit(first_row + 16 * r + i % 4 / 2 * 8 + lane / 4, first_col + 8 * c + lane % 4 * 2 + i % 2, sums[r][c][i % 4]);
+    for (int turn = 0; turn < Panel::row_pieces / 4; turn++) {
+      int piece = turn / 2 * 8 + turn % 2;
+      if (turn % 2 == 0 && turn > 0 && piece >= pieces) break;
+      Piece columns[wide];
+      for (int c = 0; c < wide; c++) columns[c] = b.template at<Piece>(own_b, 8 * c, piece);
+#pragma unroll
+      for (int r = 0; r < high; r++) {
+        Piece upper = a.template at<Piece>(own_a, 16 * r, piece), lower = a.template at<Piece>(own_a, 16 * r + 8, piece);
+#pragma unroll
+        for (int c = 0; c < wide; c++) {
+          double* d = sums[r][c];
+          asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+              : "+d"(d[0]), "+d"(d[1]), "+d"(d[2]), "+d"(d[3])
+              : "d"(upper.step[0]), "d"(lower.step[0]), "d"(upper.step[1]), "d"(lower.step[1]), "d"(columns[c].step[0]), "d"(columns[c].step[1]));
+        }
+      }
     }
   }
 };

@@ -70,6 +70,11 @@ func (s *stopwatch) args(p *backend.Problem, turn int64, readsC bool) *backend.A
 	if p.Epilogue.AddsBias() {
 		args.Bias.Data = s.inputs
 	}
+	for role := backend.RoleA; role <= backend.RoleB; role++ {
+		if p.Matrix(role).Scale != backend.ScaleNone {
+			args.Operand(role).Scale = args.B.Data
+		}
+	}
 	return args
 }
 
