@@ -96,7 +96,7 @@ func (d Decoding) Depth(p *backend.Problem) int64 {
 }
 
 func (d Decoding) String() string {
-	return fmt.Sprintf("%dx%d tiles, k split %d ways", d.Rows, d.Cols, d.Splits)
+	return fmt.Sprintf("%d rows of weights by %d, k split %d ways", d.Rows, d.Cols, d.Splits)
 }
 
 // Launch queues the product. Alpha is not 0, and the factors' runs are whole, aligned pieces of 16 bytes.

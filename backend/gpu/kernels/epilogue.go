@@ -2,6 +2,7 @@ package kernels
 
 import (
 	"math"
+	"slices"
 
 	"github.com/blaslt/blaslt/abi"
 	"github.com/blaslt/blaslt/backend"
@@ -14,14 +15,28 @@ type passes struct {
 	tileCols                         int64
 }
 
-func passesOf(t abi.DataType) passes {
+func passesOf(t abi.DataType, target string) *passes {
+	all := variantsOf("epilogue_" + t.String())
+	built := all[slices.IndexFunc(all, func(v variant) bool { return v.target == target })]
 	kernel := func(name string) *driver.Kernel {
-		return &driver.Kernel{Module: module("epilogue_" + t.String()), Name: name + "_" + t.String(), Threads: threads}
+		return &driver.Kernel{Module: built.Module, Name: name + "_" + t.String(), Threads: threads}
 	}
-	return passes{kernel("epilogue"), kernel("generic"), kernel("sum_rows"), kernel("pack"), passTileBytes / t.Bytes(1)}
+	return &passes{kernel("epilogue"), kernel("generic"), kernel("sum_rows"), kernel("pack"), passTileBytes / t.Bytes(1)}
 }
 
-var passesIn = map[abi.DataType]passes{abi.F32: passesOf(abi.F32), abi.F64: passesOf(abi.F64)}
+var passesF32, passesF64, passesOnHopper = passesOf(abi.F32, "70"), passesOf(abi.F64, "70"), passesOf(abi.F32, "90")
+
+// passesIn gives Hopper its own, since rounding to bf16 or FP8 in plain arithmetic takes longer than the memory does.
+func passesIn(t abi.DataType, c *driver.Context) *passes {
+	switch {
+	case t == abi.F64:
+		return passesF64
+	case c.Capability >= 90:
+		return passesOnHopper
+	default:
+		return passesF32
+	}
+}
 
 // A tile of theirs has this many rows, and one of the generic kernel as many columns.
 const passTileRows = 32
@@ -68,7 +83,7 @@ func transposed(v view) view {
 
 func (f *Epilogue) sumRows(a *call) {
 	*driver.Begin[call](f.queue) = *a
-	f.queue.Launch(passesIn[f.problem.FinishType()].sumRows, driver.Grid{X: backend.CeilDiv(a.window.Rows.Count, passTileRows), Y: a.window.Batches.Count})
+	f.queue.Launch(passesIn(f.problem.FinishType(), f.queue.Context).sumRows, driver.Grid{X: backend.CeilDiv(a.window.Rows.Count, passTileRows), Y: a.window.Batches.Count})
 }
 
 func (f *Epilogue) describe(args *backend.Args) {
@@ -89,14 +104,14 @@ func (f *Epilogue) describe(args *backend.Args) {
 // no sums, the kernel multiplies too. A window has all the columns if the epilogue sums D.
 func (f *Epilogue) Launch(window Window, sums Buffer) {
 	const mostTilesPerJob, colsPerTotal = 8, 256
-	p, a, kernels := f.problem, &f.argument, passesIn[f.problem.FinishType()]
+	p, a, kernels := f.problem, &f.argument, passesIn(f.problem.FinishType(), f.queue.Context)
 	a.window, a.sums, a.sumsLD, a.sumsStride = window, sums.Data, sums.LD, sums.Stride
 	kernel, tileCols := kernels.epilogue, kernels.tileCols
 	if a.complexScale|a.a.isComplex|a.c.isComplex|a.d.isComplex != 0 || sums.Data == 0 && p.Kind == backend.Matmul && a.alpha != (coefficient{}) {
 		kernel, tileCols = kernels.generic, passTileRows
 	}
 	// There are enough jobs to fill the card. Where they sum D's rows, their width must not depend on the window.
-	blocks, down := int64(16*f.queue.SMs), backend.CeilDiv(window.Rows.Count, passTileRows)
+	blocks, down := int64(12*f.queue.SMs), backend.CeilDiv(window.Rows.Count, passTileRows)
 	a.colsPerJob = tileCols * min(1+down*backend.CeilDiv(window.Cols.Count, tileCols)*window.Batches.Count/blocks/2, mostTilesPerJob)
 	if p.Epilogue.SumsD() {
 		if a.colsPerJob = colsPerTotal; sums.Data == 0 || sums.Type.Bits() != p.FinishType().Bits() {

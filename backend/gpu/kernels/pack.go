@@ -1,7 +1,6 @@
 package kernels
 
 import (
-	"github.com/blaslt/blaslt/abi"
 	"github.com/blaslt/blaslt/backend"
 	"github.com/blaslt/blaslt/backend/gpu/driver"
 )
@@ -9,10 +8,7 @@ import (
 // Pack queues the writing of any factor as real rows of depth, with its block scales applied and
 // zeros past its edges. A complex factor has twice the depth, and a complex A twice the rows.
 func Pack(q *driver.Queue, p *backend.Problem, args *backend.Args, role backend.Role, batches, rows Range, depth int64, to Buffer) {
-	kernels := passesIn[abi.F32]
-	if to.Type == abi.F64 {
-		kernels = passesIn[abi.F64]
-	}
+	kernels := passesIn(to.Type, q.Context)
 	from, isA := viewOf(p, args, role), role == backend.RoleA
 	if isA && from.isComplex == 0 {
 		from, isA = transposed(from), false

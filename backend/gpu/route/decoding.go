@@ -89,6 +89,7 @@ func decodingWays(p *backend.Problem, key *gpu.Key) (ways [3]kernels.Decoding) {
 }
 
 func decodingEstimate(d kernels.Decoding, p *backend.Problem, key *gpu.Key) cost.Estimate {
+	const bytesInFlight = 1 << 15
 	weights, other, grid := p.Matrix(d.Weights), p.Matrix(backend.RoleB-d.Weights), d.Grid(p)
 	e, bits := cost.Estimate{Family: decoding16}, float64(weights.Type.Bits())
 	if weights.Scale.Depth() != 0 {
@@ -100,7 +101,7 @@ func decodingEstimate(d kernels.Decoding, p *backend.Problem, key *gpu.Key) cost
 	waves, cols, w := math.Ceil(blocks/2), float64(min(d.Cols, p.M(), p.N())), &e.Work
 	loaded := depth * (rows*bits + cols*float64(other.Type.Bits())) / 8
 	w[cost.Launches], w[cost.Reductions], w[cost.MemoryBytes] = 1, oneIf(d.Splits > 1), operandBytes(p)
-	w[cost.LoadedBytes], w[cost.Stages], w[cost.Waves], w[cost.Outputs] = blocks*loaded, waves*loaded, waves, blocks*rows*float64(d.Cols)
+	w[cost.LoadedBytes], w[cost.Stages], w[cost.Waves], w[cost.Outputs] = blocks*loaded, waves*loaded/bytesInFlight, waves, blocks*rows*float64(d.Cols)
 	w[cost.MultiplyAdds], w[cost.Runs] = blocks*depth*rows*float64(d.Cols), blocks*depth*oneIf(!p.DepthMajor(d.Weights))
 	w[cost.UnalignedBytes] = blocks * depth * (rows + float64(d.Cols)*oneIf(other.Type.IsNarrow())) * oneIf(bits < 16) // those that it decodes
 	return e

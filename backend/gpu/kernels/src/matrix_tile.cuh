@@ -7,6 +7,22 @@ constexpr int tile = 32, lanes = 8;
 #define ROW_IN_TILE int(threadIdx.x % tile)
 #define LANE int(threadIdx.x / tile)
 
+// A Layout is where a matrix has its tiles. In every order, a step of 8 runs or of 32 elements from a tile's corner moves the index
+// by a constant. Indices count real parts.
+struct alignas(16) Layout {
+  i64 base, first, down, across, near, ld, plane;
+  int type, order, doubled, runs_across, conjugated, pairs_fp4;
+
+  Layout() = default;
+  __device__ Layout(const Matrix& m)
+      : base(m.base), ld(m.ld), plane(m.view.plane), type(m.view.type), order(m.view.order), doubled(m.interleaved()), runs_across(m.runs_across()),
+        conjugated(m.view.conjugated), pairs_fp4(type == E2M1 && (m.ld | m.view.stride) % 2 == 0) {
+    i64 along = (order > ROW ? ld : tile) << doubled, over_runs = (order > ROW ? tile * tile : tile * ld) << doubled;
+    first = m.first << doubled, down = runs_across ? over_runs : along, across = runs_across ? along : over_runs;
+    near = (order == COL32R ? 64 : order > ROW ? lanes * tile : lanes * ld) << doubled;
+  }
+};
+
 // A MatrixTile is 32 × 8 Count elements of op(matrix), of which those before the ends and inside the fill are wanted. A warp always
 // reads and writes along the matrix's runs. If those go across, the tile is transposed in shared memory. So the whole
 // block must come to each call.
@@ -27,13 +43,10 @@ class MatrixTile {
     return wanted;
   }
 
-  // In every order, a step of 8 or of 32 from the corner of a tile moves the index by a constant.
-  __device__ Strip strip_of(const Matrix& m, int part) const {
-    int order = m.view.order, doubled = m.interleaved();
-    bool across = m.runs_across(), tiled = order > ROW;
-    i64 first = m.index(row + tile_row(0, across), col + tile_col(0, across));
-    i64 near = !tiled ? lanes * m.ld : order == COL32R ? 64 : 256, far = across ? (tiled ? m.ld : tile) : tiled ? 1024 : 4 * near;
-    return {m.base + part * m.view.plane, (first << doubled) + (part & doubled), near << doubled, far << doubled, across ? wanted_across() : wanted};
+  __device__ Strip strip_of(const Layout& m, int part) const {
+    i64 own = m.order > ROW ? tiled_index(m.order, 0, LANE, ROW_IN_TILE) : LANE * m.ld + ROW_IN_TILE;
+    i64 first = m.first + row / tile * m.down + col / tile * m.across + (own << m.doubled) + (part & m.doubled);
+    return {m.base + part * m.plane, first, m.near, m.across, m.runs_across ? wanted_across() : wanted};
   }
 
   __device__ u32 wanted_across() const { return is_whole() ? all : find_wanted(*this, true); }
@@ -87,18 +100,18 @@ class MatrixTile {
   }
 
   // load gives the real parts, or with a part of 1 the imaginary ones.
-  __device__ Values<T, Count> load(const Matrix& m, int part = 0) const {
-    Values<T, Count> x = load_strip<T, Count>(m.view.type, strip_of(m, part));
-    if (m.runs_across()) transpose(x, true);
-    if (part && m.view.conjugated) EACH(e, Count) x[e] = -x[e];
+  __device__ Values<T, Count> load(const Layout& m, int part = 0) const {
+    Values<T, Count> x = load_strip<T, Count>(m.type, strip_of(m, part));
+    if (m.runs_across) transpose(x, true);
+    if (part && m.conjugated) EACH(e, Count) x[e] = -x[e];
     return x;
   }
 
-  __device__ void store(const Matrix& m, Values<T, Count> x, int part = 0) const {
-    if (m.runs_across()) transpose(x, false);
+  __device__ void store(const Layout& m, Values<T, Count> x, int part = 0) const {
+    if (m.runs_across) transpose(x, false);
     Strip strip = strip_of(m, part);
-    if (m.view.type == E2M1 && (m.ld | m.view.stride) % 2 == 0) store_fp4_pairs(strip, x);
-    else store_strip(m.view.type, strip, x);
+    if (m.pairs_fp4) store_fp4_pairs(strip, x);
+    else store_strip(m.type, strip, x);
   }
 
   // each_block has a thread for each 16 rows of each column work out a factor, by which it multiplies them. It is given

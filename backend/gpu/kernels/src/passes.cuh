@@ -108,9 +108,10 @@ __device__ void sum_rows(const Call& call) {
         sum += reinterpret_cast<const T*>(call.sums)[sum_index(call, b, i, j)];
       }
     } else {
+      Layout layout = factor.matrix;
       for (u32 col = 0; col < factor.depth(); col += lanes * Count) {
         MatrixTile<T, Count> place(row, col, row_end, factor.depth());
-        Values<T, Count> x = place.load(factor.matrix);
+        Values<T, Count> x = place.load(layout);
         if (factor.scales.varies_with_depth()) EACH(e, Count) if (place.wants(e)) x[e] *= factor.scales.at(i, place.j(e));
         EACH(e, Count) sum += x[e];
       }

@@ -24,9 +24,15 @@ struct Strip {
   __device__ i64 offset(int e) const { return e % 4 * near + e / 4 * far; }
 
   // each visits the address of each wanted element. The near step must be whole bytes.
-  template <int Count, class Visit>
+  template <int Count, bool Quick = false, class Visit>
   __device__ void each(int bits, i64 origin, Visit visit) const {
     i64 at = 0, step = near * bits >> 3, index = first;
+    if (Quick && Count > 1 && wanted == (1 << Count) - 1 && (near | far) < 1 << 28) {  // one instruction for each address
+      u32 near_bytes = step, far_bytes = u32(far) * (bits / 8);
+      keep(near_bytes), keep(far_bytes);
+      EACH(e, Count) visit(e, origin + first * (bits / 8) + u64(far_bytes) * (e / 4) + u64(near_bytes) * (e % 4));
+      return;
+    }
     EACH(e, Count) {
       if (e % 4 == 0) at = origin + (index * bits >> 3), index += far;
       else at += step;
@@ -40,7 +46,7 @@ struct Strip {
 template <class Bits, class Word, int Count>
 __device__ inline void fetch(const Strip& s, Word (&to)[Count]) {
   constexpr int size = sizeof(Bits);
-  if (s.base % size == 0) return s.each<Count>(8 * size, s.base, [&](int e, i64 at) { to[e] = *reinterpret_cast<const Bits*>(at); });
+  if (s.base % size == 0) return s.each<Count, true>(8 * size, s.base, [&](int e, i64 at) { to[e] = *reinterpret_cast<const Bits*>(at); });
 #pragma unroll 1
   for (int byte = 0; byte < size; byte++) {
     s.each<Count>(8 * size, s.base + byte, [&](int e, i64 at) { to[e] |= Word(*reinterpret_cast<const u8*>(at)) << 8 * byte; });
@@ -50,7 +56,7 @@ __device__ inline void fetch(const Strip& s, Word (&to)[Count]) {
 template <class Bits, class Word, int Count>
 __device__ inline void deposit(const Strip& s, const Word (&from)[Count]) {
   constexpr int size = sizeof(Bits);
-  if (s.base % size == 0) return s.each<Count>(8 * size, s.base, [&](int e, i64 at) { *reinterpret_cast<Bits*>(at) = from[e]; });
+  if (s.base % size == 0) return s.each<Count, true>(8 * size, s.base, [&](int e, i64 at) { *reinterpret_cast<Bits*>(at) = from[e]; });
 #pragma unroll 1
   for (int byte = 0; byte < size; byte++) {
     s.each<Count>(8 * size, s.base + byte, [&](int e, i64 at) { *reinterpret_cast<u8*>(at) = from[e] >> 8 * byte; });
@@ -74,10 +80,12 @@ __device__ __noinline__ Values<T, Count> load_strip(int type, Strip s) {
     fetch<u32>(s, codes);
   } else if (type == BF16 || type == F16) {
     fetch<u16>(s, codes);
+  } else if (type != BIT && type != E2M1) {
+    fetch<u8>(s, codes);
   } else {
-    int bits = type == BIT ? 1 : bits_of(type);
+    int bits = type == BIT ? 1 : 4;
     s.each<Count>(bits, s.base, [&](int e, i64 at) { codes[e] = *reinterpret_cast<const u8*>(at); });
-    if (bits < 8) EACH(e, Count) codes[e] >>= u32(s.first + e / 4 * s.far) * bits % 8;
+    EACH(e, Count) codes[e] >>= u32(s.first + e / 4 * s.far) * bits % 8;
   }
   if (type == F32) EACH(e, Count) x[e] = __uint_as_float(codes[e]);
   else if (type == BF16) EACH(e, Count) x[e] = Bf16Out::decode(codes[e]);
@@ -95,6 +103,18 @@ template <class T>
 __device__ inline int round_to_integer(T x, int largest) {
   if (x != x) return 0;
   return x >= T(largest) ? largest : x <= T(-largest - 1) ? -largest - 1 : int(rint(x));
+}
+
+template <Type To>
+__device__ inline u32 encode_fp8(float x) {
+#if __CUDA_ARCH__ >= 900
+  u16 code;
+  if constexpr (To == E4M3) asm("cvt.rn.satfinite.e4m3x2.f32 %0, 0f00000000, %1;" : "=h"(code) : "f"(x));
+  else asm("cvt.rn.satfinite.e5m2x2.f32 %0, 0f00000000, %1;" : "=h"(code) : "f"(x));
+  return code;
+#else
+  return To == E4M3 ? Fp8E4::encode(x) : Fp8E5::encode(x);
+#endif
 }
 
 template <int Count>
@@ -127,8 +147,8 @@ __device__ __noinline__ void store_strip(int type, Strip s, Values<T, Count> x) 
     EACH(e, Count) y[e] = to_odd(x[e]);
     if (type == BF16) EACH(e, Count) codes[e] = Bf16Out::encode(y[e]);
     else if (type == F16) EACH(e, Count) codes[e] = F16Out::encode(y[e]);
-    else if (type == E4M3) EACH(e, Count) codes[e] = Fp8E4::encode(y[e]);
-    else if (type == E5M2) EACH(e, Count) codes[e] = Fp8E5::encode(y[e]);
+    else if (type == E4M3) EACH(e, Count) codes[e] = encode_fp8<E4M3>(y[e]);
+    else if (type == E5M2) EACH(e, Count) codes[e] = encode_fp8<E5M2>(y[e]);
     else return store_nibbles(s, y);
   }
   if (type == F32 || type == I32) deposit<u32>(s, codes);

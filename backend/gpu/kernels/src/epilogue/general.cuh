@@ -24,11 +24,19 @@ struct Epilogue {
   __device__ Epilogue(const Call& call, i64 batch) : call(call), batch(batch) {
     Matrix d(call.d, batch);
     rows = d.rows, cols = d.cols;
+    __syncthreads();
+    if (LANE < 6 && ROW_IN_TILE == 0) layout((&call.a)[LANE]) = Matrix((&call.a)[LANE], batch);
+    __syncthreads();
+  }
+
+  // The block works out its matrices' layouts once.
+  __device__ Layout& layout(const View& view) const {
+    __shared__ Layout layouts[6];
+    return layouts[&view - &call.a];
   }
 
   __device__ Parts load(const Place& place, const View& view) const {
-    Matrix m(view, batch);
-    return {place.load(m), MayBeComplex && view.complex ? place.load(m, 1) : Real{}};
+    return {place.load(layout(view)), MayBeComplex && view.complex ? place.load(layout(view), 1) : Real{}};
   }
 
   __device__ void write(const Place& place, Parts x) {
@@ -40,11 +48,11 @@ struct Epilogue {
       EACH(e, Count) row_sum += x.re[e];
     }
     if (call.amax_d) include(amax_d, place, x.re);
-    if (call.d.scales.mode) scale(x.re, uniform_scale(call.d));
-    if (call.out_scales.mode) quantise(place, x.re);
-    Matrix d(call.d, batch);
+    if (u32(call.d.scales.mode)) scale(x.re, uniform_scale(call.d));
+    if (u32(call.out_scales.mode)) quantise(place, x.re);
+    const Layout& d = layout(call.d);
     Place target = place;
-    if (call.is_transform && call.d.order > ROW) target = padded(place), place.clear_unwanted(x.re), place.clear_unwanted(x.im);
+    if (d.order > ROW && call.is_transform) target = padded(place), place.clear_unwanted(x.re), place.clear_unwanted(x.im);
     target.store(d, x.re);
     if (MayBeComplex && call.d.complex) target.store(d, x.im, 1);
   }
@@ -77,7 +85,7 @@ struct Epilogue {
     u32 i = min(place.i(), rows - 1);
     terms.row = place.row;
     terms.alpha = coefficient<T>(call, call.alpha, batch, i);
-    terms.beta = Matrix(call.c, batch).base ? coefficient<T>(call, call.beta, batch, i) : Complex<T>{};
+    terms.beta = layout(call.c).base ? coefficient<T>(call, call.beta, batch, i) : Complex<T>{};
     if (call.epilogue & BIAS) terms.bias = Matrix(call.bias, batch).template at<T>(i, 0);
     terms.scale_a = call.a.scales.mode ? Factor(call.a, batch, true).outer_scale(i) : 1;
   }
@@ -88,28 +96,28 @@ struct Epilogue {
 
   // multiply lets a coefficient of 0 hide a NaN.
   __device__ void multiply(Parts& x, Complex<T> by) const {
-    EACH(e, Count) {
-      if constexpr (MayBeComplex) {
+    if constexpr (MayBeComplex) {
+      EACH(e, Count) {
         Complex<T> y = times(call, by, Complex<T>{x.re[e], x.im[e]});
         x.re[e] = y.re, x.im[e] = y.im;
-      } else {
-        x.re[e] = by.re == 0 ? 0 : by.re * x.re[e];
       }
+    } else if (by.re != 1) {
+      EACH(e, Count) x.re[e] = by.re == 0 ? 0 : by.re * x.re[e];
     }
   }
 
   __device__ void linear(const Place& place, Parts& x) const {
-    if (call.a.scales.mode) scale(x.re, terms.scale_a);
+    if (u32(call.a.scales.mode)) scale(x.re, terms.scale_a);
     if (call.b.scales.mode == OUTER) {
       Real scales = load_strip<T, Count>(F32, {Scales(call.b.scales, batch, 1, 1).base, place.j(0), lanes, 4 * lanes, place.wanted});
       EACH(e, Count) x.re[e] *= scales[e];
-    } else if (call.b.scales.mode) {
+    } else if (u32(call.b.scales.mode)) {
       scale(x.re, Factor(call.b, batch, false).outer_scale(0));
     }
     multiply(x, terms.alpha);
-    if (Matrix(call.c, batch).base && (call.beta.is_vector || terms.beta.re != 0 || terms.beta.im != 0)) {
+    if (layout(call.c).base && (call.beta.is_vector || terms.beta.re != 0 || terms.beta.im != 0)) {
       Parts c = load(place, call.c);
-      if (call.c.scales.mode) place.apply_block_scales(Scales(call.c.scales, batch, cols, rows), c.re);
+      if (u32(call.c.scales.mode)) place.apply_block_scales(Scales(call.c.scales, batch, cols, rows), c.re);
       multiply(c, terms.beta);
       EACH(e, Count) x.re[e] += c.re[e], x.im[e] += c.im[e];
     }
@@ -117,7 +125,7 @@ struct Epilogue {
   }
 
   __device__ void activate(const Place& place, Real& x) {
-    Matrix aux(call.aux, batch);
+    const Layout& aux = layout(call.aux);
     if (call.epilogue & RELU) {
       if (call.epilogue & AUX) write_mask(place, aux, x);
       EACH(e, Count) x[e] = x[e] < 0 ? 0 : x[e];
@@ -140,7 +148,7 @@ struct Epilogue {
   }
 
   // A thread writes a byte, and keeps the bits of elements that are not written.
-  __device__ static void write_mask(const Place& place, const Matrix& aux, const Real& x) {
+  __device__ static void write_mask(const Place& place, const Layout& aux, const Real& x) {
     auto states = Place::template exchange<u32>();
     EACH(e, Count) states[LANE + e * lanes][ROW_IN_TILE] = !place.wants(e) ? 0 : x[e] >= 0 ? 0x101 : 1;
     __syncthreads();
@@ -149,7 +157,7 @@ struct Epilogue {
       u32 col = own / 4, row = own % 4 * 8, both = 0;
       for (int bit = 0; bit < 8; bit++) both |= states[col][row + bit] << bit;
       if (!both) continue;
-      u8* byte = reinterpret_cast<u8*>(aux.base + (aux.index(place.row + row, place.col + col) >> 3));
+      u8* byte = reinterpret_cast<u8*>(aux.base + ((aux.first + place.row + row + (place.col + col) * aux.ld) >> 3));
       *byte = (u8(both) == 0xff ? 0 : *byte & ~both) | both >> 8;
     }
   }

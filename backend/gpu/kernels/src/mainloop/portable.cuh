@@ -136,7 +136,7 @@ class DoubleMmaLoop : public MmaSums<SumOf<Core>, Side> {
 #pragma unroll
     for (int turn = 0; turn < Panel::row_pieces / 4; turn++) {
       int piece = turn / 2 * 8 + turn % 2;
-      if (turn % 2 == 0 && turn > 0 && piece >= pieces) break;
+      if (turn % 2 == 0 && piece >= pieces) break;
       Piece columns[wide];
       for (int c = 0; c < wide; c++) columns[c] = b.template at<Piece>(own_b, 8 * c, piece);
 #pragma unroll
