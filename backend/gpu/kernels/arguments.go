@@ -61,8 +61,8 @@ type call struct {
 	amaxD, amaxAux                                                backend.Addr
 	isTransform, epilogue, fill, scaleType, complexScale, sumType int64
 	// The part of D to write, and its sums in column order. With none, the product is 0.
-	window                          Window
-	sums                            backend.Addr
+	window                         Window
+	sums                           backend.Addr
 	sumsLD, sumsStride, colsPerJob int64
 }
 

@@ -11,17 +11,20 @@ import (
 
 // passes are the kernels of one precision.
 type passes struct {
-	epilogue, generic, sumRows, pack *driver.Kernel
-	tileCols                         int64
+	epilogue, generic, transform, complexTransform, sumRows, pack *driver.Kernel
+	tileCols                                                      int64
 }
 
 func passesOf(t abi.DataType, target string) *passes {
-	all := variantsOf("epilogue_" + t.String())
-	built := all[slices.IndexFunc(all, func(v variant) bool { return v.target == target })]
-	kernel := func(name string) *driver.Kernel {
+	kernel := func(source, name string) *driver.Kernel {
+		all := variantsOf(source + "_" + t.String())
+		built := all[slices.IndexFunc(all, func(v variant) bool { return v.target == target })]
 		return &driver.Kernel{Module: built.Module, Name: name + "_" + t.String(), Threads: threads}
 	}
-	return &passes{kernel("epilogue"), kernel("generic"), kernel("sum_rows"), kernel("pack"), passTileBytes / t.Bytes(1)}
+	return &passes{
+		kernel("epilogue", "epilogue"), kernel("epilogue", "generic"), kernel("transform", "transform"), kernel("transform", "complex_transform"),
+		kernel("epilogue", "sum_rows"), kernel("epilogue", "pack"), passTileBytes / t.Bytes(1),
+	}
 }
 
 var passesF32, passesF64, passesOnHopper = passesOf(abi.F32, "70"), passesOf(abi.F64, "70"), passesOf(abi.F32, "90")
@@ -107,7 +110,12 @@ func (f *Epilogue) Launch(window Window, sums Buffer) {
 	p, a, kernels := f.problem, &f.argument, passesIn(f.problem.FinishType(), f.queue.Context)
 	a.window, a.sums, a.sumsLD, a.sumsStride = window, sums.Data, sums.LD, sums.Stride
 	kernel, tileCols := kernels.epilogue, kernels.tileCols
-	if a.complexScale|a.a.isComplex|a.c.isComplex|a.d.isComplex != 0 || sums.Data == 0 && p.Kind == backend.Matmul && a.alpha != (coefficient{}) {
+	switch isComplex := a.complexScale|a.a.isComplex|a.c.isComplex|a.d.isComplex != 0; {
+	case p.Kind == backend.Transform && isComplex:
+		kernel, tileCols = kernels.complexTransform, tileCols/2
+	case p.Kind == backend.Transform:
+		kernel = kernels.transform
+	case isComplex, sums.Data == 0 && a.alpha != (coefficient{}):
 		kernel, tileCols = kernels.generic, passTileRows
 	}
 	// There are enough jobs to fill the card. Where they sum D's rows, their width must not depend on the window.

@@ -43,6 +43,10 @@ var Portables = func() map[Loop][]*Portable {
 			all[loop] = append(all[loop], &double)
 		}
 	}
+	for _, v := range variantsOf("gemm_f64") {
+		loop := Loop{true, abi.F64}
+		all[loop] = append(all[loop], &Portable{loop, v.number("SIDE"), false, true, v.kernel(v.name, threads+128)})
+	}
 	return all
 }()
 

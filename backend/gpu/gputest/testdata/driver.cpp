@@ -17,6 +17,8 @@
 #include "epilogue_f32.cu"
 #include "epilogue_f64.cu"
 #include "gemm_portable.cuh"
+#include "transform_f32.cu"
+#include "transform_f64.cu"
 
 alignas(128) static u8 dynamic_shared[64 << 10];
 
@@ -42,7 +44,8 @@ Argument argument_of(void (*)(Argument));
 #define ENTRY(name) {#name, [](void* argument) { name(*static_cast<decltype(argument_of(name))*>(argument)); }}
 const std::map<std::string, Launcher> kernels = {
     ENTRY(copy),           ENTRY(pack_f32), ENTRY(pack_f64), ENTRY(epilogue_f32), ENTRY(epilogue_f64), ENTRY(sum_rows_f32),
-    ENTRY(sum_rows_f64), ENTRY(generic_f32), ENTRY(generic_f64), PORTABLE_LOOPS(VARIANTS)
+    ENTRY(sum_rows_f64), ENTRY(generic_f32), ENTRY(generic_f64),
+    ENTRY(transform_f32), ENTRY(transform_f64), ENTRY(complex_transform_f32), ENTRY(complex_transform_f64), PORTABLE_LOOPS(VARIANTS)
     VARIANT(fma_c32_general, FmaLoop, C32, 64, GeneralGemm) VARIANT(fma_c64_general, FmaLoop, C64, 64, GeneralGemm)
 };
 

@@ -36,9 +36,7 @@ class PortableBlock {
       Panel* next = panels + (now ^ other);
       __syncthreads();
       a.fetch(next[0], unread), b.fetch(next[1], unread);
-      // Every Side pads the depth alike, since a zero that is added may change a zero's sign.
-      int pieces = (min(left, Panel::depth) * Panel::size + 127) / 128 * 8;
-      loop.multiply(panels[now], panels[now + 1], pieces, g.b.outer - place.col);
+      loop.multiply(panels[now], panels[now + 1], Panel::pieces(left), g.b.outer - place.col);
       if (!other) __syncthreads();
       if (unread > 0) a.deposit(next[0], depth - unread, unread), b.deposit(next[1], depth - unread, unread);
     }

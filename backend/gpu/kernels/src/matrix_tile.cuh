@@ -5,6 +5,9 @@
 // A tile has 32 rows, and its block 8 warps. A thread has one row, and every eighth column.
 constexpr int tile = 32, lanes = 8;
 #define ROW_IN_TILE int(threadIdx.x % tile)
+#ifndef PREFETCH
+#define PREFETCH 1
+#endif
 #define LANE int(threadIdx.x / tile)
 
 // A Layout is where a matrix has its tiles. In every order, a step of 8 runs or of 32 elements from a tile's corner moves the index
@@ -101,7 +104,9 @@ class MatrixTile {
 
   // load gives the real parts, or with a part of 1 the imaginary ones.
   __device__ Values<T, Count> load(const Layout& m, int part = 0) const {
-    Values<T, Count> x = load_strip<T, Count>(m.type, strip_of(m, part));
+    Strip strip = strip_of(m, part);
+    if (PREFETCH && Count > 4 && col + 2 * width <= col_end && row + tile <= row_end) strip.prefetch<Count>(m.type, Count / 4 * m.across);
+    Values<T, Count> x = load_strip<T, Count>(m.type, strip);
     if (m.runs_across) transpose(x, true);
     if (part && m.conjugated) EACH(e, Count) x[e] = -x[e];
     return x;

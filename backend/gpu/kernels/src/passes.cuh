@@ -45,7 +45,6 @@ template <class T, int Count, bool Generic>
 __device__ inline auto sums_of(const Epilogue<T, Count, Generic>& f, const MatrixTile<T, Count>& place) {
   const Call& call = f.call;
   typename Epilogue<T, Count, Generic>::Parts x = {};
-  if (call.is_transform) return f.load(place, call.a);
 #pragma unroll 1
   for (int part = 0; part <= (Generic ? call.a.complex : 0); part++) {
     Values<T, Count> sums = {};
@@ -65,7 +64,7 @@ __device__ inline auto sums_of(const Epilogue<T, Count, Generic>& f, const Matri
 
 // A job is some tiles that lie side by side, and so share what their rows need. If D's rows are summed and a job has only part of
 // them, it leaves its totals in place of its first column of sums, for sum_rows.
-template <class T, int Count, bool Generic>
+template <class T, int Count, bool Generic, bool Transforms = false>
 __device__ void run_epilogue(const Call& call) {
   const Window& w = call.window;
   for (i64 b = blockIdx.y; b < w.batches.count; b += gridDim.y) {
@@ -82,15 +81,16 @@ __device__ void run_epilogue(const Call& call) {
       f.row_sum = 0;
       for (u32 col = first; col < min(u32(first) + width, col_end); col += lanes * Count) {
         MatrixTile<T, Count> place(row, col, row_end, col_end, call.fill);
-        f.write(place, sums_of(f, place));
+        if constexpr (!Transforms) f.write(place, sums_of(f, place));
+        else f.transform(place);
       }
-      if (!(call.epilogue & SUMS_D)) continue;
+      if (Transforms || !(call.epilogue & SUMS_D)) continue;
       T sum = f.sum_lanes(f.row_sum);
       if (LANE != 0 || row + ROW_IN_TILE >= row_end) continue;
       if (width < col_end) reinterpret_cast<T*>(call.sums)[sum_index(call, f.batch, row + ROW_IN_TILE, first)] = sum;
       else Matrix(call.bias, f.batch).set(row + ROW_IN_TILE, sum);
     }
-    f.publish_amaxes();
+    if (!Transforms) f.publish_amaxes();
   }
 }
 

@@ -3,21 +3,57 @@
 package cost
 
 var weights = map[string]Work{
-	// 458 samples, off by 43%
-	"Generic": {
-		Launches: 2.85,
-		Waves:    7.98e+03,
-		Stages:   8.95e+03,
+	// 544 samples, off by 14%
+	"Decoding16": {
+		Launches:     1.42,
+		Reductions:   0.287,
+		MultiplyAdds: 0.00437,
+		LoadedBytes:  0.00421,
+		Runs:         1.78,
+		Outputs:      0.765,
+		Waves:        38.6,
+		Stages:       400,
+		MemoryBytes:  1.55,
 	},
-	// 284 samples, off by 19%
+	// 717 samples, off by 14%
+	"Decoding8": {
+		Launches:       0.12,
+		Reductions:     0.466,
+		MultiplyAdds:   0.000582,
+		LoadedBytes:    0.016,
+		UnalignedBytes: 0.0121,
+		Outputs:        0.272,
+		Waves:          2.99e+03,
+		Stages:         363,
+		MemoryBytes:    1.53,
+	},
+	// 353 samples, off by 14%
+	"DecodingScaled": {
+		Launches:       0.182,
+		Reductions:     0.521,
+		MultiplyAdds:   0.000379,
+		LoadedBytes:    0.00188,
+		UnalignedBytes: 0.0373,
+		Outputs:        0.632,
+		Waves:          3.18e+03,
+		Stages:         727,
+		MemoryBytes:    1.5,
+	},
+	// 546 samples, off by 41%
+	"Generic": {
+		Launches: 3.19,
+		Waves:    8.46e+03,
+		Stages:   8.18e+03,
+	},
+	// 643 samples, off by 17%
 	"Own16": {
-		Launches:     1.84,
-		MultiplyAdds: 0.000436,
-		LoadedBytes:  0.00546,
-		Tiles:        3.17e+03,
-		Outputs:      0.085,
-		Depth:        5.64,
-		MemoryBytes:  1.85,
+		Launches:     2.14,
+		MultiplyAdds: 0.000504,
+		LoadedBytes:  0.0013,
+		Tiles:        3.13e+03,
+		Outputs:      0.054,
+		Depth:        6.88,
+		MemoryBytes:  2.35,
 	},
 	// 279 samples, off by 25%
 	"Own8": {
@@ -29,24 +65,24 @@ var weights = map[string]Work{
 		Depth:        0.703,
 		MemoryBytes:  2.52,
 	},
-	// 3088 samples, off by 14%
+	// 4286 samples, off by 14%
 	"Ragged": {
-		Launches:         1.28,
-		Reductions:       3.31,
-		MultiplyAdds:     0.000562,
-		LoadedBytes:      0.0138,
-		UnalignedBytes:   0.0257,
-		Runs:             1.94,
-		Tiles:            235,
-		Outputs:          0.579,
-		ScatteredOutputs: 1.64,
-		ReadOutputs:      2.72,
-		SharedSums:       0.162,
-		Waves:            1.79e+03,
-		Stages:           627,
-		Clusters:         931,
-		Splits:           117,
-		MemoryBytes:      1.5,
+		Launches:         1.53,
+		Reductions:       2.95,
+		MultiplyAdds:     0.000656,
+		LoadedBytes:      0.0142,
+		UnalignedBytes:   0.024,
+		Runs:             1.66,
+		Tiles:            622,
+		Outputs:          0.578,
+		ScatteredOutputs: 1.61,
+		ReadOutputs:      2.49,
+		SharedSums:       0.178,
+		Waves:            758,
+		Stages:           706,
+		Clusters:         596,
+		Splits:           128,
+		MemoryBytes:      1.63,
 	},
 	// 454 samples, off by 5%
 	"SplitC32": {
@@ -129,16 +165,16 @@ var weights = map[string]Work{
 		Handovers:        82.9,
 		MemoryBytes:      1.32,
 	},
-	// 170 samples, off by 13%
+	// 470 samples, off by 11%
 	"Vendor16": {
-		Launches:     2.36,
-		Reductions:   2.76,
-		MultiplyAdds: 0.000526,
-		LoadedBytes:  0.00587,
-		Tiles:        259,
-		Outputs:      0.155,
-		Depth:        3.08,
-		MemoryBytes:  1.36,
+		Launches:     2.42,
+		Reductions:   2.42,
+		MultiplyAdds: 0.000501,
+		LoadedBytes:  0.00684,
+		Tiles:        166,
+		Outputs:      0.156,
+		Depth:        2.94,
+		MemoryBytes:  1.37,
 	},
 	// 449 samples, off by 18%
 	"Vendor16Even": {
@@ -172,16 +208,16 @@ var weights = map[string]Work{
 		Depth:        401,
 		MemoryBytes:  81.9,
 	},
-	// 93 samples, off by 20%
+	// 282 samples, off by 15%
 	"Vendor8": {
-		Launches:     2.22,
-		Reductions:   3,
-		MultiplyAdds: 8.59e-05,
-		LoadedBytes:  0.0168,
-		Tiles:        79,
+		Launches:     2.42,
+		Reductions:   2.61,
+		MultiplyAdds: 1.91e-05,
+		LoadedBytes:  0.0173,
+		Tiles:        73.5,
 		Outputs:      0.165,
-		Depth:        0.667,
-		MemoryBytes:  1.71,
+		Depth:        1.22,
+		MemoryBytes:  1.6,
 	},
 	// 66 samples, off by 9%
 	"Vendor8NotTN": {

@@ -1,4 +1,4 @@
-// The general epilogue: from the sums to D and the other outputs. It is the transform too, whose sums are A.
+// The general epilogue: from the sums to D and the other outputs, and the transform, which has the same coefficients.
 #pragma once
 #include "../matrix_tile.cuh"
 #include "call.cuh"
@@ -50,11 +50,16 @@ struct Epilogue {
     if (call.amax_d) include(amax_d, place, x.re);
     if (u32(call.d.scales.mode)) scale(x.re, uniform_scale(call.d));
     if (u32(call.out_scales.mode)) quantise(place, x.re);
-    const Layout& d = layout(call.d);
-    Place target = place;
-    if (d.order > ROW && call.is_transform) target = padded(place), place.clear_unwanted(x.re), place.clear_unwanted(x.im);
-    target.store(d, x.re);
-    if (MayBeComplex && call.d.complex) target.store(d, x.im, 1);
+    store(place, x);
+  }
+
+  __device__ void transform(const Place& place) {
+    Parts x = load(place, call.a);
+    if (terms.row != place.row) read_coefficients(place);
+    combine(place, x);
+    if (layout(call.d).order <= ROW) return store(place, x);
+    place.clear_unwanted(x.re), place.clear_unwanted(x.im);
+    store(padded(place), x);
   }
 
   // sum_lanes adds what the threads of each row hold.
@@ -79,13 +84,20 @@ struct Epilogue {
     u32 row = ~0u;
     Complex<T> alpha, beta, bias;
     float scale_a;
+    bool reads_c;
   } terms;
 
-  __device__ void read_terms(const Place& place) {
+  __device__ void read_coefficients(const Place& place) {
     u32 i = min(place.i(), rows - 1);
     terms.row = place.row;
     terms.alpha = coefficient<T>(call, call.alpha, batch, i);
     terms.beta = layout(call.c).base ? coefficient<T>(call, call.beta, batch, i) : Complex<T>{};
+    terms.reads_c = layout(call.c).base && (call.beta.is_vector || terms.beta.re != 0 || terms.beta.im != 0);
+  }
+
+  __device__ void read_terms(const Place& place) {
+    u32 i = min(place.i(), rows - 1);
+    read_coefficients(place);
     if (call.epilogue & BIAS) terms.bias = Matrix(call.bias, batch).template at<T>(i, 0);
     terms.scale_a = call.a.scales.mode ? Factor(call.a, batch, true).outer_scale(i) : 1;
   }
@@ -106,6 +118,21 @@ struct Epilogue {
     }
   }
 
+  // combine gives alpha·x + beta·C.
+  __device__ void combine(const Place& place, Parts& x, bool scales_c = false) const {
+    multiply(x, terms.alpha);
+    if (!terms.reads_c) return;
+    Parts c = load(place, call.c);
+    if (scales_c) place.apply_block_scales(Scales(call.c.scales, batch, cols, rows), c.re);
+    multiply(c, terms.beta);
+    EACH(e, Count) x.re[e] += c.re[e], x.im[e] += c.im[e];
+  }
+
+  __device__ void store(const Place& place, const Parts& x) const {
+    place.store(layout(call.d), x.re);
+    if (MayBeComplex && call.d.complex) place.store(layout(call.d), x.im, 1);
+  }
+
   __device__ void linear(const Place& place, Parts& x) const {
     if (u32(call.a.scales.mode)) scale(x.re, terms.scale_a);
     if (call.b.scales.mode == OUTER) {
@@ -114,13 +141,7 @@ struct Epilogue {
     } else if (u32(call.b.scales.mode)) {
       scale(x.re, Factor(call.b, batch, false).outer_scale(0));
     }
-    multiply(x, terms.alpha);
-    if (layout(call.c).base && (call.beta.is_vector || terms.beta.re != 0 || terms.beta.im != 0)) {
-      Parts c = load(place, call.c);
-      if (u32(call.c.scales.mode)) place.apply_block_scales(Scales(call.c.scales, batch, cols, rows), c.re);
-      multiply(c, terms.beta);
-      EACH(e, Count) x.re[e] += c.re[e], x.im[e] += c.im[e];
-    }
+    combine(place, x, u32(call.c.scales.mode));
     if (call.epilogue & BIAS) EACH(e, Count) x.re[e] += terms.bias.re, x.im[e] += terms.bias.im;
   }
 

@@ -37,6 +37,9 @@ struct PortablePanel {
     return (row * row_pieces + (piece ^ (row ^ row / (per_piece < 8 ? 8 : per_piece)) % 8)) * piece_bytes;
   }
 
+  // pieces counts those to multiply. Every Side pads the depth alike, since a zero that is added may change a zero's sign.
+  __device__ static int pieces(int depth_left) { return (min(depth_left, +depth) * size + 127) / 128 * 8; }
+
   // plus adds a constant row and piece to a thread's own offset, whose row and piece have none of their bits.
   __device__ static u32 plus(u32 own, u32 row, u32 piece) { return (own ^ offset(row, piece) % 128) + offset(row, piece) / 128 * 128; }
 

@@ -75,12 +75,15 @@ struct MmaSums {
   u32 lane = threadIdx.x % 32, first_row = threadIdx.x / 32 % 2 * 16 * high, first_col = threadIdx.x / 64 * 8 * wide;
   Sum sums[high][wide][4] = {};
 
+  __device__ u32 row(int r, int i) const { return first_row + 16 * r + i / 2 * 8 + lane / 4; }
+  __device__ u32 col(int c, int i) const { return first_col + 8 * c + lane % 4 * 2 + i % 2; }
+
   template <class Visit>
   __device__ void each_sum(Visit visit) const {
 #pragma unroll
     for (int i = 0; i < high * wide * 4; i++) {
       int r = i / (4 * wide), c = i / 4 % wide;
-      visit(first_row + 16 * r + i % 4 / 2 * 8 + lane / 4, first_col + 8 * c + lane % 4 * 2 + i % 2, sums[r][c][i % 4]);
+      visit(row(r, i % 4), col(c, i % 4), sums[r][c][i % 4]);
     }
   }
 };
@@ -116,7 +119,7 @@ class MmaLoop : public MmaSums<SumOf<Core>, Side> {
 // Hopper's f64 tensor cores. A lane has two neighbouring pieces of each eight, which
 // spreads its loads over all banks.
 template <Type Core, int Side>
-class DoubleMmaLoop : public MmaSums<SumOf<Core>, Side> {
+struct DoubleMmaLoop : MmaSums<SumOf<Core>, Side> {
   using Panel = PortablePanel<Core, Side>;
   using Base = MmaSums<SumOf<Core>, Side>;
   using Base::first_col, Base::first_row, Base::high, Base::lane, Base::sums, Base::wide;
@@ -126,7 +129,6 @@ class DoubleMmaLoop : public MmaSums<SumOf<Core>, Side> {
 
   u32 own_a = Panel::offset(first_row + lane / 4, lane % 4 * 2), own_b = Panel::offset(first_col + lane / 4, lane % 4 * 2);
 
- public:
   static constexpr bool has_async_copies = true;
 
   __device__ DoubleMmaLoop() { keep(own_a), keep(own_b); }
