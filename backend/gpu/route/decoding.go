@@ -14,13 +14,18 @@ const (
 	decodingFeatures = Scales | DeviceScalars | Aux | Hints
 	// Past this many columns, it is faster to widen the weights once.
 	mostDecodedColumns = 128
+	// Where its win is known, its time counts only this much, so that the model's error does not forfeit the win.
+	smallWeightsShare = 0.7
 )
 
 var decoding16, decoding8, decodingScaled = cost.NewFamily("Decoding16"), cost.NewFamily("Decoding8"), cost.NewFamily("DecodingScaled")
 
 // decoding is one launch of the GEMM for weights by a few columns, which decodes narrow factors as it loads them.
 var decoding = Route{
-	Name: "decoding", Supports: decodingFeatures,
+	Name: "decoding", Supports: decodingFeatures, BeatsAligned: true,
+	Contests: func(p *backend.Problem, key *gpu.Key) bool {
+		return hasSmallWeights(p, key) || min(p.M(), p.N()) <= mostDecodedColumns && IsSlowForNVIDIA(p, key)
+	},
 	Propose: func(r *Request) (*Candidate, error) {
 		if r.Vendor == nil {
 			return nil, gpu.Decline("its bits depend on the sizes")
@@ -35,8 +40,30 @@ var decoding = Route{
 				best, least = way, seconds
 			}
 		}
-		return candidateOf(r.Problem, best, least), nil
+		if hasSmallWeights(r.Problem, &r.Key) {
+			return candidateOf(r.Problem, best, smallWeightsShare*least), nil
+		}
+		return candidateOf(r.Problem, best, raggedMargin*least), nil
 	},
+}
+
+// hasSmallWeights reports whether NVIDIA's kernel spends so much of its time starting and ending that ours has always been
+// measured to beat it. Into f32, its kernels for vectors have less error than tensor cores do.
+func hasSmallWeights(p *backend.Problem, key *gpu.Key) bool {
+	const bitsInMiB, mostRowsPerSM = 8 << 20, 128
+	rows, cols, weights := max(p.M(), p.N()), min(p.M(), p.N()), p.Matrix(weightsOf(p)).Type
+	if cols > 32 || max(rows, p.Batch) > 1<<16 || backend.RoundUp(rows, 16)*p.Batch > mostRowsPerSM*int64(key.SMs) ||
+		weights.Bits() > 16 || weights.Bits() == 16 && p.D.Type.Bits() > 16 {
+		return false
+	}
+	most := int64(18 * bitsInMiB)
+	if cols > 16 {
+		most /= 4
+	}
+	if !p.DepthMajor(weightsOf(p)) {
+		most /= 4
+	}
+	return rows*p.Batch*p.K()*weights.Bits() <= most
 }
 
 // weightsOf is the factor with more rows of depth.
