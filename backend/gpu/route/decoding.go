@@ -50,9 +50,9 @@ var decoding = Route{
 // hasSmallWeights reports whether NVIDIA's kernel spends so much of its time starting and ending that ours has always been
 // measured to beat it. Into f32, its kernels for vectors have less error than tensor cores do.
 func hasSmallWeights(p *backend.Problem, key *gpu.Key) bool {
-	const bitsInMiB, mostRowsPerSM = 8 << 20, 128
+	const bitsInMiB, tallestTile, longestDepth = 8 << 20, 64, 16384
 	rows, cols, weights := max(p.M(), p.N()), min(p.M(), p.N()), p.Matrix(weightsOf(p)).Type
-	if cols > 32 || max(rows, p.Batch) > 1<<16 || backend.RoundUp(rows, 16)*p.Batch > mostRowsPerSM*int64(key.SMs) ||
+	if cols > 32 || p.K() > longestDepth || backend.CeilDiv(rows, tallestTile)*p.Batch > 2*int64(key.SMs) ||
 		weights.Bits() > 16 || weights.Bits() == 16 && p.D.Type.Bits() > 16 {
 		return false
 	}
