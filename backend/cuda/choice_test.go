@@ -42,7 +42,7 @@ func TestTheChoiceOfRoute(t *testing.T) {
 	for text, want := range map[string]string{
 		"bf16 TN 4096x4096x4096": "^direct$", "f16 NT 50304x8x768": "^direct$", "f64 TN 4095x4095x4095": "^direct$", "bf16 TN 64x63x64": "^direct$",
 		"bf16 TN 50257x512x768": "^staged: wgmma", "f32 TN 4095x4095x4095 compute=fast_tf32": "^staged: .*NVIDIA's GEMM", "i8 NN 4096x4096x4096": "^staged",
-		"bf16 TN 63x63x63": "^ragged", "bf16 NN 1306x6x3441 epilogue=bias": "^ragged", "f16 TN 14929x15x2496": "^(ragged|staged)",
+		"bf16 TN 63x63x63": "^ragged", "bf16 NN 1306x6x3441 epilogue=bias": "^ragged", "f16 TN 14929x15x2496": "^decoding",
 		"bf16 TN 30522x2050x768 c.ld=30528 d.ld=30528": "^staged", "e4m3 NN 17x17x17": "^generic$", "f32 NN 8x8x0": "^generic$",
 		"bf16 TN 4096x4096x4096 c.ld=0": "^staged.*avoids NVIDIA's fault 5845724",
 	} {

@@ -118,6 +118,7 @@ func droppers(t *testing.T, b *Backend, device gputest.Device) (texts []string) 
 
 func TestNoTermIsDropped(t *testing.T) {
 	b, device := openFaulty(t, open, dropsTermsID)
+	b.Routes = b.Routes.Only("direct", "generic") // others would win some of these
 	for _, text := range droppers(t, b, device) {
 		x := newProbe(t, device, text).withWorkspace(t, workspaceBytes)
 		if _, err := x.run(x.plan(Direct(device.Driver, b.Vendor))); err != nil || x.all(8) {

@@ -132,7 +132,7 @@ func hasTileEpilogue(p *backend.Problem, key *gpu.Key) bool {
 
 // portableSeconds is a rough count of the busiest SM's cycles. It serves to pick a tile on cards that nobody has measured.
 func portableSeconds(g *kernels.Portable, p *backend.Problem, key *gpu.Key) float64 {
-	const perStage, perTile, perOutput, perGeneralStage = 1200, 2500, 0.3, 2000
+	const perStage, perTile, perOutput, perGeneralStage, perGeneralOutput = 1200, 2500, 0.3, 2000, 2
 	multiplyAdds := map[abi.DataType]float64{abi.F32: 100, abi.F64: 50, abi.I8: 250, abi.C32: 25, abi.C64: 12}[g.Core] // in a cycle
 	if g.TensorCores && g.Core == abi.F64 {
 		multiplyAdds = 128
@@ -141,6 +141,6 @@ func portableSeconds(g *kernels.Portable, p *backend.Problem, key *gpu.Key) floa
 	}
 	outputs, depth, general := float64(g.Side*g.Side), float64(p.K()), oneIf(g.General)
 	stage := perStage/(1+oneIf(g.DoubleBuffered)) + general*perGeneralStage
-	tile := perTile + outputs*(perOutput+general*slowElementCycles+depth/multiplyAdds) + math.Ceil(depth/float64(g.StageDepth()))*stage
+	tile := perTile + outputs*(perOutput+general*perGeneralOutput+depth/multiplyAdds) + math.Ceil(depth/float64(g.StageDepth()))*stage
 	return kernelSeconds + math.Ceil(float64(g.Tiles(p))*float64(p.Batch)/float64(key.SMs))*tile/key.Clock
 }

@@ -12,7 +12,7 @@ const (
 	kernelSeconds              = 3e-6       // on the device
 	launchSeconds, callSeconds = 6e-6, 4e-6 // on the host
 	copyBandwidth              = 0.75       // a share of the memory's peak
-	slowElementCycles          = 5          // of one SM, in the general pack or the epilogue
+	slowElementCycles          = 0.7        // of one SM, in the general pack or the epilogue
 )
 
 // errZeroAlpha is the reason of every route whose GEMM would let a NaN in A or B through.

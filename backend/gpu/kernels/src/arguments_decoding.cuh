@@ -3,8 +3,10 @@
 
 #include "arguments.cuh"
 
-// A row of a tile of the epilogue or the pack has this many bytes of sums.
+// A row of a tile of the epilogue, the transform or the pack has this many bytes of sums.
 constexpr int pass_tile_bytes = 512;
+// A block of the pack has this many rows of depth.
+constexpr int pack_block_rows = 512;
 
 // The weights are a and the few columns b, so a swapped product has its B in a. A block asks the L2 for so many
 // bytes of each run of its weights before it waits for the stream's last kernel.

@@ -5,9 +5,6 @@
 // A tile has 32 rows, and its block 8 warps. A thread has one row, and every eighth column.
 constexpr int tile = 32, lanes = 8;
 #define ROW_IN_TILE int(threadIdx.x % tile)
-#ifndef PREFETCH
-#define PREFETCH 1
-#endif
 #define LANE int(threadIdx.x / tile)
 
 // A Layout is where a matrix has its tiles. In every order, a step of 8 runs or of 32 elements from a tile's corner moves the index
@@ -102,11 +99,15 @@ class MatrixTile {
     return static_cast<Word(*)[tile + 1]>(shared_memory());
   }
 
+  // load has the L2 fetch the next tile across too, which is usually the block's next.
+  __device__ Values<T, Count> load(int type, const Strip& strip) const {
+    if (Count > 4 && col + 2 * width <= col_end && row + tile <= row_end) strip.prefetch<Count>(type);
+    return load_strip<T, Count>(type, strip);
+  }
+
   // load gives the real parts, or with a part of 1 the imaginary ones.
   __device__ Values<T, Count> load(const Layout& m, int part = 0) const {
-    Strip strip = strip_of(m, part);
-    if (PREFETCH && Count > 4 && col + 2 * width <= col_end && row + tile <= row_end) strip.prefetch<Count>(m.type, Count / 4 * m.across);
-    Values<T, Count> x = load_strip<T, Count>(m.type, strip);
+    Values<T, Count> x = load(m.type, strip_of(m, part));
     if (m.runs_across) transpose(x, true);
     if (part && m.conjugated) EACH(e, Count) x[e] = -x[e];
     return x;

@@ -49,7 +49,7 @@ __device__ inline auto sums_of(const Epilogue<T, Count, Generic>& f, const Matri
   for (int part = 0; part <= (Generic ? call.a.complex : 0); part++) {
     Values<T, Count> sums = {};
     if (call.sums) {
-      sums = load_strip<T, Count>(call.sum_type, {call.sums, sum_index(call, f.batch, place.i(), place.j(0)) + part, lanes * call.sums_ld, 4 * lanes * call.sums_ld, place.wanted});
+      sums = place.load(call.sum_type, {call.sums, sum_index(call, f.batch, place.i(), place.j(0)) + part, lanes * call.sums_ld, 4 * lanes * call.sums_ld, place.wanted});
     } else if constexpr (Generic) {
       Factor a(call.a, f.batch, true), b(call.b, f.batch, false);
       if (call.alpha.data || call.alpha.re != 0 || call.alpha.im != 0) {
@@ -125,22 +125,25 @@ __device__ void sum_rows(const Call& call) {
 // changes its shape, and goes an element at a time.
 template <class T, int Count>
 __device__ void pack(const Pack& p) {
-  u32 down = (p.depth + tile - 1) / tile, first = p.rows.first, col = blockIdx.x / down * lanes * Count, row = blockIdx.x % down * tile;
+  u32 down = (p.depth + tile - 1) / tile, row = blockIdx.x % down * tile, first = blockIdx.x / down * pack_block_rows;
   for (i64 b = blockIdx.y; b < p.batches.count; b += gridDim.y) {
     Factor factor(p.from, p.batches.first + b, p.is_a);
-    MatrixTile<T, Count> to(row, col, p.depth, p.rows.count);
-    Values<T, Count> x = {};
-    if (p.from.complex) {
+    Layout layout = factor.matrix;
+    for (u32 col = first; col < min(first + pack_block_rows, u32(p.rows.count)); col += lanes * Count) {
+      MatrixTile<T, Count> to(row, col, p.depth, p.rows.count);
+      Values<T, Count> x = {};
+      if (p.from.complex) {
 #pragma unroll 1
-      for (int e = 0; e < Count; e++) {
-        T value = to.wants(e) ? factor.packed<T>(p.rows.first + to.j(e), to.i()) : 0;
-        EACH(other, Count) x[other] = other == e ? value : x[other];
+        for (int e = 0; e < Count; e++) {
+          T value = to.wants(e) ? factor.packed<T>(p.rows.first + to.j(e), to.i()) : 0;
+          EACH(other, Count) x[other] = other == e ? value : x[other];
+        }
+      } else {
+        MatrixTile<T, Count> from(row, p.rows.first + col, factor.depth(), min(factor.outer(), p.rows.first + p.rows.count));
+        x = from.load(layout);
+        if (factor.scales.varies_with_depth()) from.apply_block_scales(factor.scales, x), from.clear_unwanted(x);
       }
-    } else {
-      MatrixTile<T, Count> from(row, first + col, factor.depth(), min(factor.outer(), p.rows.first + p.rows.count));
-      x = from.load(factor.matrix);
-      if (factor.scales.varies_with_depth()) from.apply_block_scales(factor.scales, x), from.clear_unwanted(x);
+      store_strip(p.type, {p.to, b * p.stride + to.j(0) * p.ld + to.i(), lanes * p.ld, 4 * lanes * p.ld, to.wanted}, x);
     }
-    store_strip(p.type, {p.to, b * p.stride + to.j(0) * p.ld + to.i(), lanes * p.ld, 4 * lanes * p.ld, to.wanted}, x);
   }
 }

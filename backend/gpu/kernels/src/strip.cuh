@@ -23,11 +23,11 @@ struct Strip {
   __device__ bool wants(int e) const { return wanted >> e & 1; }
   __device__ i64 offset(int e) const { return e % 4 * near + e / 4 * far; }
 
-  // prefetch asks the L2 for what the warp's strips will have when they have moved so far. Each lane takes one element's run.
+  // prefetch asks the L2 for the groups that follow the warp's strips. Each lane takes one element's run.
   template <int Count>
-  __device__ void prefetch([[maybe_unused]] int type, [[maybe_unused]] i64 ahead) const {
+  __device__ void prefetch([[maybe_unused]] int type) const {
 #ifdef __CUDACC__
-    i64 index = first + ahead + offset(threadIdx.x % Count);
+    i64 index = first + offset(Count + threadIdx.x % Count);
     asm volatile("prefetch.global.L2 [%0];" ::"l"(base + (index * (type == BIT ? 1 : type == I32 ? 32 : bits_of(type)) >> 3)));
 #endif
   }
