@@ -12,6 +12,7 @@ template <class T, int Count, bool MayBeComplex>
 struct Epilogue {
   using Place = MatrixTile<T, Count>;
   using Real = Values<T, Count>;
+  enum { OF_A, OF_B, OF_C, OF_D, OF_BIAS, OF_AUX, ROLES };  // in the order of the call's views
   struct Parts {
     Real re, im;
   };
@@ -25,18 +26,20 @@ struct Epilogue {
     Matrix d(call.d, batch);
     rows = d.rows, cols = d.cols;
     __syncthreads();
-    if (LANE < 6 && ROW_IN_TILE == 0) layout((&call.a)[LANE]) = Matrix((&call.a)[LANE], batch);
+    if (LANE < ROLES && ROW_IN_TILE == 0) layout(LANE) = Matrix(view(LANE), batch);
     __syncthreads();
   }
 
   // The block works out its matrices' layouts once.
-  __device__ Layout& layout(const View& view) const {
-    __shared__ Layout layouts[6];
-    return layouts[&view - &call.a];
+  __device__ static Layout& layout(int role) {
+    __shared__ Layout layouts[ROLES];
+    return layouts[role];
   }
 
-  __device__ Parts load(const Place& place, const View& view) const {
-    return {place.load(layout(view)), MayBeComplex && view.complex ? place.load(layout(view), 1) : Real{}};
+  __device__ const View& view(int role) const { return (&call.a)[role]; }
+
+  __device__ Parts load(const Place& place, int role) const {
+    return {place.load(layout(role)), MayBeComplex && view(role).complex ? place.load(layout(role), 1) : Real{}};
   }
 
   __device__ void write(const Place& place, Parts x) {
@@ -54,10 +57,10 @@ struct Epilogue {
   }
 
   __device__ void transform(const Place& place) {
-    Parts x = load(place, call.a);
+    Parts x = load(place, OF_A);
     if (terms.row != place.row) read_coefficients(place);
     combine(place, x);
-    if (layout(call.d).order <= ROW) return store(place, x);
+    if (layout(OF_D).order <= ROW) return store(place, x);
     place.clear_unwanted(x.re), place.clear_unwanted(x.im);
     store(padded(place), x);
   }
@@ -91,8 +94,8 @@ struct Epilogue {
     u32 i = min(place.i(), rows - 1);
     terms.row = place.row;
     terms.alpha = coefficient<T>(call, call.alpha, batch, i);
-    terms.beta = layout(call.c).base ? coefficient<T>(call, call.beta, batch, i) : Complex<T>{};
-    terms.reads_c = layout(call.c).base && (call.beta.is_vector || terms.beta.re != 0 || terms.beta.im != 0);
+    terms.beta = layout(OF_C).base ? coefficient<T>(call, call.beta, batch, i) : Complex<T>{};
+    terms.reads_c = layout(OF_C).base && (call.beta.is_vector || terms.beta.re != 0 || terms.beta.im != 0);
   }
 
   __device__ void read_terms(const Place& place) {
@@ -122,15 +125,15 @@ struct Epilogue {
   __device__ void combine(const Place& place, Parts& x, bool scales_c = false) const {
     multiply(x, terms.alpha);
     if (!terms.reads_c) return;
-    Parts c = load(place, call.c);
+    Parts c = load(place, OF_C);
     if (scales_c) place.apply_block_scales(Scales(call.c.scales, batch, cols, rows), c.re);
     multiply(c, terms.beta);
     EACH(e, Count) x.re[e] += c.re[e], x.im[e] += c.im[e];
   }
 
   __device__ void store(const Place& place, const Parts& x) const {
-    place.store(layout(call.d), x.re);
-    if (MayBeComplex && call.d.complex) place.store(layout(call.d), x.im, 1);
+    place.store(layout(OF_D), x.re);
+    if (MayBeComplex && call.d.complex) place.store(layout(OF_D), x.im, 1);
   }
 
   __device__ void linear(const Place& place, Parts& x) const {
@@ -146,7 +149,7 @@ struct Epilogue {
   }
 
   __device__ void activate(const Place& place, Real& x) {
-    const Layout& aux = layout(call.aux);
+    const Layout& aux = layout(OF_AUX);
     if (call.epilogue & RELU) {
       if (call.epilogue & AUX) write_mask(place, aux, x);
       EACH(e, Count) x[e] = x[e] < 0 ? 0 : x[e];
