@@ -34,7 +34,7 @@ var decoding = Route{
 			return nil, err
 		}
 		best, least := kernels.Decoding{}, math.Inf(1)
-		for _, way := range decodingWays(r.Problem, &r.Key) {
+		for _, way := range decodingWays(make([]kernels.Decoding, 0, 3), r.Problem, &r.Key) {
 			e := decodingEstimate(way, r.Problem, &r.Key)
 			if seconds := e.Seconds(r.Key.Context); seconds < least {
 				best, least = way, seconds
@@ -100,16 +100,22 @@ func checkDecoding(p *backend.Problem, key *gpu.Key) error {
 	return nil
 }
 
-// decodingWays has a way for each height of tile. An SM holds two blocks, but large clusters do not fill both places.
-func decodingWays(p *backend.Problem, key *gpu.Key) (ways [3]kernels.Decoding) {
+// decodingWays adds a way for each height of tile that needs one wave, and for the tallest. An SM holds two blocks, but large
+// clusters do not fill both places.
+func decodingWays(ways []kernels.Decoding, p *backend.Problem, key *gpu.Key) []kernels.Decoding {
 	const leastBitsOfShare = 4096 // which give each warp a step
 	weights, sms := weightsOf(p), int64(key.SMs)
 	most := min(kernels.MostDecodingSplits, key.MaxCluster, p.K()*p.Matrix(weights).Type.Bits()/leastBitsOfShare)
 	tiles := &kernels.DecodingTiles(p, weights)[min((min(p.M(), p.N())-1)/8, 1)]
-	for i := range ways {
-		ways[i] = kernels.Decoding{DecodingTile: &tiles[i], Weights: weights, Splits: 1}
-		if grid := ways[i].Grid(p); grid.X*grid.Y*grid.Z <= sms {
-			ways[i].Splits = max(min(max(sms/(grid.X*grid.Y*grid.Z), 2), most), 1)
+	for i := range tiles {
+		way := kernels.Decoding{DecodingTile: &tiles[i], Weights: weights, Splits: 1}
+		grid := way.Grid(p)
+		blocks := grid.X * grid.Y * grid.Z
+		if blocks <= sms {
+			way.Splits = max(min(max(sms/blocks, 2), most), 1)
+		}
+		if blocks <= 2*sms || i == len(tiles)-1 {
+			ways = append(ways, way)
 		}
 	}
 	return ways

@@ -9,7 +9,7 @@ var decodingRoutes, passRoutes = List{decoding}, List{generic}
 
 func appendDecodingWays(ways []Way, p *backend.Problem, key *gpu.Key) []Way {
 	if FeaturesOf(p)&^decodingFeatures == 0 && checkDecoding(p, key) == nil {
-		for _, way := range decodingWays(p, key) {
+		for _, way := range decodingWays(nil, p, key) {
 			ways = append(ways, Way{way, decodingEstimate(way, p, key)})
 		}
 	}

@@ -3,41 +3,41 @@
 package cost
 
 var weights = map[string]Work{
-	// 544 samples, off by 14%
+	// 490 samples, off by 13%
 	"Decoding16": {
-		Launches:     1.42,
-		Reductions:   0.287,
-		MultiplyAdds: 0.00437,
-		LoadedBytes:  0.00421,
-		Runs:         1.78,
-		Outputs:      0.765,
-		Waves:        38.6,
-		Stages:       400,
+		Launches:     1.43,
+		Reductions:   0.307,
+		MultiplyAdds: 0.00452,
+		LoadedBytes:  0.00183,
+		Runs:         1.81,
+		Outputs:      0.681,
+		Waves:        28.7,
+		Stages:       434,
 		MemoryBytes:  1.55,
 	},
-	// 717 samples, off by 14%
+	// 602 samples, off by 12%
 	"Decoding8": {
-		Launches:       0.12,
-		Reductions:     0.466,
-		MultiplyAdds:   0.000582,
-		LoadedBytes:    0.016,
-		UnalignedBytes: 0.0121,
-		Outputs:        0.272,
-		Waves:          2.99e+03,
-		Stages:         363,
-		MemoryBytes:    1.53,
+		Launches:       1.67,
+		Reductions:     0.446,
+		MultiplyAdds:   0.00203,
+		LoadedBytes:    0.0143,
+		UnalignedBytes: 0.000901,
+		Outputs:        0.22,
+		Waves:          33.5,
+		Stages:         98.5,
+		MemoryBytes:    1.56,
 	},
-	// 353 samples, off by 14%
+	// 285 samples, off by 14%
 	"DecodingScaled": {
-		Launches:       0.182,
-		Reductions:     0.521,
-		MultiplyAdds:   0.000379,
-		LoadedBytes:    0.00188,
-		UnalignedBytes: 0.0373,
-		Outputs:        0.632,
-		Waves:          3.18e+03,
-		Stages:         727,
-		MemoryBytes:    1.5,
+		Launches:       0.758,
+		Reductions:     0.506,
+		MultiplyAdds:   0.000261,
+		LoadedBytes:    0.00328,
+		UnalignedBytes: 0.0413,
+		Outputs:        0.783,
+		Waves:          1.82e+03,
+		Stages:         688,
+		MemoryBytes:    1.65,
 	},
 	// 546 samples, off by 41%
 	"Generic": {
