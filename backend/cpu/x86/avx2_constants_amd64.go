@@ -17,6 +17,7 @@ type vectorConstants struct {
 	magnitude, exponent, highHalf, spreadBF16  lanes
 	f16Steps, nibbleShifts, quadRows, zipOrder lanes
 	pairOrder, bytePairOrder, laneNumbers      lanes
+	firstPairs, secondPairs                    lanes
 	lowNibbles, words128, oddBytes             lanes
 	carriedE4M3, rescaleE4M3, unscaleE4M3      lanes
 	e2m1AsE5M2, joinNibbles, wordsMinus2       lanes
@@ -51,6 +52,8 @@ var constants = vectorConstants{
 	e2m1AsE5M2:    lanes{0x3e3c3800, 0x46444240, 0xbebcb880, 0xc6c4c2c0, 0x3e3c3800, 0x46444240, 0xbebcb880, 0xc6c4c2c0},
 	spreadBF16:    lanes{0x01008080, 0x03028080, 0x05048080, 0x07068080, 0x09088080, 0x0b0a8080, 0x0d0c8080, 0x0f0e8080},
 	pairOrder:     lanes{0x01000908, 0x03020b0a, 0x05040d0c, 0x07060f0e},
+	firstPairs:    lanes{0x01050004, 0x03070206, 0x11151014, 0x13171216, 0x21252024, 0x23272226, 0x31353034, 0x33373236},
+	secondPairs:   lanes{0x090d080c, 0x0b0f0a0e, 0x191d181c, 0x1b1f1a1e, 0x292d282c, 0x2b2f2a2e, 0x393d383c, 0x3b3f3a3e},
 	laneNumbers:   lanes{0, 1, 2, 3, 4, 5, 6, 7},
 	bytePairOrder: lanes{0x01050004, 0x03070206, 0x090d080c, 0x0b0f0a0e},
 	f16Steps:      lanes{0x0c080400, 0x0d090501, 0x0e0a0602, 0x0f0b0703},

@@ -15195,25 +15195,26 @@ end_1:
 
 // func avx512DotPairsBF16(p uintptr, table uintptr, tall bool) uint16
 TEXT ·avx512DotPairsBF16(SB), $1216-26
-	MOVQ            p+0(FP), DI
-	VBROADCASTI32X4 ·constants+vectorConstants_pairOrder+0(SB), Z31
-	LEAQ            63(SP), BP
-	ANDQ            $-64, BP
-	VPBROADCASTD    ·constants+vectorConstants_wordsMinus2+0(SB), Z25
-	VPXORD          Z26, Z26, Z26
-	MOVQ            args_AStep+0(DI), R11
-	LEAQ            (R11)(R11*2), R12
-	MOVQ            args_BCol+0(DI), R8
-	LEAQ            (R8)(R8*2), R9
-	LEAQ            (R8)(R8*4), R10
-	LEAQ            (R9)(R8*4), R15
-	MOVQ            args_FetchA+cursor_At+0(DI), R14
-	MOVQ            $+0, 64(BP)
-	MOVQ            args_N+0(DI), AX
-	CMPB            tall+16(FP), $0x00
-	JEQ             skip_1
-	CMPQ            AX, $+1
-	JGT             width2_1
+	MOVQ         p+0(FP), DI
+	VPMOVZXBW    ·constants+vectorConstants_firstPairs+0(SB), Z30
+	VPMOVZXBW    ·constants+vectorConstants_secondPairs+0(SB), Z31
+	LEAQ         63(SP), BP
+	ANDQ         $-64, BP
+	VPBROADCASTD ·constants+vectorConstants_wordsMinus2+0(SB), Z25
+	VPXORD       Z26, Z26, Z26
+	MOVQ         args_AStep+0(DI), R11
+	LEAQ         (R11)(R11*2), R12
+	MOVQ         args_BCol+0(DI), R8
+	LEAQ         (R8)(R8*2), R9
+	LEAQ         (R8)(R8*4), R10
+	LEAQ         (R9)(R8*4), R15
+	MOVQ         args_FetchA+cursor_At+0(DI), R14
+	MOVQ         $+0, 64(BP)
+	MOVQ         args_N+0(DI), AX
+	CMPB         tall+16(FP), $0x00
+	JEQ          skip_1
+	CMPQ         AX, $+1
+	JGT          width2_1
 
 tile_1:
 	CMPQ    args_From+0(DI), $+0
@@ -15335,13 +15336,9 @@ iteration_1:
 	PREFETCHT0      256(SI)(R11*2)
 	PREFETCHT0      256(SI)(R12*1)
 	VMOVUPS         (AX), Z16
-	VPSHUFB         Z31, Z16, Z16
 	VMOVUPS         (AX)(R11*1), Z17
-	VPSHUFB         Z31, Z17, Z17
 	VMOVUPS         (AX)(R11*2), Z18
-	VPSHUFB         Z31, Z18, Z18
 	VMOVUPS         (AX)(R12*1), Z19
-	VPSHUFB         Z31, Z19, Z19
 	VPMULLW         Z16, Z25, Z27
 	VPMULLW         Z17, Z25, Z28
 	VPMAXUW         Z28, Z27, Z27
@@ -15351,25 +15348,21 @@ iteration_1:
 	VPMAXUW         Z28, Z27, Z27
 	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z17, Z16, Z24
-	VSHUFF32X4      $0xdd, Z17, Z16, Z17
+	VSHUFF32X4      $0x88, Z19, Z18, Z28
+	VSHUFF32X4      $0xdd, Z17, Z16, Z27
+	VSHUFF32X4      $0xdd, Z19, Z18, Z29
 	VMOVAPS         Z24, Z16
-	VSHUFF32X4      $0x88, Z19, Z18, Z24
-	VSHUFF32X4      $0xdd, Z19, Z18, Z19
+	VPERMT2W        Z28, Z30, Z16
+	VMOVAPS         Z27, Z17
+	VPERMT2W        Z29, Z30, Z17
 	VMOVAPS         Z24, Z18
-	VSHUFF32X4      $0x88, Z18, Z16, Z24
-	VSHUFF32X4      $0xdd, Z18, Z16, Z18
-	VMOVAPS         Z24, Z16
-	VSHUFF32X4      $0x88, Z19, Z17, Z24
-	VSHUFF32X4      $0xdd, Z19, Z17, Z19
-	VMOVAPS         Z24, Z17
+	VPERMT2W        Z28, Z31, Z18
+	VMOVAPS         Z27, Z19
+	VPERMT2W        Z29, Z31, Z19
 	VMOVUPS         (SI), Z20
-	VPSHUFB         Z31, Z20, Z20
 	VMOVUPS         (SI)(R11*1), Z21
-	VPSHUFB         Z31, Z21, Z21
 	VMOVUPS         (SI)(R11*2), Z22
-	VPSHUFB         Z31, Z22, Z22
 	VMOVUPS         (SI)(R12*1), Z23
-	VPSHUFB         Z31, Z23, Z23
 	VPMULLW         Z20, Z25, Z27
 	VPMULLW         Z21, Z25, Z28
 	VPMAXUW         Z28, Z27, Z27
@@ -15379,17 +15372,17 @@ iteration_1:
 	VPMAXUW         Z28, Z27, Z27
 	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z21, Z20, Z24
-	VSHUFF32X4      $0xdd, Z21, Z20, Z21
+	VSHUFF32X4      $0x88, Z23, Z22, Z28
+	VSHUFF32X4      $0xdd, Z21, Z20, Z27
+	VSHUFF32X4      $0xdd, Z23, Z22, Z29
 	VMOVAPS         Z24, Z20
-	VSHUFF32X4      $0x88, Z23, Z22, Z24
-	VSHUFF32X4      $0xdd, Z23, Z22, Z23
+	VPERMT2W        Z28, Z30, Z20
+	VMOVAPS         Z27, Z21
+	VPERMT2W        Z29, Z30, Z21
 	VMOVAPS         Z24, Z22
-	VSHUFF32X4      $0x88, Z22, Z20, Z24
-	VSHUFF32X4      $0xdd, Z22, Z20, Z22
-	VMOVAPS         Z24, Z20
-	VSHUFF32X4      $0x88, Z23, Z21, Z24
-	VSHUFF32X4      $0xdd, Z23, Z21, Z23
-	VMOVAPS         Z24, Z21
+	VPERMT2W        Z28, Z31, Z22
+	VMOVAPS         Z27, Z23
+	VPERMT2W        Z29, Z31, Z23
 	VBROADCASTF32X4 (BX), Z24
 
 	// VDPBF16PS Z16, Z24, Z0
@@ -15443,13 +15436,9 @@ iteration_1:
 	PREFETCHT0      256(R13)(R11*2)
 	PREFETCHT0      256(R13)(R12*1)
 	VMOVUPS         (DX), Z16
-	VPSHUFB         Z31, Z16, Z16
 	VMOVUPS         (DX)(R11*1), Z17
-	VPSHUFB         Z31, Z17, Z17
 	VMOVUPS         (DX)(R11*2), Z18
-	VPSHUFB         Z31, Z18, Z18
 	VMOVUPS         (DX)(R12*1), Z19
-	VPSHUFB         Z31, Z19, Z19
 	VPMULLW         Z16, Z25, Z27
 	VPMULLW         Z17, Z25, Z28
 	VPMAXUW         Z28, Z27, Z27
@@ -15459,25 +15448,21 @@ iteration_1:
 	VPMAXUW         Z28, Z27, Z27
 	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z17, Z16, Z24
-	VSHUFF32X4      $0xdd, Z17, Z16, Z17
+	VSHUFF32X4      $0x88, Z19, Z18, Z28
+	VSHUFF32X4      $0xdd, Z17, Z16, Z27
+	VSHUFF32X4      $0xdd, Z19, Z18, Z29
 	VMOVAPS         Z24, Z16
-	VSHUFF32X4      $0x88, Z19, Z18, Z24
-	VSHUFF32X4      $0xdd, Z19, Z18, Z19
+	VPERMT2W        Z28, Z30, Z16
+	VMOVAPS         Z27, Z17
+	VPERMT2W        Z29, Z30, Z17
 	VMOVAPS         Z24, Z18
-	VSHUFF32X4      $0x88, Z18, Z16, Z24
-	VSHUFF32X4      $0xdd, Z18, Z16, Z18
-	VMOVAPS         Z24, Z16
-	VSHUFF32X4      $0x88, Z19, Z17, Z24
-	VSHUFF32X4      $0xdd, Z19, Z17, Z19
-	VMOVAPS         Z24, Z17
+	VPERMT2W        Z28, Z31, Z18
+	VMOVAPS         Z27, Z19
+	VPERMT2W        Z29, Z31, Z19
 	VMOVUPS         (R13), Z20
-	VPSHUFB         Z31, Z20, Z20
 	VMOVUPS         (R13)(R11*1), Z21
-	VPSHUFB         Z31, Z21, Z21
 	VMOVUPS         (R13)(R11*2), Z22
-	VPSHUFB         Z31, Z22, Z22
 	VMOVUPS         (R13)(R12*1), Z23
-	VPSHUFB         Z31, Z23, Z23
 	VPMULLW         Z20, Z25, Z27
 	VPMULLW         Z21, Z25, Z28
 	VPMAXUW         Z28, Z27, Z27
@@ -15487,17 +15472,17 @@ iteration_1:
 	VPMAXUW         Z28, Z27, Z27
 	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z21, Z20, Z24
-	VSHUFF32X4      $0xdd, Z21, Z20, Z21
+	VSHUFF32X4      $0x88, Z23, Z22, Z28
+	VSHUFF32X4      $0xdd, Z21, Z20, Z27
+	VSHUFF32X4      $0xdd, Z23, Z22, Z29
 	VMOVAPS         Z24, Z20
-	VSHUFF32X4      $0x88, Z23, Z22, Z24
-	VSHUFF32X4      $0xdd, Z23, Z22, Z23
+	VPERMT2W        Z28, Z30, Z20
+	VMOVAPS         Z27, Z21
+	VPERMT2W        Z29, Z30, Z21
 	VMOVAPS         Z24, Z22
-	VSHUFF32X4      $0x88, Z22, Z20, Z24
-	VSHUFF32X4      $0xdd, Z22, Z20, Z22
-	VMOVAPS         Z24, Z20
-	VSHUFF32X4      $0x88, Z23, Z21, Z24
-	VSHUFF32X4      $0xdd, Z23, Z21, Z23
-	VMOVAPS         Z24, Z21
+	VPERMT2W        Z28, Z31, Z22
+	VMOVAPS         Z27, Z23
+	VPERMT2W        Z29, Z31, Z23
 	VBROADCASTF32X4 (BX), Z24
 
 	// VDPBF16PS Z16, Z24, Z2
@@ -15785,13 +15770,9 @@ iteration_2:
 	PREFETCHT0      256(SI)(R11*2)
 	PREFETCHT0      256(SI)(R12*1)
 	VMOVUPS         (AX), Z16
-	VPSHUFB         Z31, Z16, Z16
 	VMOVUPS         (AX)(R11*1), Z17
-	VPSHUFB         Z31, Z17, Z17
 	VMOVUPS         (AX)(R11*2), Z18
-	VPSHUFB         Z31, Z18, Z18
 	VMOVUPS         (AX)(R12*1), Z19
-	VPSHUFB         Z31, Z19, Z19
 	VPMULLW         Z16, Z25, Z27
 	VPMULLW         Z17, Z25, Z28
 	VPMAXUW         Z28, Z27, Z27
@@ -15801,25 +15782,21 @@ iteration_2:
 	VPMAXUW         Z28, Z27, Z27
 	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z17, Z16, Z24
-	VSHUFF32X4      $0xdd, Z17, Z16, Z17
+	VSHUFF32X4      $0x88, Z19, Z18, Z28
+	VSHUFF32X4      $0xdd, Z17, Z16, Z27
+	VSHUFF32X4      $0xdd, Z19, Z18, Z29
 	VMOVAPS         Z24, Z16
-	VSHUFF32X4      $0x88, Z19, Z18, Z24
-	VSHUFF32X4      $0xdd, Z19, Z18, Z19
+	VPERMT2W        Z28, Z30, Z16
+	VMOVAPS         Z27, Z17
+	VPERMT2W        Z29, Z30, Z17
 	VMOVAPS         Z24, Z18
-	VSHUFF32X4      $0x88, Z18, Z16, Z24
-	VSHUFF32X4      $0xdd, Z18, Z16, Z18
-	VMOVAPS         Z24, Z16
-	VSHUFF32X4      $0x88, Z19, Z17, Z24
-	VSHUFF32X4      $0xdd, Z19, Z17, Z19
-	VMOVAPS         Z24, Z17
+	VPERMT2W        Z28, Z31, Z18
+	VMOVAPS         Z27, Z19
+	VPERMT2W        Z29, Z31, Z19
 	VMOVUPS         (SI), Z20
-	VPSHUFB         Z31, Z20, Z20
 	VMOVUPS         (SI)(R11*1), Z21
-	VPSHUFB         Z31, Z21, Z21
 	VMOVUPS         (SI)(R11*2), Z22
-	VPSHUFB         Z31, Z22, Z22
 	VMOVUPS         (SI)(R12*1), Z23
-	VPSHUFB         Z31, Z23, Z23
 	VPMULLW         Z20, Z25, Z27
 	VPMULLW         Z21, Z25, Z28
 	VPMAXUW         Z28, Z27, Z27
@@ -15829,17 +15806,17 @@ iteration_2:
 	VPMAXUW         Z28, Z27, Z27
 	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z21, Z20, Z24
-	VSHUFF32X4      $0xdd, Z21, Z20, Z21
+	VSHUFF32X4      $0x88, Z23, Z22, Z28
+	VSHUFF32X4      $0xdd, Z21, Z20, Z27
+	VSHUFF32X4      $0xdd, Z23, Z22, Z29
 	VMOVAPS         Z24, Z20
-	VSHUFF32X4      $0x88, Z23, Z22, Z24
-	VSHUFF32X4      $0xdd, Z23, Z22, Z23
+	VPERMT2W        Z28, Z30, Z20
+	VMOVAPS         Z27, Z21
+	VPERMT2W        Z29, Z30, Z21
 	VMOVAPS         Z24, Z22
-	VSHUFF32X4      $0x88, Z22, Z20, Z24
-	VSHUFF32X4      $0xdd, Z22, Z20, Z22
-	VMOVAPS         Z24, Z20
-	VSHUFF32X4      $0x88, Z23, Z21, Z24
-	VSHUFF32X4      $0xdd, Z23, Z21, Z23
-	VMOVAPS         Z24, Z21
+	VPERMT2W        Z28, Z31, Z22
+	VMOVAPS         Z27, Z23
+	VPERMT2W        Z29, Z31, Z23
 	VBROADCASTF32X4 (BX), Z24
 
 	// VDPBF16PS Z16, Z24, Z0
@@ -15937,13 +15914,9 @@ iteration_2:
 	PREFETCHT0      256(R13)(R11*2)
 	PREFETCHT0      256(R13)(R12*1)
 	VMOVUPS         (DX), Z16
-	VPSHUFB         Z31, Z16, Z16
 	VMOVUPS         (DX)(R11*1), Z17
-	VPSHUFB         Z31, Z17, Z17
 	VMOVUPS         (DX)(R11*2), Z18
-	VPSHUFB         Z31, Z18, Z18
 	VMOVUPS         (DX)(R12*1), Z19
-	VPSHUFB         Z31, Z19, Z19
 	VPMULLW         Z16, Z25, Z27
 	VPMULLW         Z17, Z25, Z28
 	VPMAXUW         Z28, Z27, Z27
@@ -15953,25 +15926,21 @@ iteration_2:
 	VPMAXUW         Z28, Z27, Z27
 	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z17, Z16, Z24
-	VSHUFF32X4      $0xdd, Z17, Z16, Z17
+	VSHUFF32X4      $0x88, Z19, Z18, Z28
+	VSHUFF32X4      $0xdd, Z17, Z16, Z27
+	VSHUFF32X4      $0xdd, Z19, Z18, Z29
 	VMOVAPS         Z24, Z16
-	VSHUFF32X4      $0x88, Z19, Z18, Z24
-	VSHUFF32X4      $0xdd, Z19, Z18, Z19
+	VPERMT2W        Z28, Z30, Z16
+	VMOVAPS         Z27, Z17
+	VPERMT2W        Z29, Z30, Z17
 	VMOVAPS         Z24, Z18
-	VSHUFF32X4      $0x88, Z18, Z16, Z24
-	VSHUFF32X4      $0xdd, Z18, Z16, Z18
-	VMOVAPS         Z24, Z16
-	VSHUFF32X4      $0x88, Z19, Z17, Z24
-	VSHUFF32X4      $0xdd, Z19, Z17, Z19
-	VMOVAPS         Z24, Z17
+	VPERMT2W        Z28, Z31, Z18
+	VMOVAPS         Z27, Z19
+	VPERMT2W        Z29, Z31, Z19
 	VMOVUPS         (R13), Z20
-	VPSHUFB         Z31, Z20, Z20
 	VMOVUPS         (R13)(R11*1), Z21
-	VPSHUFB         Z31, Z21, Z21
 	VMOVUPS         (R13)(R11*2), Z22
-	VPSHUFB         Z31, Z22, Z22
 	VMOVUPS         (R13)(R12*1), Z23
-	VPSHUFB         Z31, Z23, Z23
 	VPMULLW         Z20, Z25, Z27
 	VPMULLW         Z21, Z25, Z28
 	VPMAXUW         Z28, Z27, Z27
@@ -15981,17 +15950,17 @@ iteration_2:
 	VPMAXUW         Z28, Z27, Z27
 	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z21, Z20, Z24
-	VSHUFF32X4      $0xdd, Z21, Z20, Z21
+	VSHUFF32X4      $0x88, Z23, Z22, Z28
+	VSHUFF32X4      $0xdd, Z21, Z20, Z27
+	VSHUFF32X4      $0xdd, Z23, Z22, Z29
 	VMOVAPS         Z24, Z20
-	VSHUFF32X4      $0x88, Z23, Z22, Z24
-	VSHUFF32X4      $0xdd, Z23, Z22, Z23
+	VPERMT2W        Z28, Z30, Z20
+	VMOVAPS         Z27, Z21
+	VPERMT2W        Z29, Z30, Z21
 	VMOVAPS         Z24, Z22
-	VSHUFF32X4      $0x88, Z22, Z20, Z24
-	VSHUFF32X4      $0xdd, Z22, Z20, Z22
-	VMOVAPS         Z24, Z20
-	VSHUFF32X4      $0x88, Z23, Z21, Z24
-	VSHUFF32X4      $0xdd, Z23, Z21, Z23
-	VMOVAPS         Z24, Z21
+	VPERMT2W        Z28, Z31, Z22
+	VMOVAPS         Z27, Z23
+	VPERMT2W        Z29, Z31, Z23
 	VBROADCASTF32X4 (BX), Z24
 
 	// VDPBF16PS Z16, Z24, Z2
@@ -16315,13 +16284,9 @@ iteration_3:
 	PREFETCHT0      256(SI)(R11*2)
 	PREFETCHT0      256(SI)(R12*1)
 	VMOVUPS         (AX), Z16
-	VPSHUFB         Z31, Z16, Z16
 	VMOVUPS         (AX)(R11*1), Z17
-	VPSHUFB         Z31, Z17, Z17
 	VMOVUPS         (AX)(R11*2), Z18
-	VPSHUFB         Z31, Z18, Z18
 	VMOVUPS         (AX)(R12*1), Z19
-	VPSHUFB         Z31, Z19, Z19
 	VPMULLW         Z16, Z25, Z27
 	VPMULLW         Z17, Z25, Z28
 	VPMAXUW         Z28, Z27, Z27
@@ -16331,25 +16296,21 @@ iteration_3:
 	VPMAXUW         Z28, Z27, Z27
 	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z17, Z16, Z24
-	VSHUFF32X4      $0xdd, Z17, Z16, Z17
+	VSHUFF32X4      $0x88, Z19, Z18, Z28
+	VSHUFF32X4      $0xdd, Z17, Z16, Z27
+	VSHUFF32X4      $0xdd, Z19, Z18, Z29
 	VMOVAPS         Z24, Z16
-	VSHUFF32X4      $0x88, Z19, Z18, Z24
-	VSHUFF32X4      $0xdd, Z19, Z18, Z19
+	VPERMT2W        Z28, Z30, Z16
+	VMOVAPS         Z27, Z17
+	VPERMT2W        Z29, Z30, Z17
 	VMOVAPS         Z24, Z18
-	VSHUFF32X4      $0x88, Z18, Z16, Z24
-	VSHUFF32X4      $0xdd, Z18, Z16, Z18
-	VMOVAPS         Z24, Z16
-	VSHUFF32X4      $0x88, Z19, Z17, Z24
-	VSHUFF32X4      $0xdd, Z19, Z17, Z19
-	VMOVAPS         Z24, Z17
+	VPERMT2W        Z28, Z31, Z18
+	VMOVAPS         Z27, Z19
+	VPERMT2W        Z29, Z31, Z19
 	VMOVUPS         (SI), Z20
-	VPSHUFB         Z31, Z20, Z20
 	VMOVUPS         (SI)(R11*1), Z21
-	VPSHUFB         Z31, Z21, Z21
 	VMOVUPS         (SI)(R11*2), Z22
-	VPSHUFB         Z31, Z22, Z22
 	VMOVUPS         (SI)(R12*1), Z23
-	VPSHUFB         Z31, Z23, Z23
 	VPMULLW         Z20, Z25, Z27
 	VPMULLW         Z21, Z25, Z28
 	VPMAXUW         Z28, Z27, Z27
@@ -16359,17 +16320,17 @@ iteration_3:
 	VPMAXUW         Z28, Z27, Z27
 	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z21, Z20, Z24
-	VSHUFF32X4      $0xdd, Z21, Z20, Z21
+	VSHUFF32X4      $0x88, Z23, Z22, Z28
+	VSHUFF32X4      $0xdd, Z21, Z20, Z27
+	VSHUFF32X4      $0xdd, Z23, Z22, Z29
 	VMOVAPS         Z24, Z20
-	VSHUFF32X4      $0x88, Z23, Z22, Z24
-	VSHUFF32X4      $0xdd, Z23, Z22, Z23
+	VPERMT2W        Z28, Z30, Z20
+	VMOVAPS         Z27, Z21
+	VPERMT2W        Z29, Z30, Z21
 	VMOVAPS         Z24, Z22
-	VSHUFF32X4      $0x88, Z22, Z20, Z24
-	VSHUFF32X4      $0xdd, Z22, Z20, Z22
-	VMOVAPS         Z24, Z20
-	VSHUFF32X4      $0x88, Z23, Z21, Z24
-	VSHUFF32X4      $0xdd, Z23, Z21, Z23
-	VMOVAPS         Z24, Z21
+	VPERMT2W        Z28, Z31, Z22
+	VMOVAPS         Z27, Z23
+	VPERMT2W        Z29, Z31, Z23
 	VBROADCASTF32X4 (BX), Z24
 
 	// VDPBF16PS Z16, Z24, Z0
@@ -16559,13 +16520,9 @@ iteration_4:
 	PREFETCHT0      256(SI)(R11*2)
 	PREFETCHT0      256(SI)(R12*1)
 	VMOVUPS         (AX), Z16
-	VPSHUFB         Z31, Z16, Z16
 	VMOVUPS         (AX)(R11*1), Z17
-	VPSHUFB         Z31, Z17, Z17
 	VMOVUPS         (AX)(R11*2), Z18
-	VPSHUFB         Z31, Z18, Z18
 	VMOVUPS         (AX)(R12*1), Z19
-	VPSHUFB         Z31, Z19, Z19
 	VPMULLW         Z16, Z25, Z27
 	VPMULLW         Z17, Z25, Z28
 	VPMAXUW         Z28, Z27, Z27
@@ -16575,25 +16532,21 @@ iteration_4:
 	VPMAXUW         Z28, Z27, Z27
 	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z17, Z16, Z24
-	VSHUFF32X4      $0xdd, Z17, Z16, Z17
+	VSHUFF32X4      $0x88, Z19, Z18, Z28
+	VSHUFF32X4      $0xdd, Z17, Z16, Z27
+	VSHUFF32X4      $0xdd, Z19, Z18, Z29
 	VMOVAPS         Z24, Z16
-	VSHUFF32X4      $0x88, Z19, Z18, Z24
-	VSHUFF32X4      $0xdd, Z19, Z18, Z19
+	VPERMT2W        Z28, Z30, Z16
+	VMOVAPS         Z27, Z17
+	VPERMT2W        Z29, Z30, Z17
 	VMOVAPS         Z24, Z18
-	VSHUFF32X4      $0x88, Z18, Z16, Z24
-	VSHUFF32X4      $0xdd, Z18, Z16, Z18
-	VMOVAPS         Z24, Z16
-	VSHUFF32X4      $0x88, Z19, Z17, Z24
-	VSHUFF32X4      $0xdd, Z19, Z17, Z19
-	VMOVAPS         Z24, Z17
+	VPERMT2W        Z28, Z31, Z18
+	VMOVAPS         Z27, Z19
+	VPERMT2W        Z29, Z31, Z19
 	VMOVUPS         (SI), Z20
-	VPSHUFB         Z31, Z20, Z20
 	VMOVUPS         (SI)(R11*1), Z21
-	VPSHUFB         Z31, Z21, Z21
 	VMOVUPS         (SI)(R11*2), Z22
-	VPSHUFB         Z31, Z22, Z22
 	VMOVUPS         (SI)(R12*1), Z23
-	VPSHUFB         Z31, Z23, Z23
 	VPMULLW         Z20, Z25, Z27
 	VPMULLW         Z21, Z25, Z28
 	VPMAXUW         Z28, Z27, Z27
@@ -16603,17 +16556,17 @@ iteration_4:
 	VPMAXUW         Z28, Z27, Z27
 	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z21, Z20, Z24
-	VSHUFF32X4      $0xdd, Z21, Z20, Z21
+	VSHUFF32X4      $0x88, Z23, Z22, Z28
+	VSHUFF32X4      $0xdd, Z21, Z20, Z27
+	VSHUFF32X4      $0xdd, Z23, Z22, Z29
 	VMOVAPS         Z24, Z20
-	VSHUFF32X4      $0x88, Z23, Z22, Z24
-	VSHUFF32X4      $0xdd, Z23, Z22, Z23
+	VPERMT2W        Z28, Z30, Z20
+	VMOVAPS         Z27, Z21
+	VPERMT2W        Z29, Z30, Z21
 	VMOVAPS         Z24, Z22
-	VSHUFF32X4      $0x88, Z22, Z20, Z24
-	VSHUFF32X4      $0xdd, Z22, Z20, Z22
-	VMOVAPS         Z24, Z20
-	VSHUFF32X4      $0x88, Z23, Z21, Z24
-	VSHUFF32X4      $0xdd, Z23, Z21, Z23
-	VMOVAPS         Z24, Z21
+	VPERMT2W        Z28, Z31, Z22
+	VMOVAPS         Z27, Z23
+	VPERMT2W        Z29, Z31, Z23
 	VBROADCASTF32X4 (BX), Z24
 
 	// VDPBF16PS Z16, Z24, Z0
@@ -16882,13 +16835,9 @@ iteration_5:
 	PREFETCHT1      384(R14)
 	PREFETCHT1      448(R14)
 	VMOVUPS         (AX), Z16
-	VPSHUFB         Z31, Z16, Z16
 	VMOVUPS         (AX)(R11*1), Z17
-	VPSHUFB         Z31, Z17, Z17
 	VMOVUPS         (AX)(R11*2), Z18
-	VPSHUFB         Z31, Z18, Z18
 	VMOVUPS         (AX)(R12*1), Z19
-	VPSHUFB         Z31, Z19, Z19
 	VPMULLW         Z16, Z25, Z27
 	VPMULLW         Z17, Z25, Z28
 	VPMAXUW         Z28, Z27, Z27
@@ -16898,25 +16847,21 @@ iteration_5:
 	VPMAXUW         Z28, Z27, Z27
 	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z17, Z16, Z24
-	VSHUFF32X4      $0xdd, Z17, Z16, Z17
+	VSHUFF32X4      $0x88, Z19, Z18, Z28
+	VSHUFF32X4      $0xdd, Z17, Z16, Z27
+	VSHUFF32X4      $0xdd, Z19, Z18, Z29
 	VMOVAPS         Z24, Z16
-	VSHUFF32X4      $0x88, Z19, Z18, Z24
-	VSHUFF32X4      $0xdd, Z19, Z18, Z19
+	VPERMT2W        Z28, Z30, Z16
+	VMOVAPS         Z27, Z17
+	VPERMT2W        Z29, Z30, Z17
 	VMOVAPS         Z24, Z18
-	VSHUFF32X4      $0x88, Z18, Z16, Z24
-	VSHUFF32X4      $0xdd, Z18, Z16, Z18
-	VMOVAPS         Z24, Z16
-	VSHUFF32X4      $0x88, Z19, Z17, Z24
-	VSHUFF32X4      $0xdd, Z19, Z17, Z19
-	VMOVAPS         Z24, Z17
+	VPERMT2W        Z28, Z31, Z18
+	VMOVAPS         Z27, Z19
+	VPERMT2W        Z29, Z31, Z19
 	VMOVUPS         (SI), Z20
-	VPSHUFB         Z31, Z20, Z20
 	VMOVUPS         (SI)(R11*1), Z21
-	VPSHUFB         Z31, Z21, Z21
 	VMOVUPS         (SI)(R11*2), Z22
-	VPSHUFB         Z31, Z22, Z22
 	VMOVUPS         (SI)(R12*1), Z23
-	VPSHUFB         Z31, Z23, Z23
 	VPMULLW         Z20, Z25, Z27
 	VPMULLW         Z21, Z25, Z28
 	VPMAXUW         Z28, Z27, Z27
@@ -16926,17 +16871,17 @@ iteration_5:
 	VPMAXUW         Z28, Z27, Z27
 	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z21, Z20, Z24
-	VSHUFF32X4      $0xdd, Z21, Z20, Z21
+	VSHUFF32X4      $0x88, Z23, Z22, Z28
+	VSHUFF32X4      $0xdd, Z21, Z20, Z27
+	VSHUFF32X4      $0xdd, Z23, Z22, Z29
 	VMOVAPS         Z24, Z20
-	VSHUFF32X4      $0x88, Z23, Z22, Z24
-	VSHUFF32X4      $0xdd, Z23, Z22, Z23
+	VPERMT2W        Z28, Z30, Z20
+	VMOVAPS         Z27, Z21
+	VPERMT2W        Z29, Z30, Z21
 	VMOVAPS         Z24, Z22
-	VSHUFF32X4      $0x88, Z22, Z20, Z24
-	VSHUFF32X4      $0xdd, Z22, Z20, Z22
-	VMOVAPS         Z24, Z20
-	VSHUFF32X4      $0x88, Z23, Z21, Z24
-	VSHUFF32X4      $0xdd, Z23, Z21, Z23
-	VMOVAPS         Z24, Z21
+	VPERMT2W        Z28, Z31, Z22
+	VMOVAPS         Z27, Z23
+	VPERMT2W        Z29, Z31, Z23
 	VBROADCASTF32X4 (BX), Z24
 
 	// VDPBF16PS Z16, Z24, Z0
@@ -17295,13 +17240,9 @@ iteration_6:
 	PREFETCHT1      384(R14)
 	PREFETCHT1      448(R14)
 	VMOVUPS         (AX), Z16
-	VPSHUFB         Z31, Z16, Z16
 	VMOVUPS         (AX)(R11*1), Z17
-	VPSHUFB         Z31, Z17, Z17
 	VMOVUPS         (AX)(R11*2), Z18
-	VPSHUFB         Z31, Z18, Z18
 	VMOVUPS         (AX)(R12*1), Z19
-	VPSHUFB         Z31, Z19, Z19
 	VPMULLW         Z16, Z25, Z27
 	VPMULLW         Z17, Z25, Z28
 	VPMAXUW         Z28, Z27, Z27
@@ -17311,25 +17252,21 @@ iteration_6:
 	VPMAXUW         Z28, Z27, Z27
 	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z17, Z16, Z24
-	VSHUFF32X4      $0xdd, Z17, Z16, Z17
+	VSHUFF32X4      $0x88, Z19, Z18, Z28
+	VSHUFF32X4      $0xdd, Z17, Z16, Z27
+	VSHUFF32X4      $0xdd, Z19, Z18, Z29
 	VMOVAPS         Z24, Z16
-	VSHUFF32X4      $0x88, Z19, Z18, Z24
-	VSHUFF32X4      $0xdd, Z19, Z18, Z19
+	VPERMT2W        Z28, Z30, Z16
+	VMOVAPS         Z27, Z17
+	VPERMT2W        Z29, Z30, Z17
 	VMOVAPS         Z24, Z18
-	VSHUFF32X4      $0x88, Z18, Z16, Z24
-	VSHUFF32X4      $0xdd, Z18, Z16, Z18
-	VMOVAPS         Z24, Z16
-	VSHUFF32X4      $0x88, Z19, Z17, Z24
-	VSHUFF32X4      $0xdd, Z19, Z17, Z19
-	VMOVAPS         Z24, Z17
+	VPERMT2W        Z28, Z31, Z18
+	VMOVAPS         Z27, Z19
+	VPERMT2W        Z29, Z31, Z19
 	VMOVUPS         (SI), Z20
-	VPSHUFB         Z31, Z20, Z20
 	VMOVUPS         (SI)(R11*1), Z21
-	VPSHUFB         Z31, Z21, Z21
 	VMOVUPS         (SI)(R11*2), Z22
-	VPSHUFB         Z31, Z22, Z22
 	VMOVUPS         (SI)(R12*1), Z23
-	VPSHUFB         Z31, Z23, Z23
 	VPMULLW         Z20, Z25, Z27
 	VPMULLW         Z21, Z25, Z28
 	VPMAXUW         Z28, Z27, Z27
@@ -17339,17 +17276,17 @@ iteration_6:
 	VPMAXUW         Z28, Z27, Z27
 	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z21, Z20, Z24
-	VSHUFF32X4      $0xdd, Z21, Z20, Z21
+	VSHUFF32X4      $0x88, Z23, Z22, Z28
+	VSHUFF32X4      $0xdd, Z21, Z20, Z27
+	VSHUFF32X4      $0xdd, Z23, Z22, Z29
 	VMOVAPS         Z24, Z20
-	VSHUFF32X4      $0x88, Z23, Z22, Z24
-	VSHUFF32X4      $0xdd, Z23, Z22, Z23
+	VPERMT2W        Z28, Z30, Z20
+	VMOVAPS         Z27, Z21
+	VPERMT2W        Z29, Z30, Z21
 	VMOVAPS         Z24, Z22
-	VSHUFF32X4      $0x88, Z22, Z20, Z24
-	VSHUFF32X4      $0xdd, Z22, Z20, Z22
-	VMOVAPS         Z24, Z20
-	VSHUFF32X4      $0x88, Z23, Z21, Z24
-	VSHUFF32X4      $0xdd, Z23, Z21, Z23
-	VMOVAPS         Z24, Z21
+	VPERMT2W        Z28, Z31, Z22
+	VMOVAPS         Z27, Z23
+	VPERMT2W        Z29, Z31, Z23
 	VBROADCASTF32X4 (BX), Z24
 
 	// VDPBF16PS Z16, Z24, Z0
@@ -17788,13 +17725,9 @@ iteration_7:
 	PREFETCHT1      384(R14)
 	PREFETCHT1      448(R14)
 	VMOVUPS         (AX), Z16
-	VPSHUFB         Z31, Z16, Z16
 	VMOVUPS         (AX)(R11*1), Z17
-	VPSHUFB         Z31, Z17, Z17
 	VMOVUPS         (AX)(R11*2), Z18
-	VPSHUFB         Z31, Z18, Z18
 	VMOVUPS         (AX)(R12*1), Z19
-	VPSHUFB         Z31, Z19, Z19
 	VPMULLW         Z16, Z25, Z27
 	VPMULLW         Z17, Z25, Z28
 	VPMAXUW         Z28, Z27, Z27
@@ -17804,25 +17737,21 @@ iteration_7:
 	VPMAXUW         Z28, Z27, Z27
 	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z17, Z16, Z24
-	VSHUFF32X4      $0xdd, Z17, Z16, Z17
+	VSHUFF32X4      $0x88, Z19, Z18, Z28
+	VSHUFF32X4      $0xdd, Z17, Z16, Z27
+	VSHUFF32X4      $0xdd, Z19, Z18, Z29
 	VMOVAPS         Z24, Z16
-	VSHUFF32X4      $0x88, Z19, Z18, Z24
-	VSHUFF32X4      $0xdd, Z19, Z18, Z19
+	VPERMT2W        Z28, Z30, Z16
+	VMOVAPS         Z27, Z17
+	VPERMT2W        Z29, Z30, Z17
 	VMOVAPS         Z24, Z18
-	VSHUFF32X4      $0x88, Z18, Z16, Z24
-	VSHUFF32X4      $0xdd, Z18, Z16, Z18
-	VMOVAPS         Z24, Z16
-	VSHUFF32X4      $0x88, Z19, Z17, Z24
-	VSHUFF32X4      $0xdd, Z19, Z17, Z19
-	VMOVAPS         Z24, Z17
+	VPERMT2W        Z28, Z31, Z18
+	VMOVAPS         Z27, Z19
+	VPERMT2W        Z29, Z31, Z19
 	VMOVUPS         (SI), Z20
-	VPSHUFB         Z31, Z20, Z20
 	VMOVUPS         (SI)(R11*1), Z21
-	VPSHUFB         Z31, Z21, Z21
 	VMOVUPS         (SI)(R11*2), Z22
-	VPSHUFB         Z31, Z22, Z22
 	VMOVUPS         (SI)(R12*1), Z23
-	VPSHUFB         Z31, Z23, Z23
 	VPMULLW         Z20, Z25, Z27
 	VPMULLW         Z21, Z25, Z28
 	VPMAXUW         Z28, Z27, Z27
@@ -17832,17 +17761,17 @@ iteration_7:
 	VPMAXUW         Z28, Z27, Z27
 	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z21, Z20, Z24
-	VSHUFF32X4      $0xdd, Z21, Z20, Z21
+	VSHUFF32X4      $0x88, Z23, Z22, Z28
+	VSHUFF32X4      $0xdd, Z21, Z20, Z27
+	VSHUFF32X4      $0xdd, Z23, Z22, Z29
 	VMOVAPS         Z24, Z20
-	VSHUFF32X4      $0x88, Z23, Z22, Z24
-	VSHUFF32X4      $0xdd, Z23, Z22, Z23
+	VPERMT2W        Z28, Z30, Z20
+	VMOVAPS         Z27, Z21
+	VPERMT2W        Z29, Z30, Z21
 	VMOVAPS         Z24, Z22
-	VSHUFF32X4      $0x88, Z22, Z20, Z24
-	VSHUFF32X4      $0xdd, Z22, Z20, Z22
-	VMOVAPS         Z24, Z20
-	VSHUFF32X4      $0x88, Z23, Z21, Z24
-	VSHUFF32X4      $0xdd, Z23, Z21, Z23
-	VMOVAPS         Z24, Z21
+	VPERMT2W        Z28, Z31, Z22
+	VMOVAPS         Z27, Z23
+	VPERMT2W        Z29, Z31, Z23
 	VBROADCASTF32X4 (BX), Z24
 
 	// VDPBF16PS Z16, Z24, Z0
@@ -18361,13 +18290,9 @@ iteration_8:
 	PREFETCHT1      384(R14)
 	PREFETCHT1      448(R14)
 	VMOVUPS         (AX), Z16
-	VPSHUFB         Z31, Z16, Z16
 	VMOVUPS         (AX)(R11*1), Z17
-	VPSHUFB         Z31, Z17, Z17
 	VMOVUPS         (AX)(R11*2), Z18
-	VPSHUFB         Z31, Z18, Z18
 	VMOVUPS         (AX)(R12*1), Z19
-	VPSHUFB         Z31, Z19, Z19
 	VPMULLW         Z16, Z25, Z27
 	VPMULLW         Z17, Z25, Z28
 	VPMAXUW         Z28, Z27, Z27
@@ -18377,25 +18302,21 @@ iteration_8:
 	VPMAXUW         Z28, Z27, Z27
 	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z17, Z16, Z24
-	VSHUFF32X4      $0xdd, Z17, Z16, Z17
+	VSHUFF32X4      $0x88, Z19, Z18, Z28
+	VSHUFF32X4      $0xdd, Z17, Z16, Z27
+	VSHUFF32X4      $0xdd, Z19, Z18, Z29
 	VMOVAPS         Z24, Z16
-	VSHUFF32X4      $0x88, Z19, Z18, Z24
-	VSHUFF32X4      $0xdd, Z19, Z18, Z19
+	VPERMT2W        Z28, Z30, Z16
+	VMOVAPS         Z27, Z17
+	VPERMT2W        Z29, Z30, Z17
 	VMOVAPS         Z24, Z18
-	VSHUFF32X4      $0x88, Z18, Z16, Z24
-	VSHUFF32X4      $0xdd, Z18, Z16, Z18
-	VMOVAPS         Z24, Z16
-	VSHUFF32X4      $0x88, Z19, Z17, Z24
-	VSHUFF32X4      $0xdd, Z19, Z17, Z19
-	VMOVAPS         Z24, Z17
+	VPERMT2W        Z28, Z31, Z18
+	VMOVAPS         Z27, Z19
+	VPERMT2W        Z29, Z31, Z19
 	VMOVUPS         (SI), Z20
-	VPSHUFB         Z31, Z20, Z20
 	VMOVUPS         (SI)(R11*1), Z21
-	VPSHUFB         Z31, Z21, Z21
 	VMOVUPS         (SI)(R11*2), Z22
-	VPSHUFB         Z31, Z22, Z22
 	VMOVUPS         (SI)(R12*1), Z23
-	VPSHUFB         Z31, Z23, Z23
 	VPMULLW         Z20, Z25, Z27
 	VPMULLW         Z21, Z25, Z28
 	VPMAXUW         Z28, Z27, Z27
@@ -18405,17 +18326,17 @@ iteration_8:
 	VPMAXUW         Z28, Z27, Z27
 	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z21, Z20, Z24
-	VSHUFF32X4      $0xdd, Z21, Z20, Z21
+	VSHUFF32X4      $0x88, Z23, Z22, Z28
+	VSHUFF32X4      $0xdd, Z21, Z20, Z27
+	VSHUFF32X4      $0xdd, Z23, Z22, Z29
 	VMOVAPS         Z24, Z20
-	VSHUFF32X4      $0x88, Z23, Z22, Z24
-	VSHUFF32X4      $0xdd, Z23, Z22, Z23
+	VPERMT2W        Z28, Z30, Z20
+	VMOVAPS         Z27, Z21
+	VPERMT2W        Z29, Z30, Z21
 	VMOVAPS         Z24, Z22
-	VSHUFF32X4      $0x88, Z22, Z20, Z24
-	VSHUFF32X4      $0xdd, Z22, Z20, Z22
-	VMOVAPS         Z24, Z20
-	VSHUFF32X4      $0x88, Z23, Z21, Z24
-	VSHUFF32X4      $0xdd, Z23, Z21, Z23
-	VMOVAPS         Z24, Z21
+	VPERMT2W        Z28, Z31, Z22
+	VMOVAPS         Z27, Z23
+	VPERMT2W        Z29, Z31, Z23
 	VBROADCASTF32X4 (BX), Z24
 
 	// VDPBF16PS Z16, Z24, Z0
@@ -19014,13 +18935,9 @@ iteration_9:
 	PREFETCHT1      384(R14)
 	PREFETCHT1      448(R14)
 	VMOVUPS         (AX), Z16
-	VPSHUFB         Z31, Z16, Z16
 	VMOVUPS         (AX)(R11*1), Z17
-	VPSHUFB         Z31, Z17, Z17
 	VMOVUPS         (AX)(R11*2), Z18
-	VPSHUFB         Z31, Z18, Z18
 	VMOVUPS         (AX)(R12*1), Z19
-	VPSHUFB         Z31, Z19, Z19
 	VPMULLW         Z16, Z25, Z27
 	VPMULLW         Z17, Z25, Z28
 	VPMAXUW         Z28, Z27, Z27
@@ -19030,25 +18947,21 @@ iteration_9:
 	VPMAXUW         Z28, Z27, Z27
 	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z17, Z16, Z24
-	VSHUFF32X4      $0xdd, Z17, Z16, Z17
+	VSHUFF32X4      $0x88, Z19, Z18, Z28
+	VSHUFF32X4      $0xdd, Z17, Z16, Z27
+	VSHUFF32X4      $0xdd, Z19, Z18, Z29
 	VMOVAPS         Z24, Z16
-	VSHUFF32X4      $0x88, Z19, Z18, Z24
-	VSHUFF32X4      $0xdd, Z19, Z18, Z19
+	VPERMT2W        Z28, Z30, Z16
+	VMOVAPS         Z27, Z17
+	VPERMT2W        Z29, Z30, Z17
 	VMOVAPS         Z24, Z18
-	VSHUFF32X4      $0x88, Z18, Z16, Z24
-	VSHUFF32X4      $0xdd, Z18, Z16, Z18
-	VMOVAPS         Z24, Z16
-	VSHUFF32X4      $0x88, Z19, Z17, Z24
-	VSHUFF32X4      $0xdd, Z19, Z17, Z19
-	VMOVAPS         Z24, Z17
+	VPERMT2W        Z28, Z31, Z18
+	VMOVAPS         Z27, Z19
+	VPERMT2W        Z29, Z31, Z19
 	VMOVUPS         (SI), Z20
-	VPSHUFB         Z31, Z20, Z20
 	VMOVUPS         (SI)(R11*1), Z21
-	VPSHUFB         Z31, Z21, Z21
 	VMOVUPS         (SI)(R11*2), Z22
-	VPSHUFB         Z31, Z22, Z22
 	VMOVUPS         (SI)(R12*1), Z23
-	VPSHUFB         Z31, Z23, Z23
 	VPMULLW         Z20, Z25, Z27
 	VPMULLW         Z21, Z25, Z28
 	VPMAXUW         Z28, Z27, Z27
@@ -19058,17 +18971,17 @@ iteration_9:
 	VPMAXUW         Z28, Z27, Z27
 	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z21, Z20, Z24
-	VSHUFF32X4      $0xdd, Z21, Z20, Z21
+	VSHUFF32X4      $0x88, Z23, Z22, Z28
+	VSHUFF32X4      $0xdd, Z21, Z20, Z27
+	VSHUFF32X4      $0xdd, Z23, Z22, Z29
 	VMOVAPS         Z24, Z20
-	VSHUFF32X4      $0x88, Z23, Z22, Z24
-	VSHUFF32X4      $0xdd, Z23, Z22, Z23
+	VPERMT2W        Z28, Z30, Z20
+	VMOVAPS         Z27, Z21
+	VPERMT2W        Z29, Z30, Z21
 	VMOVAPS         Z24, Z22
-	VSHUFF32X4      $0x88, Z22, Z20, Z24
-	VSHUFF32X4      $0xdd, Z22, Z20, Z22
-	VMOVAPS         Z24, Z20
-	VSHUFF32X4      $0x88, Z23, Z21, Z24
-	VSHUFF32X4      $0xdd, Z23, Z21, Z23
-	VMOVAPS         Z24, Z21
+	VPERMT2W        Z28, Z31, Z22
+	VMOVAPS         Z27, Z23
+	VPERMT2W        Z29, Z31, Z23
 	VBROADCASTF32X4 (BX), Z24
 
 	// VDPBF16PS Z16, Z24, Z0
@@ -19747,13 +19660,9 @@ iteration_10:
 	PREFETCHT1      384(R14)
 	PREFETCHT1      448(R14)
 	VMOVUPS         (AX), Z16
-	VPSHUFB         Z31, Z16, Z16
 	VMOVUPS         (AX)(R11*1), Z17
-	VPSHUFB         Z31, Z17, Z17
 	VMOVUPS         (AX)(R11*2), Z18
-	VPSHUFB         Z31, Z18, Z18
 	VMOVUPS         (AX)(R12*1), Z19
-	VPSHUFB         Z31, Z19, Z19
 	VPMULLW         Z16, Z25, Z27
 	VPMULLW         Z17, Z25, Z28
 	VPMAXUW         Z28, Z27, Z27
@@ -19763,25 +19672,21 @@ iteration_10:
 	VPMAXUW         Z28, Z27, Z27
 	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z17, Z16, Z24
-	VSHUFF32X4      $0xdd, Z17, Z16, Z17
+	VSHUFF32X4      $0x88, Z19, Z18, Z28
+	VSHUFF32X4      $0xdd, Z17, Z16, Z27
+	VSHUFF32X4      $0xdd, Z19, Z18, Z29
 	VMOVAPS         Z24, Z16
-	VSHUFF32X4      $0x88, Z19, Z18, Z24
-	VSHUFF32X4      $0xdd, Z19, Z18, Z19
+	VPERMT2W        Z28, Z30, Z16
+	VMOVAPS         Z27, Z17
+	VPERMT2W        Z29, Z30, Z17
 	VMOVAPS         Z24, Z18
-	VSHUFF32X4      $0x88, Z18, Z16, Z24
-	VSHUFF32X4      $0xdd, Z18, Z16, Z18
-	VMOVAPS         Z24, Z16
-	VSHUFF32X4      $0x88, Z19, Z17, Z24
-	VSHUFF32X4      $0xdd, Z19, Z17, Z19
-	VMOVAPS         Z24, Z17
+	VPERMT2W        Z28, Z31, Z18
+	VMOVAPS         Z27, Z19
+	VPERMT2W        Z29, Z31, Z19
 	VMOVUPS         (SI), Z20
-	VPSHUFB         Z31, Z20, Z20
 	VMOVUPS         (SI)(R11*1), Z21
-	VPSHUFB         Z31, Z21, Z21
 	VMOVUPS         (SI)(R11*2), Z22
-	VPSHUFB         Z31, Z22, Z22
 	VMOVUPS         (SI)(R12*1), Z23
-	VPSHUFB         Z31, Z23, Z23
 	VPMULLW         Z20, Z25, Z27
 	VPMULLW         Z21, Z25, Z28
 	VPMAXUW         Z28, Z27, Z27
@@ -19791,17 +19696,17 @@ iteration_10:
 	VPMAXUW         Z28, Z27, Z27
 	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z21, Z20, Z24
-	VSHUFF32X4      $0xdd, Z21, Z20, Z21
+	VSHUFF32X4      $0x88, Z23, Z22, Z28
+	VSHUFF32X4      $0xdd, Z21, Z20, Z27
+	VSHUFF32X4      $0xdd, Z23, Z22, Z29
 	VMOVAPS         Z24, Z20
-	VSHUFF32X4      $0x88, Z23, Z22, Z24
-	VSHUFF32X4      $0xdd, Z23, Z22, Z23
+	VPERMT2W        Z28, Z30, Z20
+	VMOVAPS         Z27, Z21
+	VPERMT2W        Z29, Z30, Z21
 	VMOVAPS         Z24, Z22
-	VSHUFF32X4      $0x88, Z22, Z20, Z24
-	VSHUFF32X4      $0xdd, Z22, Z20, Z22
-	VMOVAPS         Z24, Z20
-	VSHUFF32X4      $0x88, Z23, Z21, Z24
-	VSHUFF32X4      $0xdd, Z23, Z21, Z23
-	VMOVAPS         Z24, Z21
+	VPERMT2W        Z28, Z31, Z22
+	VMOVAPS         Z27, Z23
+	VPERMT2W        Z29, Z31, Z23
 	VBROADCASTF32X4 (BX), Z24
 
 	// VDPBF16PS Z16, Z24, Z0
@@ -20403,21 +20308,22 @@ end_1:
 
 // func avx512DotSubnormalPairsBF16(p uintptr, table uintptr, tall bool) uint16
 TEXT ·avx512DotSubnormalPairsBF16(SB), $1216-26
-	MOVQ            p+0(FP), DI
-	VBROADCASTI32X4 ·constants+vectorConstants_pairOrder+0(SB), Z31
-	LEAQ            63(SP), BP
-	ANDQ            $-64, BP
-	VPBROADCASTD    ·constants+vectorConstants_wordsMinus2+0(SB), Z25
-	VPXORD          Z26, Z26, Z26
-	MOVQ            args_AStep+0(DI), R11
-	LEAQ            (R11)(R11*2), R12
-	MOVQ            args_BCol+0(DI), R8
-	LEAQ            (R8)(R8*2), R9
-	LEAQ            (R8)(R8*4), R10
-	LEAQ            (R9)(R8*4), R15
-	MOVQ            args_FetchA+cursor_At+0(DI), R14
-	MOVQ            $+0, 64(BP)
-	MOVQ            args_N+0(DI), AX
+	MOVQ         p+0(FP), DI
+	VPMOVZXBW    ·constants+vectorConstants_firstPairs+0(SB), Z30
+	VPMOVZXBW    ·constants+vectorConstants_secondPairs+0(SB), Z31
+	LEAQ         63(SP), BP
+	ANDQ         $-64, BP
+	VPBROADCASTD ·constants+vectorConstants_wordsMinus2+0(SB), Z25
+	VPXORD       Z26, Z26, Z26
+	MOVQ         args_AStep+0(DI), R11
+	LEAQ         (R11)(R11*2), R12
+	MOVQ         args_BCol+0(DI), R8
+	LEAQ         (R8)(R8*2), R9
+	LEAQ         (R8)(R8*4), R10
+	LEAQ         (R9)(R8*4), R15
+	MOVQ         args_FetchA+cursor_At+0(DI), R14
+	MOVQ         $+0, 64(BP)
+	MOVQ         args_N+0(DI), AX
 
 tile_1:
 	CMPQ    args_From+0(DI), $+0
@@ -20495,13 +20401,9 @@ iteration_1:
 	PREFETCHT0      256(SI)(R11*2)
 	PREFETCHT0      256(SI)(R12*1)
 	VMOVUPS         (AX), Z16
-	VPSHUFB         Z31, Z16, Z16
 	VMOVUPS         (AX)(R11*1), Z17
-	VPSHUFB         Z31, Z17, Z17
 	VMOVUPS         (AX)(R11*2), Z18
-	VPSHUFB         Z31, Z18, Z18
 	VMOVUPS         (AX)(R12*1), Z19
-	VPSHUFB         Z31, Z19, Z19
 	VPMULLW         Z16, Z25, Z27
 	VPMULLW         Z17, Z25, Z28
 	VPMAXUW         Z28, Z27, Z27
@@ -20511,25 +20413,21 @@ iteration_1:
 	VPMAXUW         Z28, Z27, Z27
 	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z17, Z16, Z24
-	VSHUFF32X4      $0xdd, Z17, Z16, Z17
+	VSHUFF32X4      $0x88, Z19, Z18, Z28
+	VSHUFF32X4      $0xdd, Z17, Z16, Z27
+	VSHUFF32X4      $0xdd, Z19, Z18, Z29
 	VMOVAPS         Z24, Z16
-	VSHUFF32X4      $0x88, Z19, Z18, Z24
-	VSHUFF32X4      $0xdd, Z19, Z18, Z19
+	VPERMT2W        Z28, Z30, Z16
+	VMOVAPS         Z27, Z17
+	VPERMT2W        Z29, Z30, Z17
 	VMOVAPS         Z24, Z18
-	VSHUFF32X4      $0x88, Z18, Z16, Z24
-	VSHUFF32X4      $0xdd, Z18, Z16, Z18
-	VMOVAPS         Z24, Z16
-	VSHUFF32X4      $0x88, Z19, Z17, Z24
-	VSHUFF32X4      $0xdd, Z19, Z17, Z19
-	VMOVAPS         Z24, Z17
+	VPERMT2W        Z28, Z31, Z18
+	VMOVAPS         Z27, Z19
+	VPERMT2W        Z29, Z31, Z19
 	VMOVUPS         (SI), Z20
-	VPSHUFB         Z31, Z20, Z20
 	VMOVUPS         (SI)(R11*1), Z21
-	VPSHUFB         Z31, Z21, Z21
 	VMOVUPS         (SI)(R11*2), Z22
-	VPSHUFB         Z31, Z22, Z22
 	VMOVUPS         (SI)(R12*1), Z23
-	VPSHUFB         Z31, Z23, Z23
 	VPMULLW         Z20, Z25, Z27
 	VPMULLW         Z21, Z25, Z28
 	VPMAXUW         Z28, Z27, Z27
@@ -20539,17 +20437,17 @@ iteration_1:
 	VPMAXUW         Z28, Z27, Z27
 	VPMAXUW         Z27, Z26, Z26
 	VSHUFF32X4      $0x88, Z21, Z20, Z24
-	VSHUFF32X4      $0xdd, Z21, Z20, Z21
+	VSHUFF32X4      $0x88, Z23, Z22, Z28
+	VSHUFF32X4      $0xdd, Z21, Z20, Z27
+	VSHUFF32X4      $0xdd, Z23, Z22, Z29
 	VMOVAPS         Z24, Z20
-	VSHUFF32X4      $0x88, Z23, Z22, Z24
-	VSHUFF32X4      $0xdd, Z23, Z22, Z23
+	VPERMT2W        Z28, Z30, Z20
+	VMOVAPS         Z27, Z21
+	VPERMT2W        Z29, Z30, Z21
 	VMOVAPS         Z24, Z22
-	VSHUFF32X4      $0x88, Z22, Z20, Z24
-	VSHUFF32X4      $0xdd, Z22, Z20, Z22
-	VMOVAPS         Z24, Z20
-	VSHUFF32X4      $0x88, Z23, Z21, Z24
-	VSHUFF32X4      $0xdd, Z23, Z21, Z23
-	VMOVAPS         Z24, Z21
+	VPERMT2W        Z28, Z31, Z22
+	VMOVAPS         Z27, Z23
+	VPERMT2W        Z29, Z31, Z23
 	VBROADCASTF32X4 (BX), Z24
 	VPANDD.BCST     ·constants+vectorConstants_highHalf+0(SB), Z16, Z14
 	VPANDD.BCST     ·constants+vectorConstants_highHalf+0(SB), Z24, Z15

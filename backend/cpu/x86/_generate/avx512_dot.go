@@ -1,8 +1,6 @@
 package main
 
 import (
-	"slices"
-
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 	. "github.com/mmcloughlin/avo/reg"
@@ -108,7 +106,10 @@ func avx512Dots() {
 		}
 		f.write()
 	}
-	pairs(wideDotFormat{name: "PairsBF16", bytes: 64, quickCols: 2, scans: true, setup: func() { loadPairOrder(Z31) }, read: readBF16Pairs})
+	pairs(wideDotFormat{name: "PairsBF16", bytes: 64, quickCols: 2, scans: true, read: readBF16Pairs, setup: func() {
+		VPMOVZXBW(constant("firstPairs"), Z30)
+		VPMOVZXBW(constant("secondPairs"), Z31)
+	}})
 	pairs(wideDotFormat{name: "PairsFP8", bytes: 32, read: inLanes(32, decodeFP8Pairs), setup: func() {
 		Load(Param("table"), RAX)
 		for i, z := range zmm[26:30] {
@@ -126,29 +127,26 @@ func avx512Dots() {
 	}.write()
 }
 
-// readBF16Pairs reads whole lines, because its scan leaves it no time for twice as many loads.
+// readBF16Pairs reads whole lines, because its scan leaves it no time for twice as many loads. Z30 and Z31 pick the
+// first and the second step of every row from two vectors, with the terms in the order of loadPairOrder.
 func readBF16Pairs(quads [2]gp, _ int, use func([2]vec)) {
-	var steps [4][2]vec
-	spare := Z24
 	for q, quad := range quads {
-		rows := slices.Clone(zmm[16+4*q:][:4])
+		rows, halves := zmm[16+4*q:][:4], []vec{Z24, Z27, Z28, Z29}
 		for i, z := range rows {
 			VMOVUPS(quadRow(quad, i), z)
-			VPSHUFB(Z31, z, z)
 		}
 		noteMinOfAll(rows, Z27, Z28)
-		for _, pair := range [][2]int{{0, 1}, {2, 3}, {0, 2}, {1, 3}} {
-			a, b := rows[pair[0]], rows[pair[1]]
-			VSHUFF32X4(U8(0x88), b, a, spare)
-			VSHUFF32X4(U8(0xdd), b, a, b)
-			VMOVAPS(spare, a)
+		for i, lanes := range []U8{0x88, 0xdd} {
+			VSHUFF32X4(lanes, rows[1], rows[0], halves[i])
+			VSHUFF32X4(lanes, rows[3], rows[2], halves[2+i])
 		}
 		for step, z := range rows {
-			steps[step][q] = z
+			VMOVAPS(halves[step%2], z)
+			VPERMT2W(halves[2+step%2], zmm[30+step/2], z)
 		}
 	}
-	for _, a := range steps {
-		use(a)
+	for step := range 4 {
+		use([2]vec{zmm[16+step], zmm[20+step]})
 	}
 }
 
