@@ -23,7 +23,8 @@ func mapScratch() (backend.Addr, error) {
 		return 0, fmt.Errorf("scratch memory: %w", err)
 	}
 	_ = unix.Madvise(backend.Slice[byte](memory, scratchBytes)[smallPagesBytes:], unix.MADV_HUGEPAGE) // only a hint
-	*backend.At[byte](memory) = 0                                                                     // idle cursors prefetch this, which costs a page walk each time if it is not mapped
+	// Idle cursors prefetch the first line, which would cost a page walk each time while it is not mapped.
+	*backend.At[byte](memory) = 0
 	return memory, nil
 }
 

@@ -17,8 +17,7 @@ type Epilogue struct {
 	GELU       func(*EpilogueArgs) // x = gelu(x)
 	DGELU      func(*EpilogueArgs) // x *= gelu′(y)
 	Amax       func(*EpilogueArgs) // Largest = the bits of max |x| as an f32; the padding is zero
-
-	BlockAmax func(*EpilogueArgs) // y[i/Lanes, j] = the bits of max |x| over those Lanes rows, as f32; the padding is zero
+	BlockAmax  func(*EpilogueArgs) // y[i/Lanes, j] = the bits of max |x| over those Lanes rows, as f32; the padding is zero
 
 	// These apply block scales to f32. The scales are a block at Scale whose columns are YLD apart.
 	ScaleDown   func(*EpilogueArgs) // x[i, j] *= scales[j, i/Lanes]
