@@ -76,7 +76,8 @@ func TestSmallBatchesThatArePacked(t *testing.T) {
 
 func TestRaggedBF16BatchesArePacked(t *testing.T) {
 	onEveryISA(t, func(t *testing.T, isa string) {
-		for seed, text := range []string{"bf16 NN 26x20x19 batch=40", "bf16 TN 35x21x47 batch=9 d=f32", "bf16 TN 20x45x1 batch=5 mode=pointers", "bf16 NN 33x17x65 batch=4 d.amax=1"} {
+		for seed, text := range []string{"bf16 NN 26x20x19 batch=40", "bf16 TN 35x21x47 batch=9 d=f32", "bf16 TN 20x64x21 batch=5 mode=pointers", "bf16 NT 50x51x53 batch=6", "bf16 TT 64x49x48 batch=5 mode=pointers",
+			"bf16 NN 33x17x65 batch=4 d.amax=1"} {
 			b, p := newBackend(t, isa, 2), backend.MustParse(text)
 			if got := planFor(t, b, p).method; got != packed && (isa == "amx" || isa == "avx512bf16") {
 				t.Errorf("%s has method %d", text, got)

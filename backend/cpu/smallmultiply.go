@@ -156,16 +156,30 @@ func (w *worker) packStackOfB(b *stack, count int) {
 	isOneMatrix := count == 1 || !stored.Indirect && stored.Next == p.n*from.ld
 	asPacked := p.isAsPacked(&p.b) && !k.ScratchOnly && k.PermuteA == nil && (!k.AlignedB || (int(from.at)|from.ld)%ukernel.CacheLine == 0)
 	switch {
-	case asPacked && (isOneMatrix || k.MinExponent == nil):
+	case p.b.across == 1 && asPacked && (isOneMatrix || k.MinExponent == nil):
 		*b, columns = stored, from
 	case !p.suitsPackB() || !isOneMatrix:
 		if from = columns; columns.rows != p.k {
 			columns.clear()
 		}
-		w.packStack(ukernel.Straight, &stored, b, p.k, p.n, count)
+		if p.b.across == 1 {
+			w.packStack(ukernel.Straight, &stored, b, p.k, p.n, count)
+		} else {
+			w.transposeStackOfB(&stored, b, count)
+		}
 	}
 	w.kernelArgs.MinExpB = math.MaxUint8
 	w.finishB(from, columns, span{0, p.k})
+}
+
+// transposeStackOfB packs an N-major B by way of its words.
+func (w *worker) transposeStackOfB(stored, b *stack, count int) {
+	p, group := w.plan, b.format.Group()
+	var words stack
+	words.setDense(w.staging, b.format, p.n*group, backend.CeilDiv(p.k, group))
+	stored.transpose()
+	w.packStack(ukernel.Interleaved, stored, &words, p.n, p.k, count)
+	w.packStack(ukernel.Transposed, &words, b, p.n*group, backend.CeilDiv(p.k, group), count)
 }
 
 // nextStack is where the next task's matrices lie, if the batch is strided.

@@ -165,12 +165,11 @@ func (p *plan) fitSmall(method smallMethod, column int) {
 	p.smallBatch = max(smallBytes/3/bytes, 1)
 }
 
-// planPacked needs a pack kernel for each panel of A, and a K-major B.
+// planPacked needs pack kernels for each panel of A, and for B.
 func (p *plan) planPacked() {
 	k, ld := p.kernel, backend.RoundUp(p.m, p.kernel.MR)
 	depth, column := k.Packed.Bytes(k.PadK(p.k)), max(p.wide.Bytes(ld), k.Sum.Bytes(ld))
-	if max(column, depth) > smallBytes/p.n || depth > smallBytes/ld ||
-		p.b.across != 1 || p.isa.FindPack(ukernel.Straight, p.b.format, k.Packed, p.k, 1) == nil {
+	if max(column, depth) > smallBytes/p.n || depth > smallBytes/ld || !p.canPackStackOfB() {
 		return
 	}
 	if p.AmaxD && ld != p.m && !k.Masks { // the padding would count
@@ -185,6 +184,16 @@ func (p *plan) planPacked() {
 		p.smallLD = p.m
 	}
 	p.fitSmall(packed, max(column, depth))
+}
+
+// canPackStackOfB reports whether B has a pack kernel, or if it is N-major two: one that makes words, and one that transposes them.
+func (p *plan) canPackStackOfB() bool {
+	packed := p.kernel.Packed
+	if p.b.across == 1 {
+		return p.isa.FindPack(ukernel.Straight, p.b.format, packed, p.k, 1) != nil
+	}
+	return p.isa.FindPack(ukernel.Interleaved, p.b.format, packed, p.n, p.k) != nil &&
+		p.isa.FindPack(ukernel.Transposed, packed, packed, p.n*packed.Group(), backend.CeilDiv(p.k, packed.Group())) != nil
 }
 
 // packingOfA says how to pack so many rows of A.

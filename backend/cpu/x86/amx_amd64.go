@@ -1,6 +1,7 @@
 package x86
 
 import (
+	"math"
 	"sync"
 	"unsafe"
 
@@ -27,7 +28,8 @@ func installAMX(table *ukernel.Table) {
 		Packed: i8, Sum: i32, KR: 64, Speed: 1000, KC: 2048,
 		Run: func(p *args) { amxGEMMI8(p, &tileConfigs[p.N]) },
 		Suits: func(p *backend.Problem) bool {
-			return p.M() > 16 && p.N() > 4 && mayUseTiles()
+			repays := float64(p.M())*float64(p.N())*float64(p.K()) >= 400e3 // VNNI does better on less
+			return p.M() > 16 && p.N() > 4 && repays && mayUseTiles()
 		},
 	}
 	for _, k := range []*ukernel.Kernel{floats, integers} {
@@ -41,10 +43,17 @@ func installAMX(table *ukernel.Table) {
 }
 
 // isTooSmallForTiles picks the tiny and the thin products and the batched dots, which would not repay packing.
-// A B that has to be transposed costs more.
 func isTooSmallForTiles(p *backend.Problem) bool {
-	short, long, k := min(p.M(), p.N()), max(p.M(), p.N()), p.K()
-	tiny := long <= 16 && short*k <= 1024 || max(long, k) <= 64 && p.M()*p.N()*k <= 28*28*28 && !p.DepthMajor(backend.RoleB)
+	const tileTime = 750 // the least product of the tile unit takes as long as so many FMA instructions
+	m, n, k := float64(p.M()), float64(p.N()), float64(p.K())
+	short, long, instructions := min(m, n), max(m, n), math.Ceil(m/ukernel.Lanes)*n*(k+4)
+	if p.DepthMajor(backend.RoleA) {
+		instructions += 0.4 * m * k
+	}
+	if !p.DepthMajor(backend.RoleB) { // which only the tile unit needs transposed
+		instructions -= n * k
+	}
+	tiny := instructions <= tileTime && long <= 64 || long <= 16 && short <= 8 && short*k <= 1024
 	return inBF16(p) && !p.D.Type.IsComplex() && (tiny || short <= 8 && k <= 16 || long <= 3 && p.Batch >= 8)
 }
 

@@ -20,7 +20,7 @@ func installAVX512BF16(table *ukernel.Table) {
 		case !inBF16(p):
 			return false
 		case max(p.M(), p.N()) <= 128 && p.M()*p.N()*p.K() <= 48*48*48 && !p.DepthMajor(backend.RoleB):
-			return false // the small-batch driver cannot pack these, but takes them as f32
+			return false // f32 needs no transposed B
 		case max(p.M(), p.N()) <= 32 && p.K() < 16:
 			return false // which would not repay packing
 		case suitsDots(p):
