@@ -154,6 +154,10 @@ func (w *worker) nextGEMVBlock(rows, depth span) backend.Addr {
 // axpy runs an axpy-form kernel over a KC block, for one partial accumulator after another if the plan has them.
 func (w *worker) axpy(rows, cols, depth span) {
 	p, job := w.plan, &w.kernelArgs
+	if p.partialKC == 0 && p.splitsPartials() {
+		w.axpyParts(rows, cols, depth)
+		return
+	}
 	if p.partialKC == 0 {
 		w.axpyTerms(cols, depth.size, 0, 1, job.From)
 		return
@@ -169,10 +173,20 @@ func (w *worker) axpy(rows, cols, depth span) {
 		job.To = partial.at
 		w.axpyTerms(cols, depth.size, i, ukernel.Partials, 0)
 		if p.splitsPartials() {
-			w.convert(ukernel.Straight, partial, w.splitSums(rows, cols, depth.start/p.partialKC*ukernel.Partials+i))
+			w.convert(ukernel.Straight, partial, w.splitSums(rows, cols, p.partsIn(depth.start, p.taskK)+i))
 		} else {
 			w.addSums(sums, partial, ones)
 		}
+	}
+}
+
+// axpyParts keeps the sums of each call of a kernel that has SumsFromZero.
+func (w *worker) axpyParts(rows, cols, depth span) {
+	p, job := w.plan, &w.kernelArgs
+	for d := 0; d < depth.size; d += p.gemv.Terms {
+		part := w.splitSums(rows, cols, p.partsIn(depth.start+d, p.taskK))
+		job.To, job.ToLD = part.at, part.ld
+		w.axpyTerms(cols, d+p.gemv.Terms, d, 1, 0)
 	}
 }
 
@@ -181,9 +195,9 @@ func (w *worker) axpyTerms(cols span, terms, first, every int, from backend.Addr
 	g, job, group := w.plan.gemv, &w.kernelArgs, w.plan.kernel.Packed.Group()
 	a, b, to, scales, aStep, bStep, most := job.A, job.B, job.To, job.Scales, job.AStep, job.BStep, g.Terms
 	job.AStep, job.BStep, job.PartialK = every*aStep, every*bStep, 0
-	for d := 0; d < terms; d += most * every {
-		job.A, job.B, job.From, job.To = plus(a, (first+d)*aStep), plus(b, (first+d)/group*bStep), from, to
-		job.K, job.Scales = min(most, (terms-d)/every)/group, plus(scales, d/ukernel.PartialUnit*job.ScalesLD)
+	for d := first; d < terms; d += most * every {
+		job.A, job.B, job.From, job.To = plus(a, d*aStep), plus(b, d/group*bStep), from, to
+		job.K, job.Scales = min(most, backend.CeilDiv(terms-d, every))/group, plus(scales, d/ukernel.PartialUnit*job.ScalesLD)
 		job.Across(g.Run, g.NR, cols.size)
 		from = to
 	}

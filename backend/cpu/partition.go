@@ -26,7 +26,7 @@ func (p *plan) chooseGrid() grid {
 		mostAcross = 1
 	}
 	least := math.Inf(1)
-	for i, depth := range [...]int{0, ukernel.KChunk, p.partialKC} {
+	for i, depth := range [...]int{0, ukernel.KChunk, p.axpyTaskK()} {
 		if i > 0 && !p.maySplitK(depth) {
 			continue
 		}
@@ -54,8 +54,8 @@ func (p *plan) gridCost(g grid) float64 {
 	rows := backend.RoundUp(backend.CeilDiv(p.m, g.down), p.rowStep)
 	cols := backend.RoundUp(backend.CeilDiv(p.n, g.across), p.kernel.NStep())
 	pieces := int(p.Batch) * backend.CeilDiv(p.m, rows) * backend.CeilDiv(p.n, cols)
-	if p.gemv != nil { // which spends nothing on the padding of a panel
-		rows = min(rows, p.m)
+	if p.gemv != nil { // which spends nothing on the padding of a tile
+		rows, cols = min(rows, p.m), min(cols, p.n)
 	}
 	area, depth, rowWeight := float64(rows)*float64(cols), p.k, 1.1
 	if p.k <= 1024 {
@@ -64,7 +64,7 @@ func (p *plan) gridCost(g grid) float64 {
 	cost := float64(starting)
 	if g.depth != 0 {
 		pieces, depth = pieces*backend.CeilDiv(p.k, g.depth), g.depth
-		cost += keeping * area * float64(partsPerTask(depth))
+		cost += keeping * area * float64(p.partsIn(depth, depth))
 	}
 	if p.isAxpy() && p.a.format.Bytes(p.m) > 8*ukernel.L2/max(p.k, 1) {
 		cost += seeking * float64(depth)

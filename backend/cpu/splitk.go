@@ -7,7 +7,7 @@ import (
 )
 
 // Threads may split k, in parts that are each summed from zero anyway (see ukernel/order.go): the k chunks of a deep
-// product with few rows and columns, or the partial accumulators of an axpy-form GEMV, which is faster the more rows it has. Tasks leave the
+// product with few rows and columns, or the partial sums of an axpy-form GEMV, which is faster the more rows it has. Tasks leave the
 // parts' sums in the leader's scratch memory, and a second job adds them in order and applies the epilogue.
 
 // splitKBytes is the most that all the parts' sums may take.
@@ -25,17 +25,28 @@ func (p *plan) maySplitK(taskK int) bool {
 func (p *plan) splitsK() bool        { return p.kTasks > 1 }
 func (p *plan) splitsPartials() bool { return p.splitsK() && p.taskK < ukernel.KChunk }
 
-// partsPerTask is one k chunk, or the partial accumulators of a KC block.
-func partsPerTask(taskK int) int {
-	if taskK < ukernel.KChunk {
-		return ukernel.Partials
+// axpyTaskK is the depth of a task that keeps its partial sums, or 0. A kernel with SumsFromZero has so many that this
+// pays only for one column, and only where short runs of A's columns would crowd into a few sets of the cache.
+func (p *plan) axpyTaskK() int {
+	if p.isAxpy() && p.gemv.SumsFromZero && p.n == 1 && p.a.format.Bytes(p.a.across)%2048 == 0 {
+		return ukernel.MaxPartialKC
 	}
-	return 1
+	return p.partialKC
 }
 
-func (p *plan) splitParts(taskK int) int {
-	return backend.CeilDiv(p.k, taskK) * partsPerTask(taskK)
+// partsIn counts the parts in the first terms of a sum, if a task takes taskK of them.
+func (p *plan) partsIn(terms, taskK int) int {
+	switch {
+	case taskK == ukernel.KChunk:
+		return backend.CeilDiv(terms, taskK)
+	case p.partialKC != 0:
+		return backend.CeilDiv(terms, taskK) * ukernel.Partials
+	default:
+		return terms / p.gemv.Terms
+	}
 }
+
+func (p *plan) splitParts(taskK int) int { return p.partsIn(p.k, taskK) }
 
 func (p *plan) splitSumsLD() int { return p.kernel.Sum.Bytes(padRows(p.m)) }
 
@@ -149,7 +160,7 @@ func (w *worker) addParts(rows, cols span, sums block) {
 	for start := 0; start < p.k; start += ukernel.KChunk {
 		end := min(start+ukernel.KChunk, p.k)
 		sums.clear()
-		if add(start/p.partialKC*ukernel.Partials, backend.CeilDiv(end, p.partialKC)*ukernel.Partials); p.k > ukernel.KChunk {
+		if add(p.partsIn(start, p.taskK), p.partsIn(end, p.taskK)); p.k > ukernel.KChunk {
 			w.addChunk(sums, end)
 		}
 	}

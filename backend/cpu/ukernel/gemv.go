@@ -47,6 +47,8 @@ type GEMV struct {
 	RowMajorSums bool
 	// Terms is how many columns of A the axpy form takes in a call. With too many, they evict each other from the cache.
 	Terms int
+	// SumsFromZero says that the order sums those terms from zero, before they join the sum of their k chunk.
+	SumsFromZero bool
 	// MaxN, if set, is the most columns for which an axpy-form kernel beats packing.
 	MaxN int
 	// Wider, if set, is for products with its MinN columns or more, whose KC blocks are multiples of its KR.

@@ -34,8 +34,11 @@ func addAMXGEMVs(floats, integers *ukernel.Kernel) {
 	wider := floats.GEMVs[ukernel.KMajor][bf16]
 	wider.MinN = 2
 	floats.GEMVs[ukernel.KMajor][bf16] = &ukernel.GEMV{MR: 32, MinM: 1, KR: 64, NR: 1, Valid: tilesSuffice, Wider: wider, Run: amxColumn}
-	floats.GEMVs[ukernel.MNMajor][bf16] = &ukernel.GEMV{MR: 32, MaxM: ukernel.AxpyM, KR: 32, Terms: 32, NR: 4, MaxN: 4, Run: func(p *args) {
-		p.MinExpA = 0 // unknown, so the tile unit must not continue these sums
+	floats.GEMVs[ukernel.MNMajor][bf16] = &ukernel.GEMV{MR: 32, MaxM: ukernel.AxpyM, KR: 32, Terms: 32, SumsFromZero: true, NR: 4, MaxN: 4, Run: func(p *args) {
+		p.MinExpA = 0                                                     // unknown, so the tile unit must not continue these sums
+		if p.NextA = ukernel.Plus(p.A, 4*ukernel.CacheLine); p.M < 1024 { // too short a run to prefetch along
+			p.NextA = ukernel.Plus(p.A, 64*p.AStep)
+		}
 		imitateTilesAxpy(p)
 	}}
 }

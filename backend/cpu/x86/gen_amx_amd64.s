@@ -4009,7 +4009,8 @@ TEXT ·imitateTilesAxpy(SB), $576-8
 	MOVQ         args_A+0(DI), SI
 	MOVQ         args_AStep+0(DI), R11
 	XORQ         R13, R13
-	IMUL3Q       $+64, R11, R14
+	MOVQ         args_NextA+0(DI), R14
+	SUBQ         SI, R14
 	MOVQ         args_N+0(DI), AX
 	CMPQ         AX, $+3
 	JGT          width4_1

@@ -54,6 +54,7 @@ func amxColumn() {
 
 // imitateTilesAxpy takes 32 terms of an M-major A through up to four columns. Splitting the words of A leaves its even
 // rows in one vector and its odd rows in another, so a column has four accumulators. The frame has B as f32.
+// It prefetches the same block at Args.NextA.
 func imitateTilesAxpy() {
 	kernel("imitateTilesAxpy", 4*128+64)
 	alignFrame()
@@ -63,8 +64,9 @@ func imitateTilesAxpy() {
 	MOVQ(arg("A"), panelA)
 	MOVQ(arg("AStep"), stepA)
 	XORQ(rowsDone, rowsDone)
-	ahead := R14 // a task has only a short run of each column, so this prefetches for the call after the next
-	IMUL3Q(imm(64), stepA, ahead)
+	ahead := R14
+	MOVQ(arg("NextA"), ahead)
+	SUBQ(panelA, ahead)
 	MOVQ(arg("N"), RAX)
 	switchOn(RAX, 1, 4, func(cols int) {
 		MOVQ(arg("B"), ptrB)
