@@ -44,6 +44,8 @@ func TestTheChoiceOfRoute(t *testing.T) {
 		"bf16 TN 50257x512x768": "^staged: wgmma", "f32 TN 4095x4095x4095 compute=fast_tf32": "^staged: .*NVIDIA's GEMM", "i8 NN 4096x4096x4096": "^staged",
 		"bf16 TN 63x63x63": "^ragged", "bf16 NN 1306x6x3441 epilogue=bias": "^ragged", "f16 TN 14929x15x2496": "^decoding",
 		"bf16 TN 30522x2050x768 c.ld=30528 d.ld=30528": "^staged", "e4m3 NN 17x17x17": "^generic$", "f32 NN 8x8x0": "^generic$",
+		"f32 NN 4x4x4 batch=500000": "^shallow", "f16 TN 9x9x9 batch=9000 mode=pointers": "^shallow", "f32 TN 1x1x2 batch=2000000": "^shallow",
+		"bf16 TN 128x1000000x3": "^shallow", "f32 NN 1000000x2x2": "^shallow", "bf16 NT 8x8x2000000": "^deep.* in scratch", "f32 TN 768x16x3072 epilogue=bias": "^deep",
 		"bf16 TN 4096x4096x4096 c.ld=0": "^staged.*avoids NVIDIA's fault 5845724",
 	} {
 		wantRoute(t, b, text, args, want)
@@ -83,7 +85,7 @@ func TestPedanticTypesStayOffOurTensorCoreKernels(t *testing.T) {
 func TestSplitKCanBeForbidden(t *testing.T) {
 	b, _, args := openHopper(t)
 	const deep = "bf16 TN 33x5x4097"
-	wantRoute(t, b, deep, args, "^ragged.* split (4|8|16) ways")
+	wantRoute(t, b, deep, args, `^(ragged|deep).* split (4|8|\d\d) ways`)
 	preference := anyAlgo(32 << 20)
 	if advice := planOf(b, deep).Heuristic(&args, preference, 1); !advice.Own {
 		t.Error("the heuristic does not offer our algo")
@@ -94,7 +96,7 @@ func TestSplitKCanBeForbidden(t *testing.T) {
 		t.Fatalf("with no reduction allowed, the advice is %+v", advice)
 	}
 	args.Forbidden = abi.ReduceAnyhow
-	b.Routes = route.All.Only("ragged", "generic")
+	b.Routes = route.All.Only("deep", "ragged", "generic")
 	wantRoute(t, b, deep, args, "split 1 ways")
 }
 
@@ -153,7 +155,7 @@ func TestVerdictsOnPlainCuBLASCalls(t *testing.T) {
 	args.Workspace, args.WorkspaceSize, args.DefaultWorkspace = 0, 0, true
 	for text, want := range map[string]backend.Verdict{
 		"bf16 TN 4096x4096x4096": backend.LeaveAlways, "f64 NN 63x63x63": backend.LeaveAlways, "bf16 NT 16x8x2050 batch=0": backend.LeaveAlways,
-		"bf16 NT 16x8x2048": backend.LeaveAlways, "bf16 TN 63x63x63 mode=pointers batch=9": backend.LeaveAlways,
+		"bf16 NT 160x80x2048": backend.LeaveAlways, "bf16 TN 63x63x63 mode=pointers batch=9": backend.LeaveAlways,
 		droppers(t, b, device)[0]: backend.Take, "bf16 TN 50257x512x768": backend.Take, "bf16 TN 63x63x63": backend.Take,
 	} {
 		if got := planOf(b, text).Verdict(&args); got != want {

@@ -157,7 +157,7 @@ func TestStagingDropsNoTerm(t *testing.T) {
 func TestALibraryWithTheFixIsLeftAlone(t *testing.T) {
 	gputest.NeedEmulated(t)
 	b, device := openFaulty(t, open, dropsTermsID)
-	b.Vendor.version = 130800
+	b.Vendor.version, b.Routes = 130800, b.Routes.Only("direct", "generic")
 	x := newProbe(t, device, "bf16 NT 16x8x2049").withWorkspace(t, workspaceBytes)
 	if ran, err := x.run(x.plan(b)); err != nil || ran != "direct" || *device.VendorKnob("splits") != 4 {
 		t.Errorf("the route is %q, with %d parts; error %v", ran, *device.VendorKnob("splits"), err)

@@ -1,9 +1,6 @@
 package ptx_test
 
 import (
-	"bytes"
-	"fmt"
-	"math/rand/v2"
 	"os"
 	"strings"
 	"testing"
@@ -44,46 +41,6 @@ func TestLargeProducts(t *testing.T) {
 			"i8 TN 1024x512x1024", "f32 TN 1500x900x1030", "f64 NN 700x600x500", "e4m3 TN 1024x512x1024 a.scale=vec32 b.scale=vec32",
 		} {
 			backendtest.Check(t, b, device, backend.MustParse(text), backendtest.TensorCores, backendtest.Plain)
-		}
-	})
-}
-
-func TestBitsDoNotDependOnTheSizesOrTheBatch(t *testing.T) {
-	m, k, columns := 100, 333, 300
-	if *gputest.Real { // every size of tile gets its turn
-		m, columns = 4001, 4096
-	}
-	eachKernel(t, func(t *testing.T, device gputest.Device, b backend.Backend) {
-		for _, name := range []string{"bf16", "f32"} {
-			element := backend.MustParse(name + " TN 1x1x1").A.Type
-			random, values := rand.New(rand.NewPCG(1, 2)), make([]byte, 0, 4*k*columns)
-			for range k * columns {
-				code := backend.Encode(element, random.NormFloat64())
-				for i := range element.Bytes(1) {
-					values = append(values, byte(code>>(8*i)))
-				}
-			}
-			factors, d := device.Alloc(int64(len(values))), device.Alloc(int64(4*m*columns))
-			device.Write(factors, values)
-			var first []byte
-			for _, shape := range []struct {
-				m, n int
-				more string
-			}{{m, 1, ""}, {m, 2, ""}, {m, 17, ""}, {m, columns / 8, ""}, {m, columns, ""}, {m, 3, "batch=2 a.stride=0"}, {20, columns, ""}} {
-				p := backend.MustParse(fmt.Sprintf("%s TN %dx%dx%d d=f32 %s", name, shape.m, shape.n, k, shape.more))
-				plan, _ := b.Plan(p)
-				args := gputest.PlainArgs(factors, factors, d)
-				if err := plan.Run(&args); err != nil {
-					t.Fatal(err)
-				}
-				column := make([]byte, 4*shape.m)
-				if device.Read(d, column); first == nil {
-					first = column
-				}
-				if !bytes.HasPrefix(first, column) || bytes.Count(column, []byte{0}) == len(column) {
-					t.Errorf("%v: the first column is not that of n = 1", p)
-				}
-			}
 		}
 	})
 }

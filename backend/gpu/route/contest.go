@@ -8,7 +8,10 @@ import (
 
 const (
 	// A route of ours counts its predicted time this many times over, which covers the model's error.
-	margin, raggedMargin, splitMargin = 1.5, 1.3, 1.1
+	margin, raggedMargin, splitMargin         = 1.5, 1.3, 1.1
+	shallowMargin, deepMargin, skinnyHandicap = 1.24, 1.12, 0.3e-6
+	// The time of NVIDIA's kernels for one vector is harder to foresee, and often near the memory's.
+	vectorMargin = 1.15
 	// The ragged GEMM's launch takes the host half the time of NVIDIA's, which decides among the smallest products.
 	raggedHeadStart = 0.5e-6
 	// NVIDIA's smallest f32 kernels are up to this much faster than the model says.

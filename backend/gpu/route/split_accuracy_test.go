@@ -129,7 +129,9 @@ func TestSplitErrorIsNoMoreThanSGEMMs(t *testing.T) {
 						t.Errorf("%v, %s, %s: the error is %.2f of SGEMM's", p.problem, kindsOfData[i], ran, ratio)
 					}
 				}
-				if check(ptx.New(device.Driver)); s.side < large {
+				splitAlone := ptx.New(device.Driver) // which would leave the deepest to the deep GEMM
+				splitAlone.Routes = route.All.Only("split")
+				if check(splitAlone); s.side < large {
 					eachWay(device, check)
 				}
 			}

@@ -62,12 +62,30 @@ func (t *trial) drawProblem(l limits) bool {
 	case 1:
 		k = t.size(l.depth)
 	}
+	// The shapes of the skinny GEMMs: tiny batches, vectors, tall and deep products, and a few columns.
+	switch t.IntN(12) {
+	case 0:
+		m, n, k, batch = t.size(40), t.size(40), t.size(40), t.size(l.output/4)
+	case 1:
+		m, n, k, batch = t.size(100), 1, t.size(3000), t.size(l.output/64)
+	case 2:
+		m, n, k = t.size(130), t.size(l.output/4), t.size(70)
+	case 3:
+		m, n, k = t.size(130), t.size(70), l.depth/t.size(256)
+	case 4:
+		m, n = backend.RoundUp(t.size(l.side), multiple), t.size(16)
+	}
+	if t.oneIn(4) {
+		m, n = n, m
+	}
 	form := oneOf(t, "NN", "NT", "TN", "TN", "TT")
 	if form != "NT" || t.oneIn(2) {
 		k = backend.RoundUp(k, multiple)
 	}
-	if t.oneIn(5) {
+	if batch == 1 && t.oneIn(5) {
 		batch = 1 + t.size(300)
+	}
+	if batch > 1 {
 		settings += fmt.Sprint(" batch=", batch, oneOf(t, "", "", "", " a.stride=0", " b.stride=0"))
 	}
 	if name != "i8" && name != "c32" && t.oneIn(3) {
@@ -92,7 +110,7 @@ func (t *trial) drawProblem(l limits) bool {
 	if t.oneIn(16) {
 		t.Hints.SMCount = int32(t.size(132))
 	}
-	return !t.Epilogue.WritesBias() || k <= 4096 && batch == 1 // a longer sum of a factor might not be exact
+	return !t.Epilogue.WritesBias() || k <= 4096 && batch == 1 && max(m, n) <= l.side // a longer sum of a factor might not be exact
 }
 
 func pad(m *backend.Matrix, more int64) {

@@ -20,7 +20,9 @@
 #include "transform_f32.cu"
 #include "transform_f64.cu"
 
-alignas(128) static u8 dynamic_shared[64 << 10];
+#include "skinny.h"
+
+alignas(128) static u8 dynamic_shared[112 << 10];
 
 // These are the manifest's variants.
 #define PORTABLE_LOOPS(each) \
@@ -46,7 +48,7 @@ const std::map<std::string, Launcher> kernels = {
     ENTRY(copy),           ENTRY(pack_f32), ENTRY(pack_f64), ENTRY(epilogue_f32), ENTRY(epilogue_f64), ENTRY(sum_rows_f32),
     ENTRY(sum_rows_f64), ENTRY(generic_f32), ENTRY(generic_f64),
     ENTRY(transform_f32), ENTRY(transform_f64), ENTRY(complex_transform_f32), ENTRY(complex_transform_f64), PORTABLE_LOOPS(VARIANTS)
-    VARIANT(fma_c32_general, FmaLoop, C32, 64, GeneralGemm) VARIANT(fma_c64_general, FmaLoop, C64, 64, GeneralGemm)
+    VARIANT(fma_c32_general, FmaLoop, C32, 64, GeneralGemm) VARIANT(fma_c64_general, FmaLoop, C64, 64, GeneralGemm) SKINNY_VARIANTS
 };
 
 template <class T>

@@ -1,4 +1,4 @@
-// mma.sync and ldmatrix on the CPU. All a block's threads must come to each one.
+// mma.sync, ldmatrix and shuffles on the CPU. All a warp's threads must come to each one.
 #pragma once
 #include <array>
 
@@ -14,15 +14,51 @@ inline const std::array<u32, 6>* show_warp(std::array<u32, 6> words) {
   u32 self = threadIdx.x;
   auto shown = places[turns[self]++ % 2];
   shown[self] = words;
-  __syncthreads();
+  fibers::yield();
   return shown + self / 32 * 32;
 }
 
 [[gnu::noinline]] inline void emulated_ldmatrix(u32* to, u32 address, bool transposed) {
-  if (transposed) abort();  // no portable kernel does that
+  if (address % 16) abort();
   auto shown = show_warp({address});
   u32 lane = threadIdx.x % 32;
-  for (int i = 0; i < 4; i++) to[i] = static_cast<const u32*>(__cvta_shared_to_generic(shown[8 * i + lane / 4][0]))[lane % 4];
+  auto at = [&](u32 row, u32 col) { return static_cast<const u16*>(__cvta_shared_to_generic(shown[row][0]))[col]; };
+  for (u32 i = 0, g = lane / 4, t = lane % 4 * 2; i < 4; i++) {
+    to[i] = transposed ? at(8 * i + t, g) | at(8 * i + t + 1, g) << 16 : at(8 * i + g, t) | at(8 * i + g, t + 1) << 16;
+  }
+}
+
+template <bool Transposed>
+void store_squares(u32 address, const u32 (&x)[4]) {
+  if (address % 16) abort();
+  auto shown = show_warp({x[0], x[1], x[2], x[3]});
+  for (u32 i = 0, square = threadIdx.x % 32 / 8, run = threadIdx.x % 8; i < 8; i++) {
+    u32 row = Transposed ? i : run, col = Transposed ? run : i;
+    static_cast<u16*>(__cvta_shared_to_generic(address))[i] = shown[4 * row + col / 2][square] >> col % 2 * 16;
+  }
+}
+
+template <Type Out>
+u32 encode_pair(float low, float high) {
+  auto encode = Out == BF16 ? encode_bf16 : Half::encode;
+  return encode(low) | encode(high) << 16;
+}
+
+template <class T>
+T __shfl_xor_sync(u32, T x, u32 bits) {
+  std::array<u32, 6> words = {};
+  memcpy(&words, &x, sizeof x);
+  return same_bits<T>(show_warp(words)[threadIdx.x % 32 ^ bits]);
+}
+
+[[gnu::noinline]] inline void mma_f64(double* d, const double* sixteen, const double* eight) {
+  using Three = std::array<double, 3>;
+  for (u32 half = 0, lane = threadIdx.x % 32; half < 2; half++) {
+    auto shown = show_warp(same_bits<std::array<u32, 6>>(Three{sixteen[2 * half], sixteen[2 * half + 1], eight[half]}));
+    for (int i = 0; i < 16; i++) {
+      d[i / 4] += same_bits<Three>(shown[lane / 4 * 4 + i % 4])[i / 8] * same_bits<Three>(shown[(lane % 4 * 2 + i / 4 % 2) * 4 + i % 4])[2];
+    }
+  }
 }
 
 template <Type In>

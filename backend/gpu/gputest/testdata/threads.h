@@ -32,7 +32,8 @@ struct float2 {
 };
 inline struct Index {
   unsigned x, y;
-} threadIdx, blockIdx, gridDim;
+} threadIdx, blockIdx;
+alignas(1024) inline Index gridDim;  // addresses of shared memory count from it
 
 template <class To, class From>
 To same_bits(From from) {
@@ -53,6 +54,21 @@ T __ldg(const T* address) {
   return *address;
 }
 
+template <class T>
+T __ldca(const T* address) {
+  return __ldg(address);
+}
+#define __ldcg __ldca
+
+template <class T>
+void __stwb(T* address, T value) {
+  if (reinterpret_cast<size_t>(address) % sizeof(T)) abort();
+  *address = value;
+}
+
+inline int __ffs(unsigned x) { return __builtin_ffs(x); }
+inline double __dmul_rn(double x, double y) { return x * y; }
+inline unsigned __umulhi(unsigned x, unsigned y) { return size_t(x) * y >> 32; }
 inline size_t __umul64hi(size_t x, size_t y) { return __uint128_t(x) * y >> 64; }
 
 inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) { return (size_t(high) << 32 | low) >> shift; }
@@ -80,9 +96,13 @@ constexpr auto __any_sync = __all_sync;
 inline size_t __cvta_generic_to_shared(const void* pointer) { return size_t(pointer) - size_t(&gridDim); }
 inline void* __cvta_shared_to_generic(int address) { return reinterpret_cast<void*>(size_t(&gridDim) + address); }
 
+// Its one use is on a value that all lanes have.
+inline unsigned __shfl_sync(unsigned, unsigned value, int) { return value; }
+
 // Only other kernels use these.
-unsigned __shfl_sync(unsigned, unsigned, int);
-void __syncwarp(), __nanosleep(unsigned);
+void __syncwarp();
+
+inline void __nanosleep(unsigned) {}
 
 inline void __threadfence() {}
 inline unsigned atomicExch(unsigned* word, unsigned value) { return std::exchange(*word, value); }
@@ -92,7 +112,7 @@ inline void atomicMax(unsigned* word, unsigned value) { *word = max(*word, value
 namespace fibers {
 using Place = void* [5];
 inline Place scheduler, places[256];
-inline bool finished[256];
+inline bool finished[256], at_barrier[256];
 inline std::function<void()> kernel;
 
 [[gnu::noinline]] inline void jump(Place to) { __builtin_longjmp(to, 1); }
@@ -120,14 +140,18 @@ inline void serve() {
 inline void run_block(unsigned threads) {
   std::fill_n(finished, threads, false);
   for (bool waiting = true; waiting;) {
-    waiting = false;
+    bool running = waiting = false;
     for (threadIdx.x = 0; threadIdx.x < threads; threadIdx.x++) {
       if (!places[threadIdx.x][0] && !places[threadIdx.x][1]) start();
-      if (!finished[threadIdx.x]) swap(scheduler, places[threadIdx.x]);
-      waiting |= !finished[threadIdx.x];
+      if (!finished[threadIdx.x] && !at_barrier[threadIdx.x]) swap(scheduler, places[threadIdx.x]);
+      waiting |= !finished[threadIdx.x], running |= !finished[threadIdx.x] && !at_barrier[threadIdx.x];
     }
+    if (!running) std::fill_n(at_barrier, threads, false);
   }
 }
+
+// yield lets every other thread that is not at the barrier take a turn.
+inline void yield() { swap(places[threadIdx.x], scheduler); }
 }  // namespace fibers
 
-inline void __syncthreads() { fibers::swap(fibers::places[threadIdx.x], fibers::scheduler); }
+inline void __syncthreads() { fibers::at_barrier[threadIdx.x] = true, fibers::yield(); }

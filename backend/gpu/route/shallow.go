@@ -1,0 +1,141 @@
+package route
+
+import (
+	"math"
+
+	"github.com/blaslt/blaslt/abi"
+	"github.com/blaslt/blaslt/backend"
+	"github.com/blaslt/blaslt/backend/gpu"
+	"github.com/blaslt/blaslt/backend/gpu/kernels"
+	"github.com/blaslt/blaslt/backend/gpu/route/cost"
+)
+
+// shallow is one launch of the GEMM for tiny batches and tall products.
+var shallow = Route{
+	Name: "shallow", Supports: skinnyFeatures, BeatsAligned: true,
+	Contests: func(p *backend.Problem, _ *gpu.Key) bool {
+		const leastBatch, leastSide = 16, 4096
+		return (p.Batch >= leastBatch || max(p.M(), p.N()) >= leastSide) && isShallow(p)
+	},
+	Propose: func(r *Request) (*Candidate, error) {
+		p, key := r.Problem, &r.Key
+		if !isShallow(p) {
+			return nil, errNotSkinny
+		}
+		if err := checkSkinnyCard(p, key); err != nil {
+			return nil, err
+		}
+		if r.Vendor == nil && !keepsBits(p, key) {
+			return nil, errOtherBits
+		}
+		s := shallowWay(p, key, r.Vendor != nil)
+		if s == nil {
+			return nil, errTooLarge
+		}
+		e := shallowEstimate(s, p, key)
+		return skinnyCandidate(r, s, &e, shallowMargin), nil
+	},
+}
+
+// keepsBits reports whether the skinny GEMMs can do the arithmetic of the route that larger sizes take under ptx. They cannot
+// do the split GEMM's, nor that of the epilogue kernel which follows the wgmma GEMM. Tensor cores get f64 in another order.
+func keepsBits(p *backend.Problem, key *gpu.Key) bool {
+	switch {
+	case p.Compute.IsPedantic():
+		return true
+	case p.A.Type.Bits() == 16:
+		return checkOwn(p, key) == nil && (key.UnitAlpha || FeaturesOf(p)&PointerArrays == 0)
+	default:
+		return p.A.Type != abi.F64 && checkSplit(p, key) != nil
+	}
+}
+
+const errOtherBits = gpu.Decline("other sizes would get other bits")
+
+var shallowThreads, shallowWarps = cost.NewFamily("ShallowThreads"), cost.NewFamily("ShallowWarps")
+
+// isShallow holds where the memory bounds the product, and a block that holds the whole depth reads little twice.
+func isShallow(p *backend.Problem) bool {
+	short, long, depth := min(p.M(), p.N()), max(p.M(), p.N()), p.K()
+	switch {
+	case short <= 16 && depth <= 256, short <= 128 && depth <= 16, short <= 64 && depth <= 32:
+		return true
+	default:
+		return p.Batch > 1 && (long <= 48 && depth <= 128 || short <= 4 && depth <= 2048)
+	}
+}
+
+// instructions is about how many a loop takes for one matrix, over all its threads.
+func instructions(loop *kernels.SkinnyLoop, rows, cols, depth int64) float64 {
+	tasks, outputs, loads := ceilDiv(rows, loop.TaskRows)*ceilDiv(cols, loop.TaskCols), float64(loop.TaskRows*loop.TaskCols), float64(loop.TaskRows+loop.TaskCols)
+	if !loop.TensorCores {
+		return tasks * (70 + 6*outputs + float64(depth)*(1.3*loads+outputs))
+	}
+	return tasks * (2900 + 1.5*outputs + ceilDiv(depth, loop.StepDepth())*loads*(24+2*float64(loop.StepDepth())))
+}
+
+// shallowWay returns nil if a block cannot hold the least tile. Unless the bits are free to change with the sizes, it takes
+// the arithmetic of the portable GEMM.
+func shallowWay(p *backend.Problem, key *gpu.Key, free bool) *kernels.Shallow {
+	s, short, long := &kernels.Shallow{Lanes: 1, InOrder: !free || !key.MaySplit()}, min(p.M(), p.N()), max(p.M(), p.N())
+	// Tensor cores truncate as they add 16-bit products, which an f32 D would show.
+	onThreads, onWarps := true, mayUseTensorCores(p, key) && p.D.Type == p.A.Type
+	if loop, _ := portableLoop(p, key); !free && p.A.Type != abi.I8 {
+		onThreads, onWarps = !loop.TensorCores, loop.TensorCores
+	}
+	least := math.Inf(1)
+	for _, loop := range kernels.ShallowLoops[p.A.Type] {
+		if loop.TensorCores && !onWarps || !loop.TensorCores && !onThreads {
+			continue
+		}
+		if count := instructions(loop, long, short, p.K()); count < least {
+			s.SkinnyLoop, least = loop, count
+		}
+	}
+	if s.SkinnyLoop == nil {
+		return nil
+	}
+	// A warp's task is long along the rows. Threads should be neighbours in C and D.
+	s.Product = kernels.ProductOf(p, key, s.TensorCores && p.N() > p.M() || !s.TensorCores && p.D.Order == abi.OrderRow)
+	// A small product has small blocks, so that they fill the card, but still tasks for all their warps.
+	const leastBytes, blocksPerSM, warps = 9000, 5, 4
+	bytes := max(int64(operandBytes(p))/(blocksPerSM*int64(key.SMs)), leastBytes)
+	if s.TensorCores {
+		bytes = max(bytes, p.A.Type.Bytes((min(long, warps*s.TaskRows)+short)*(p.K()+short))*9/8)
+	}
+	if !s.Fit(bytes) || s.Blocks() > math.MaxInt32 {
+		return nil
+	}
+	if !s.TensorCores && !s.InOrder {
+		// Lanes share the depth to fill the block, and to keep f32 sums as accurate as NVIDIA's, which adds a vector's in pairs.
+		const leastSteps, mostSteps = 8, 48
+		for tasks := s.Tasks(); s.Lanes < 32 && s.Depth >= 2*leastSteps*s.Lanes && (2*tasks*s.Lanes <= int64(s.Threads) || p.D.Type.Bits() >= 32 && s.Depth > mostSteps*s.Lanes); {
+			s.Lanes *= 2
+		}
+	}
+	return s
+}
+
+// shallowEstimate counts for an SM, whose blocks share its time.
+func shallowEstimate(s *kernels.Shallow, p *backend.Problem, key *gpu.Key) cost.Estimate {
+	e := cost.Estimate{Family: shallowThreads}
+	if s.TensorCores {
+		e.Family = shallowWarps
+	}
+	blocks, w := ceilDiv(s.Blocks(), int64(key.SMs)), &e.Work
+	threads, steps := s.Tasks()*s.Team(), ceilDiv(s.Depth, s.StepDepth()*s.Lanes)
+	warps, waves := blocks*ceilDiv(threads, 32), math.Ceil(blocks/float64(s.PerSM))
+	outputs, loads := float64(s.TaskRows*s.TaskCols), float64(s.TaskRows+s.TaskCols)
+	w[cost.Launches], w[cost.Waves], w[cost.Stages], w[cost.Tiles], w[cost.MemoryBytes] = 1, waves, blocks, warps, operandBytes(p)
+	w[cost.MultiplyAdds], w[cost.UnalignedBytes], w[cost.Outputs] = warps*steps*outputs, warps*steps*loads, warps*outputs
+	if a, b := s.Gathers(); s.TensorCores && !a && !b {
+		w[cost.UnalignedBytes] = 0
+	}
+	w[cost.LoadedBytes] = blocks * float64(p.A.Type.Bytes(s.Matrices*(s.TileRows+s.TileCols)*s.Depth))
+	w[cost.StoredBytes] = blocks * float64(p.D.Type.Bytes(s.Matrices*s.TileRows*s.TileCols))
+	w[cost.ScatteredOutputs] = w[cost.Outputs] * oneIf(key.Alignment(p, backend.RoleD) < gpu.Aligned)
+	w[cost.ReadOutputs] = w[cost.Outputs] * (oneIf(p.Epilogue != abi.EpilogueNone) + 3*oneIf(key.ReadsC || p.Epilogue&^abi.EpilogueBias > abi.EpilogueNone))
+	w[cost.Runs], w[cost.SharedSums] = blocks*float64(s.Runs()), w[cost.Outputs]*math.Log2(float64(s.Lanes))
+	w[cost.Depth] = waves * ceilDiv(threads, int64(s.Threads)) * steps * loads
+	return e
+}
