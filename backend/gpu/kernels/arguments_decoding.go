@@ -15,3 +15,9 @@ type decodingGemm struct {
 	depth, splits, depthPerSplit, prefetched int64
 	output                                   output
 }
+
+// A block has so many rows of weights, and so many columns.
+type chainedGemm struct {
+	gemm       decodingGemm
+	rows, cols int64
+}

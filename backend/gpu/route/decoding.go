@@ -30,20 +30,40 @@ var decoding = Route{
 		if r.Vendor == nil {
 			return nil, gpu.Decline("its bits depend on the sizes")
 		}
-		if err := checkDecoding(r.Problem, &r.Key); err != nil {
+		if err := checkSplitDecoding(r.Problem, &r.Key); err != nil {
 			return nil, err
 		}
-		best, least := kernels.Decoding{}, math.Inf(1)
-		for _, way := range decodingWays(make([]kernels.Decoding, 0, 3), r.Problem, &r.Key) {
-			e := decodingEstimate(way, r.Problem, &r.Key)
-			if seconds := e.Seconds(r.Key.Context); seconds < least {
-				best, least = way, seconds
-			}
-		}
+		way := decodingWay(r.Problem, &r.Key)
+		estimate, share := decodingEstimate(way, r.Problem, &r.Key), raggedMargin
 		if hasSmallWeights(r.Problem, &r.Key) {
-			return candidateOf(r.Problem, best, smallWeightsShare*least), nil
+			share = smallWeightsShare
 		}
-		return candidateOf(r.Problem, best, raggedMargin*least), nil
+		return candidateOf(r.Problem, way, share*estimate.Seconds(r.Key.Context)), nil
+	},
+}
+
+// chained is the same under ptx. Its bits are those of the routes that more columns take.
+var chained = Route{
+	Name: "chained", Supports: decodingFeatures &^ Aux,
+	Propose: func(r *Request) (*Candidate, error) {
+		const leastDepth, mostWaves = 256, 4
+		p, weights := r.Problem, weightsOf(r.Problem)
+		if r.Vendor != nil {
+			return nil, gpu.Decline("it serves only ptx")
+		}
+		if err := checkDecoding(p, &r.Key, kernels.ChainedTiles); err != nil {
+			return nil, err
+		}
+		if r.Key.ReadsC && p.C.Order != p.D.Order { // which takes the epilogue kernel, with its own roundings
+			return nil, errNeedsEpilogue
+		}
+		way, blocks := lowestTile(kernels.ChainedTiles(p, weights), p, int64(r.Key.SMs))
+		if p.K() < leastDepth || p.Matrix(weights).Type.Bits() == 16 && (min(p.M(), p.N()) > 32 || blocks > mostWaves*int64(r.Key.SMs)) {
+			return nil, errSlower
+		}
+		c := candidateOf(p, kernels.Chained{Decoding: way}, 0)
+		c.Binding = true
+		return c, nil
 	},
 }
 
@@ -62,6 +82,8 @@ func hasSmallWeights(p *backend.Problem, key *gpu.Key) bool {
 	}
 	if !p.DepthMajor(weightsOf(p)) {
 		most /= 4
+	} else if weights.Bits() == 8 && cols > 8 && p.K() < 4096 {
+		most = min(most, 7*bitsInMiB)
 	}
 	return rows*p.Batch*p.K()*weights.Bits() <= most
 }
@@ -74,7 +96,14 @@ func weightsOf(p *backend.Problem) backend.Role {
 	return backend.RoleA
 }
 
-func checkDecoding(p *backend.Problem, key *gpu.Key) error {
+func checkSplitDecoding(p *backend.Problem, key *gpu.Key) error {
+	if !key.MaySplit() {
+		return gpu.Decline("it splits k")
+	}
+	return checkDecoding(p, key, kernels.DecodingTiles)
+}
+
+func checkDecoding(p *backend.Problem, key *gpu.Key, tilesFor func(*backend.Problem, backend.Role) *kernels.DecodingSizes) error {
 	const largestSize, largestBatch = 1 << 29, 65535
 	weights := weightsOf(p)
 	inPieces := func(role backend.Role) bool {
@@ -86,9 +115,7 @@ func checkDecoding(p *backend.Problem, key *gpu.Key) error {
 		return errTooLarge
 	case key.Capability != 90:
 		return gpu.Decline("it needs Hopper")
-	case !key.MaySplit():
-		return gpu.Decline("it splits k")
-	case kernels.DecodingTiles(p, weights) == nil, kernels.SumType(p) != abi.F32:
+	case tilesFor(p, weights) == nil, !p.DepthMajor(backend.RoleB - weights), kernels.SumType(p) != abi.F32:
 		return errNoKernel
 	case !inPieces(backend.RoleA) || !inPieces(backend.RoleB) || key.LooseScalars:
 		return gpu.Decline("its factors must be aligned")
@@ -100,25 +127,30 @@ func checkDecoding(p *backend.Problem, key *gpu.Key) error {
 	return nil
 }
 
-// decodingWays adds a way for each height of tile that needs one wave, and for the tallest. An SM holds two blocks, but large
-// clusters do not fill both places.
-func decodingWays(ways []kernels.Decoding, p *backend.Problem, key *gpu.Key) []kernels.Decoding {
-	const leastBitsOfShare = 4096 // which give each warp a step
-	weights, sms := weightsOf(p), int64(key.SMs)
-	most := min(kernels.MostDecodingSplits, key.MaxCluster, p.K()*p.Matrix(weights).Type.Bits()/leastBitsOfShare)
-	tiles := &kernels.DecodingTiles(p, weights)[min((min(p.M(), p.N())-1)/8, 1)]
+// lowestTile is the lowest that needs no more blocks than there is room for, or else the tallest.
+func lowestTile(sizes *kernels.DecodingSizes, p *backend.Problem, room int64) (way kernels.Decoding, blocks int64) {
+	tiles := &sizes[min((min(p.M(), p.N())-1)/8, 1)]
 	for i := range tiles {
-		way := kernels.Decoding{DecodingTile: &tiles[i], Weights: weights, Splits: 1}
+		way = kernels.Decoding{DecodingTile: &tiles[i], Weights: weightsOf(p), Splits: 1}
 		grid := way.Grid(p)
-		blocks := grid.X * grid.Y * grid.Z
-		if blocks <= sms {
-			way.Splits = max(min(max(sms/blocks, 2), most), 1)
-		}
-		if blocks <= 2*sms || i == len(tiles)-1 {
-			ways = append(ways, way)
+		if blocks = grid.X * grid.Y * grid.Z; blocks <= room {
+			break
 		}
 	}
-	return ways
+	return way, blocks
+}
+
+// decodingWay leaves each SM room for a block of the next kernel, unless the rows are long or have 16 bits, and so need more loads on their way.
+func decodingWay(p *backend.Problem, key *gpu.Key) kernels.Decoding {
+	const leastShareBytes, longRowBytes, tallest, clusteredShare = 1024, 2816, 64, 0.92
+	weights, sms := p.Matrix(weightsOf(p)).Type, int64(key.SMs)
+	way, blocks := lowestTile(kernels.DecodingTiles(p, weightsOf(p)), p, sms*max(weights.Bits()/8, 1))
+	splits, rowBytes := int64(clusteredShare*float64(sms))/blocks, weights.Bytes(p.K())
+	if blocks <= sms && (rowBytes >= longRowBytes || way.Rows == tallest) {
+		splits = max(splits, 2)
+	}
+	way.Splits = max(min(splits, kernels.MostDecodingSplits, key.MaxCluster, rowBytes/leastShareBytes), 1)
+	return way
 }
 
 func decodingEstimate(d kernels.Decoding, p *backend.Problem, key *gpu.Key) cost.Estimate {

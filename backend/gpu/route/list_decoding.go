@@ -5,13 +5,12 @@ import (
 	"github.com/blaslt/blaslt/backend/gpu"
 )
 
-var decodingRoutes, passRoutes = List{decoding}, List{generic}
+var decodingRoutes, passRoutes = List{decoding, chained}, List{generic}
 
 func appendDecodingWays(ways []Way, p *backend.Problem, key *gpu.Key) []Way {
-	if FeaturesOf(p)&^decodingFeatures == 0 && checkDecoding(p, key) == nil {
-		for _, way := range decodingWays(nil, p, key) {
-			ways = append(ways, Way{way, decodingEstimate(way, p, key)})
-		}
+	if FeaturesOf(p)&^decodingFeatures == 0 && checkSplitDecoding(p, key) == nil {
+		way := decodingWay(p, key)
+		ways = append(ways, Way{way, decodingEstimate(way, p, key)})
 	}
 	return append(ways, genericWay(p, key))
 }

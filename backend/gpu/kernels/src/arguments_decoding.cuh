@@ -17,3 +17,10 @@ struct DecodingGemm {
   Output output;
 };
 static_assert(sizeof(DecodingGemm) == 512);
+
+// A block has so many rows of weights, and so many columns.
+struct ChainedGemm {
+  DecodingGemm gemm;
+  i64 rows, cols;
+};
+static_assert(sizeof(ChainedGemm) == 528);

@@ -3,60 +3,13 @@
 #include <type_traits>
 
 #include "arguments_decoding.cuh"
-#include "epilogue/formats.cuh"
-#include "epilogue/tile.cuh"
+#include "epilogue/quad.cuh"
 #include "loader/decoding.cuh"
 #include "mainloop/mma.cuh"
 #include "scheduler/reduction.cuh"
 
 // FP8 becomes f16 in one instruction, but a block scale or a bf16 factor needs bf16's range.
 constexpr Type core = B_TYPE == BF16 || A_SCALE != SCALE_NONE ? BF16 : F16;
-
-// nvcc ignores its pragma on a loop with this much assembly in it, and then keeps the loop's arrays in memory.
-template <int Count, class Body>
-__device__ __forceinline__ void unrolled(Body body) {
-  if constexpr (Count > 1) unrolled<Count - 1>(body);
-  body(std::integral_constant<int, Count - 1>{});
-}
-
-// A Quad is four neighbouring columns of a row, as a TileEpilogue's place. It has few branches, since the whole card waits for it.
-struct Quad {
-  const Output& o;
-  int row, col, cols;
-
-  __device__ Quad(const Output& o, int row, int col, bool used) : o(o), row(row), col(col), cols(used && row < int(o.rows) ? int(o.cols) - col : 0) {}
-
-  __device__ i64 address(const Term& t) const { return t.data + blockIdx.z * t.stride + row * t.down + col * t.across; }
-  __device__ bool repeats(const Term&) const { return true; }  // it is the only group
-
-  __device__ void load(const Term& t, float (&to)[4]) const {
-    i64 at = address(t);
-    for (int c = 0; c < 4; c++, at += t.across) {
-      u16 bits = 0;
-      asm volatile(IF_BELOW("ld.global.u16 %0, [%1]") : "+h"(bits) : "l"(at), "r"(c), "r"(int(o.type) == F32 ? 0 : cols) : "memory");
-      float wide = load_global(at, c, int(o.type) == F32 ? cols : 0);
-      to[c] = int(o.type) == F32 ? wide : int(o.type) == BF16 ? Bf16Out::decode(bits) : F16Out::decode(bits);
-    }
-  }
-
-  __device__ void store(const Term& t, const float (&from)[4]) const {
-    i64 at = address(t);
-    for (int c = 0; c < 4; c++, at += t.across) {
-      u16 bits = int(o.type) == BF16 ? Bf16Out::encode(from[c]) : F16Out::encode(from[c]);
-      asm volatile(IF_BELOW("st.global.u16 [%0], %1") ::"l"(at), "h"(bits), "r"(c), "r"(int(o.type) == F32 ? 0 : cols) : "memory");
-      store_global(at, from[c], c, int(o.type) == F32 ? cols : 0);
-    }
-  }
-
-  // scale is one that waits until after the sum: that of the row, or of column c.
-  __device__ float scale(const ScaleView& view, int index, int c) const {
-    float x = 1;
-    int mode = view.mode;
-    asm volatile(IF_BELOW("ld.global.f32 %0, [%1]") : "+f"(x)
-                 : "l"(view.data + blockIdx.z * view.stride + (mode == OUTER ? 4 * u32(index + c) : 0)), "r"(c), "r"(mode == SCALAR || mode == OUTER ? cols : 0) : "memory");
-    return x;
-  }
-};
 
 template <int Rows, int Cols>
 class Block {

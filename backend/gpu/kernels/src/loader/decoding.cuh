@@ -1,8 +1,17 @@
 // The decoding GEMM's loader. It reads a factor straight into the registers that mma takes, and decodes it there, exactly.
 // A lane has Depth neighbouring steps of every eighth row, so mma sees the depth out of order, but alike in both factors.
 #pragma once
+#include <type_traits>
+
 #include "../scales.cuh"
 #include "../sync.cuh"
+
+// nvcc ignores its pragma on a loop with this much assembly in it, and then keeps the loop's arrays in memory.
+template <int Count, class Body>
+__device__ __forceinline__ void unrolled(Body body) {
+  if constexpr (Count > 1) unrolled<Count - 1>(body);
+  body(std::integral_constant<int, Count - 1>{});
+}
 
 // load_words gives zeros unless it is wanted. Weights are read once, and so stay out of the L1.
 template <int Count, bool Once>
@@ -18,8 +27,12 @@ __device__ inline void load_words(u32* to, i64 address, bool wanted) {
   for (int i = 0; i < Count; i++) to[i] = x[i];
 }
 
-// The L2 is coherent, so this may come before the kernel that writes the bytes has ended.
-__device__ inline void prefetch(i64 address, u32 bytes) { asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes)); }
+// prefetch_rows asks the L2 for the start of some rows of depth. It is coherent, so this may come before the kernel that writes them has ended.
+__device__ inline void prefetch_rows(const Operand& factor, int bits, int first_row, int rows, u32 first, int length, int most_bytes) {
+  int own = first_row + threadIdx.x / 32 + lane_id() * (blockDim.x / 32), bytes = min(length / 8 * bits, most_bytes);
+  if (own >= min(first_row + rows, int(factor.outer)) || bytes <= 0) return;
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(factor.data + blockIdx.z * factor.stride + own * factor.pitch + first / 8 * bits), "r"(bytes));
+}
 
 __device__ inline u32 multiply_bf16_pairs(u32 x, u32 y) {
   asm("mul.rn.bf16x2 %0, %0, %1;" : "+r"(x) : "r"(y));
@@ -45,6 +58,14 @@ __device__ inline u32 widen_fp4_pair(u32 word, int i) {
   return multiply_bf16_pairs(codes * (0x1040 >> i % 2 * 4) & 0x81c081c0, two_to_126);
 }
 
+// widen_scale gives one of a word's block scales as two bf16. A UE8M0 of 0 is subnormal, and one of 255 a NaN.
+template <ScaleMode Scaling>
+__device__ inline u32 widen_scale(u32 word, int byte) {
+  if constexpr (Scaling == VEC16) return __byte_perm(widen_fp8_pair<E4M3, BF16>((word & 0x7f7f7f7f) >> byte / 2 * 16), 0, byte % 2 ? 0x3232 : 0x1010);
+  u32 code = word >> 8 * byte & 255;
+  return (max(code << 7, 0x40) | (code + 1 & 0x100) >> 2) * 0x10001;
+}
+
 // RowsOfDepth is a lane's share of Groups × 8 rows. One that Interleaves gives its pairs in FP4's order.
 template <Type Stored, ScaleMode Scaling, Type Core, int Groups, int Depth, bool Once, bool Interleaves>
 class RowsOfDepth {
@@ -61,13 +82,11 @@ class RowsOfDepth {
     // pair is two values of the core type.
     __device__ u32 pair(int group, int i) const {
       const u32* w = word[group];
-      u32 x, code = scale[group];
+      u32 x;
       if constexpr (bits == 4) x = widen_fp4_pair(w[i / 4], i % 4);
       else if constexpr (bits == 8) x = widen_fp8_pair<Stored, Core>(Interleaves ? __byte_perm(w[i / 4 * 2], w[i / 4 * 2 + 1], 0x40 + i % 4 * 0x11) : w[i / 2] >> i % 2 * 16);
       else x = Interleaves ? __byte_perm(w[i / 4 * 4 + i % 4 / 2], w[i / 4 * 4 + i % 4 / 2 + 2], i % 2 ? 0x7632 : 0x5410) : w[i];
-      if constexpr (Scaling == VEC16) return multiply_bf16_pairs(x, __byte_perm(widen_fp8_pair<E4M3, BF16>(code & 0x7f7f), 0, i < 8 ? 0x1010 : 0x3232));
-      if constexpr (Scaling == VEC32) return multiply_bf16_pairs(x, (max(code << 7, 0x40) | (code + 1 & 0x100) >> 2) * 0x10001);  // 0 is subnormal, and 255 a NaN
-      return x;
+      return Scaling == SCALE_NONE ? x : multiply_bf16_pairs(x, widen_scale<Scaling>(scale[group], 2 * i / per_scale));
     }
   };
 
@@ -86,10 +105,7 @@ class RowsOfDepth {
   __device__ void advance(u32 depth) { address += depth / 8 * bits, scales += scale_offset(depth); }
 
   __device__ static void prefetch_runs(const Operand& factor, int first_row, u32 first, int length, int most_bytes) {
-    int own = first_row + threadIdx.x / 32 + lane_id() * (blockDim.x / 32), bytes = min(length / 8 * bits, most_bytes);
-    if (own < min(first_row + 8 * Groups, int(factor.outer)) && bytes > 0) {
-      prefetch(factor.data + blockIdx.z * factor.stride + own * factor.pitch + first / 8 * bits, bytes);
-    }
+    prefetch_rows(factor, bits, first_row, 8 * Groups, first, length, most_bytes);
   }
 
   __device__ void load(Step& to, u32 depth, bool inside) const {
