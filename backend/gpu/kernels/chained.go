@@ -26,7 +26,9 @@ func ChainedTiles(p *backend.Problem, weights backend.Role) *DecodingSizes {
 // Chained is a way to run that kernel, with one split.
 type Chained struct{ Decoding }
 
-func (c Chained) String() string { return fmt.Sprintf("%d rows of weights by %d, in one chain", c.Rows, c.Cols) }
+func (c Chained) String() string {
+	return fmt.Sprintf("%d rows of weights by %d, in one chain", c.Rows, c.Cols)
+}
 
 // Launch asks what Decoding's does.
 func (c Chained) Launch(q *driver.Queue, p *backend.Problem, args *backend.Args) {
