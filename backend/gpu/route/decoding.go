@@ -46,7 +46,7 @@ var decoding = Route{
 var chained = Route{
 	Name: "chained", Supports: decodingFeatures &^ Aux,
 	Propose: func(r *Request) (*Candidate, error) {
-		const leastDepth, mostWaves = 256, 4
+		const leastDepth, mostColumns, mostWaves = 256, 32, 2
 		p, weights := r.Problem, weightsOf(r.Problem)
 		if r.Vendor != nil {
 			return nil, gpu.Decline("it serves only ptx")
@@ -58,7 +58,7 @@ var chained = Route{
 			return nil, errNeedsEpilogue
 		}
 		way, blocks := lowestTile(kernels.ChainedTiles(p, weights), p, int64(r.Key.SMs))
-		if p.K() < leastDepth || p.Matrix(weights).Type.Bits() == 16 && (min(p.M(), p.N()) > 32 || blocks > mostWaves*int64(r.Key.SMs)) {
+		if p.K() < leastDepth || min(p.M(), p.N()) > mostColumns || p.Matrix(weights).Type.Bits() == 16 && blocks > mostWaves*int64(r.Key.SMs) {
 			return nil, errSlower
 		}
 		c := candidateOf(p, kernels.Chained{Decoding: way}, 0)

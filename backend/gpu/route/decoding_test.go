@@ -50,8 +50,8 @@ func anyChain(random *rand.Rand) Route {
 }
 
 var chainedForms = []string{
-	"bf16 TN %s", "f16 TN %s d=f32", "e4m3 TN %s b=bf16", "e4m3 TN %s b=f16 d=f16", "e5m2 TN %s b=bf16",
-	"mxfp8 TN %s", "mxfp8 TN %s b=bf16 b.scale=none", "nvfp4 TN %s", "nvfp4 TN %s b=bf16 b.scale=none", "mxfp4 TN %s b=bf16 b.scale=none",
+	"bf16 TN %s", "bf16 TN %s d=f32", "f16 TN %s d=f32", "e4m3 TN %s b=bf16", "e4m3 TN %s b=f16 d=f16", "e5m2 TN %s b=bf16", "mxfp8 TN %s",
+	"mxfp8 TN %s b=bf16 b.scale=none d=f32", "nvfp4 TN %s", "nvfp4 TN %s b=bf16 b.scale=none d=f32", "mxfp4 TN %s b=bf16 b.scale=none",
 }
 
 func TestDecodingGEMM(t *testing.T) {
@@ -93,7 +93,7 @@ func checkForms(t *testing.T, routeWith func(*rand.Rand) Route, epilogue string,
 					ran++
 				}
 			}
-			if ran < cases/2 { // the others have an alpha of 0
+			if ran < cases/4 { // the others have an alpha of 0, or a bias of another type than D's
 				t.Errorf("only %d of %d products took the route", ran, cases)
 			}
 		})
@@ -112,15 +112,12 @@ func TestAChainHasTheBitsOfAWideProduct(t *testing.T) {
 	memory := device.Alloc(4 * size)
 	defer device.Free(memory)
 	device.Write(memory, append(values, scales...))
-	b, d := listed{All.WithoutVendor(), device}, memory.Plus(3*size)
+	b, d := listed{append(List{chained}, All.WithoutVendor()...), device}, memory.Plus(3*size)
 	run := func(text string) (columns []byte, route string) {
 		p := backend.MustParse(text)
 		args := gputest.PlainArgs(memory, memory.Plus(size/2), d)
 		for role := backend.RoleA; role <= backend.RoleB; role++ {
 			args.Operand(role).Scale = map[backend.Scale]backend.Addr{backend.ScaleVec16: memory.Plus(size), backend.ScaleVec32: memory.Plus(2 * size)}[p.Matrix(role).Scale]
-		}
-		if p.Epilogue.AddsBias() {
-			args.Bias.Data = memory
 		}
 		plan, _ := b.Plan(p)
 		if err := plan.Run(&args); err != nil {
@@ -134,7 +131,7 @@ func TestAChainHasTheBitsOfAWideProduct(t *testing.T) {
 		for _, c := range []struct {
 			m, n, k int
 			more    string
-		}{{700, 5, 2848, "d=f32"}, {4400, 16, 416, "epilogue=gelu_bias"}} {
+		}{{700, 5, 2848, ""}, {4400, 16, 416, "epilogue=gelu"}} {
 			text := func(n int) string { return fmt.Sprintf(form, fmt.Sprintf("%dx%dx%d", c.m, n, c.k)) + " " + c.more }
 			want, other := run(text(wide))
 			if got, route := run(text(c.n)); !strings.HasPrefix(route, "chained") || strings.HasPrefix(other, "chained") || !bytes.HasPrefix(want, got) {

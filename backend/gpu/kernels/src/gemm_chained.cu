@@ -74,10 +74,9 @@ class ChainedPanel {
         x = shared_at<uint2>(address);
         if constexpr (A_TYPE == E2M1) x = {__byte_perm(x.x, x.y, 0x5410), __byte_perm(x.x, x.y, 0x7632)};
       }
-      if constexpr (Scaling == SCALE_NONE) return x;
       int block = 16 * step / per_scale;
-      u32 words[4] = {scales.x, scales.y, scales.z, scales.w}, scale = widen_scale<Scaling>(words[block / 4], block % 4);
-      return {multiply_bf16_pairs(x.x, scale), multiply_bf16_pairs(x.y, scale)};
+      u32 words[4] = {scales.x, scales.y, scales.z, scales.w}, word = words[block / 4];
+      return {apply_scale<Stored, Scaling>(x.x, word, block % 4), apply_scale<Stored, Scaling>(x.y, word, block % 4)};
     }
   };
 };
@@ -133,6 +132,7 @@ extern "C" __global__ void __launch_bounds__(copiers + 256, 2) chained(const __g
     });
     empty().arrive();
   }
+  for (float& sum : sums) sum *= left_over<A_SCALE> * left_over<B_SCALE>;
   // Neighbours trade two sums, so that each has four of one row.
   float theirs[2] = {__shfl_xor_sync(all_lanes, lower ? sums[0] : sums[2], 1), __shfl_xor_sync(all_lanes, lower ? sums[1] : sums[3], 1)};
   float x[4] = {lower ? theirs[0] : sums[0], lower ? theirs[1] : sums[1], lower ? sums[2] : theirs[0], lower ? sums[3] : theirs[1]};

@@ -107,7 +107,7 @@ class Block {
     unrolled<steps>([&](auto s) { load(s.value); });
     // All that the epilogue needs is fetched while those loads are on their way.
     Quad place(g.output, row + threadIdx.x % Rows, col + threadIdx.x / Rows * 4, threadIdx.x < quads && rank == 0);
-    float a_scale = 1, b_scales[4] = {1, 1, 1, 1};
+    float a_scale = left_over<A_SCALE> * left_over<B_SCALE>, b_scales[4] = {1, 1, 1, 1};
     if constexpr (bits_of(A_TYPE) == 8 && A_SCALE == SCALE_NONE) {
       a_scale = place.scale(g.a_scales, place.row, 0);
       for (int c = 0; c < 4; c++) b_scales[c] = place.scale(g.b_scales, place.col, c);

@@ -51,19 +51,30 @@ __device__ inline u32 widen_fp8_pair(u16 codes) {
   return __byte_perm(__float_as_uint(low), __float_as_uint(high), 0x7632);
 }
 
-// widen_fp4_pair gives a word's elements i and i + 4 as bf16. One product copies a code to the sign and to the foot of the exponent.
+// widen_fp4_pair gives a word's elements i and i + 4 as bf16, over 2¹²⁶. One product copies a code to the sign and to the foot of the exponent.
 __device__ inline u32 widen_fp4_pair(u32 word, int i) {
-  constexpr u32 two_to_126 = 0x7e807e80;
   u32 codes = word >> i / 2 * 8 & 0x000f000f << i % 2 * 4;
-  return multiply_bf16_pairs(codes * (0x1040 >> i % 2 * 4) & 0x81c081c0, two_to_126);
+  return codes * (0x1040 >> i % 2 * 4) & 0x81c081c0;
 }
 
-// widen_scale gives one of a word's block scales as two bf16. A UE8M0 of 0 is subnormal, and one of 255 a NaN.
+// A UE4M3 scale can take only 2¹¹⁸ of that with it, which leaves this for the sums, and saves a product for each pair.
 template <ScaleMode Scaling>
-__device__ inline u32 widen_scale(u32 word, int byte) {
-  if constexpr (Scaling == VEC16) return __byte_perm(widen_fp8_pair<E4M3, BF16>((word & 0x7f7f7f7f) >> byte / 2 * 16), 0, byte % 2 ? 0x3232 : 0x1010);
-  u32 code = word >> 8 * byte & 255;
-  return (max(code << 7, 0x40) | (code + 1 & 0x100) >> 2) * 0x10001;
+constexpr float left_over = Scaling == VEC16 ? 256 : 1;
+
+// apply_scale multiplies a widened pair by one of a word's block scales. A UE8M0 of 0 is subnormal, and one of 255 a NaN.
+template <Type Stored, ScaleMode Scaling>
+__device__ inline u32 apply_scale(u32 pair, u32 word, int byte) {
+  constexpr u32 two_to_118 = 0x7a807a80, two_to_126 = 0x7e807e80;
+  static_assert(Scaling == VEC32 || (Scaling == VEC16) == (Stored == E2M1));
+  if constexpr (Scaling == VEC16) {
+    u32 scales = multiply_bf16_pairs(widen_fp8_pair<E4M3, BF16>((word & 0x7f7f7f7f) >> byte / 2 * 16), two_to_118);
+    return multiply_bf16_pairs(pair, __byte_perm(scales, 0, byte % 2 ? 0x3232 : 0x1010));
+  } else if constexpr (Scaling == VEC32) {
+    u32 code = word >> 8 * byte & 255;
+    return multiply_bf16_pairs(Stored == E2M1 ? multiply_bf16_pairs(pair, two_to_126) : pair, (max(code << 7, 0x40) | (code + 1 & 0x100) >> 2) * 0x10001);
+  } else {
+    return pair;
+  }
 }
 
 // RowsOfDepth is a lane's share of Groups × 8 rows. One that Interleaves gives its pairs in FP4's order.
@@ -86,7 +97,7 @@ class RowsOfDepth {
       if constexpr (bits == 4) x = widen_fp4_pair(w[i / 4], i % 4);
       else if constexpr (bits == 8) x = widen_fp8_pair<Stored, Core>(Interleaves ? __byte_perm(w[i / 4 * 2], w[i / 4 * 2 + 1], 0x40 + i % 4 * 0x11) : w[i / 2] >> i % 2 * 16);
       else x = Interleaves ? __byte_perm(w[i / 4 * 4 + i % 4 / 2], w[i / 4 * 4 + i % 4 / 2 + 2], i % 2 ? 0x7632 : 0x5410) : w[i];
-      return Scaling == SCALE_NONE ? x : multiply_bf16_pairs(x, widen_scale<Scaling>(scale[group], 2 * i / per_scale));
+      return apply_scale<Stored, Scaling>(x, scale[group], 2 * i / per_scale);
     }
   };
 
