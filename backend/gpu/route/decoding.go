@@ -13,7 +13,8 @@ import (
 const (
 	decodingFeatures = Scales | DeviceScalars | Aux | Hints
 	// Past this many columns, it is faster to widen the weights once.
-	mostDecodedColumns = 128
+	mostDecodedColumns  = 128
+	tallestDecodingTile = 64
 	// Where its win is known, its time counts only this much, so that the model's error does not forfeit the win.
 	smallWeightsShare = 0.7
 )
@@ -46,7 +47,7 @@ var decoding = Route{
 var chained = Route{
 	Name: "chained", Supports: decodingFeatures &^ Aux,
 	Propose: func(r *Request) (*Candidate, error) {
-		const leastDepth, mostColumns, mostWaves = 256, 32, 2
+		const leastDepth, mostColumns = 256, 32
 		p, weights := r.Problem, weightsOf(r.Problem)
 		if r.Vendor != nil {
 			return nil, gpu.Decline("it serves only ptx")
@@ -57,8 +58,9 @@ var chained = Route{
 		if r.Key.ReadsC && p.C.Order != p.D.Order { // which takes the epilogue kernel, with its own roundings
 			return nil, errNeedsEpilogue
 		}
-		way, blocks := lowestTile(kernels.ChainedTiles(p, weights), p, int64(r.Key.SMs))
-		if p.K() < leastDepth || min(p.M(), p.N()) > mostColumns || p.Matrix(weights).Type.Bits() == 16 && blocks > mostWaves*int64(r.Key.SMs) {
+		// The tallest tile of 16-bit weights has room for only two stages.
+		way, _ := lowestTile(kernels.ChainedTiles(p, weights), p, int64(r.Key.SMs))
+		if p.K() < leastDepth || min(p.M(), p.N()) > mostColumns || p.Matrix(weights).Type.Bits() == 16 && way.Rows == tallestDecodingTile {
 			return nil, errSlower
 		}
 		c := candidateOf(p, kernels.Chained{Decoding: way}, 0)
@@ -70,9 +72,9 @@ var chained = Route{
 // hasSmallWeights reports whether NVIDIA's kernel spends so much of its time starting and ending that ours has always been
 // measured to beat it. Into f32, its kernels for vectors have less error than tensor cores do.
 func hasSmallWeights(p *backend.Problem, key *gpu.Key) bool {
-	const bitsInMiB, tallestTile, longestDepth = 8 << 20, 64, 16384
+	const bitsInMiB, longestDepth = 8 << 20, 16384
 	rows, cols, weights := max(p.M(), p.N()), min(p.M(), p.N()), p.Matrix(weightsOf(p)).Type
-	if cols > 32 || p.K() > longestDepth || backend.CeilDiv(rows, tallestTile)*p.Batch > 2*int64(key.SMs) ||
+	if cols > 32 || p.K() > longestDepth || backend.CeilDiv(rows, tallestDecodingTile)*p.Batch > 2*int64(key.SMs) ||
 		weights.Bits() > 16 || weights.Bits() == 16 && p.D.Type.Bits() > 16 {
 		return false
 	}
@@ -142,11 +144,11 @@ func lowestTile(sizes *kernels.DecodingSizes, p *backend.Problem, room int64) (w
 
 // decodingWay leaves each SM room for a block of the next kernel, unless the rows are long or have 16 bits, and so need more loads on their way.
 func decodingWay(p *backend.Problem, key *gpu.Key) kernels.Decoding {
-	const leastShareBytes, longRowBytes, tallest, clusteredShare = 1024, 2816, 64, 0.92
+	const leastShareBytes, longRowBytes, clusteredShare = 1024, 2816, 0.92
 	weights, sms := p.Matrix(weightsOf(p)).Type, int64(key.SMs)
 	way, blocks := lowestTile(kernels.DecodingTiles(p, weightsOf(p)), p, sms*max(weights.Bits()/8, 1))
 	splits, rowBytes := int64(clusteredShare*float64(sms))/blocks, weights.Bytes(p.K())
-	if blocks <= sms && (rowBytes >= longRowBytes || way.Rows == tallest) {
+	if blocks <= sms && (rowBytes >= longRowBytes || way.Rows == tallestDecodingTile) {
 		splits = max(splits, 2)
 	}
 	way.Splits = max(min(splits, kernels.MostDecodingSplits, key.MaxCluster, rowBytes/leastShareBytes), 1)

@@ -6,7 +6,7 @@
 #include "mainloop/mma.cuh"
 
 constexpr Type core = B_TYPE == F16 ? F16 : BF16;
-constexpr int copiers = 128, depth = bits_of(A_TYPE) == 16 ? 128 : 256;
+constexpr int copiers = 128, depth = 256;
 
 // A stage of a factor. Its rows are padded so that they start in different banks, and have their block scales in the padding.
 template <Type Stored, ScaleMode Scaling>
@@ -36,7 +36,7 @@ class ChainedPanel {
     __device__ void fetch(u32 panel, int depth_left) {
       int size = int(piece) * 128 / bits < depth_left ? 16 : 0;
       i64 from = address;
-#pragma unroll 2
+#pragma unroll 4
       for (int r = row; r < rows; r += apart, from += step) {
         asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(panel + r * pitch + 16 * piece), "l"(from), "r"(size) : "memory");
       }
