@@ -112,7 +112,7 @@ func TestAChainHasTheBitsOfAWideProduct(t *testing.T) {
 	memory := device.Alloc(4 * size)
 	defer device.Free(memory)
 	device.Write(memory, append(values, scales...))
-	b, d := listed{append(List{chained}, All.WithoutVendor()...), device}, memory.Plus(3*size)
+	b, d := listed{All.WithoutVendor(), device}, memory.Plus(3*size)
 	run := func(text string) (columns []byte, route string) {
 		p := backend.MustParse(text)
 		args := gputest.PlainArgs(memory, memory.Plus(size/2), d)
@@ -131,7 +131,7 @@ func TestAChainHasTheBitsOfAWideProduct(t *testing.T) {
 		for _, c := range []struct {
 			m, n, k int
 			more    string
-		}{{700, 5, 2848, ""}, {4400, 16, 416, "epilogue=gelu"}} {
+		}{{700, 5, 2848, ""}, {4000, 16, 416, "epilogue=gelu"}} {
 			text := func(n int) string { return fmt.Sprintf(form, fmt.Sprintf("%dx%dx%d", c.m, n, c.k)) + " " + c.more }
 			want, other := run(text(wide))
 			if got, route := run(text(c.n)); !strings.HasPrefix(route, "chained") || strings.HasPrefix(other, "chained") || !bytes.HasPrefix(want, got) {

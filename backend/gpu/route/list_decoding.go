@@ -5,7 +5,7 @@ import (
 	"github.com/blaslt/blaslt/backend/gpu"
 )
 
-var decodingRoutes, passRoutes = List{decoding}, List{generic}
+var decodingRoutes, passRoutes = List{decoding, chained}, List{generic}
 
 func appendDecodingWays(ways []Way, p *backend.Problem, key *gpu.Key) []Way {
 	if FeaturesOf(p)&^decodingFeatures == 0 && checkSplitDecoding(p, key) == nil {
