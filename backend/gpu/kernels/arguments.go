@@ -182,28 +182,3 @@ type generalGemm struct {
 	gemm portableGemm
 	call call
 }
-
-// Aligned rows of depth. The pitch and the stride count bytes.
-type rows struct {
-	data                 backend.Addr
-	count, pitch, stride int64
-}
-
-// D = alpha·A·Bᵀ + bias, with D in column order. The bias has D's type.
-type gemm struct {
-	a, b           rows
-	depth, batches int64
-	order          tileOrder
-	d              backend.Addr
-	part           int64 `cpp:"d_type"`
-	ld, stride     int64
-	bias           backend.Addr
-	biasStride     int64
-	alpha          float64
-}
-
-// The size must be a multiple of the maps' alignment.
-type mappedGemm struct {
-	a, b driver.TensorMap
-	gemm gemm
-}

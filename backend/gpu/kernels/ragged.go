@@ -14,18 +14,28 @@ type RaggedTile struct {
 	Rows, Cols, Depth int64
 	// PerSM is how many of its blocks an SM holds.
 	PerSM  int64
-	part   abi.DataType
 	kernel driver.Kernel
 }
 
-var raggedTiles = func() (tiles []*RaggedTile) {
+var raggedBF16, raggedF16 = raggedTilesOf(abi.BF16), raggedTilesOf(abi.F16)
+
+func raggedTilesOf(part abi.DataType) (tiles []*RaggedTile) {
 	for _, v := range variantsOf("gemm_ragged") {
-		kernel := v.kernel("ragged", threads)
-		kernel.LargeClusters, kernel.Overlaps = true, true
-		tiles = append(tiles, &RaggedTile{v.number("ROWS"), v.number("COLS"), v.number("DEPTH"), v.number("PER_SM"), v.dataType(), kernel})
+		if kernel := v.kernel("ragged", threads); v.dataType() == part {
+			kernel.LargeClusters, kernel.Overlaps = true, true
+			tiles = append(tiles, &RaggedTile{v.number("ROWS"), v.number("COLS"), v.number("DEPTH"), v.number("PER_SM"), kernel})
+		}
 	}
 	return tiles
-}()
+}
+
+// RaggedTiles are those of a 16-bit type, from the smallest.
+func RaggedTiles(part abi.DataType) []*RaggedTile {
+	if part == abi.F16 {
+		return raggedF16
+	}
+	return raggedBF16
+}
 
 // Ragged is a way to run that GEMM.
 type Ragged struct {
@@ -46,10 +56,10 @@ const largestGrid = 65535 // along Y and Z
 // RaggedChoices yields the ways to run a problem with up to maxSplits blocks to a tile.
 func RaggedChoices(p *backend.Problem, maxSplits int64) iter.Seq[Ragged] {
 	return func(yield func(Ragged) bool) {
-		for _, tile := range raggedTiles {
+		for _, tile := range RaggedTiles(p.A.Type) {
 			for _, splits := range RaggedSplits {
 				for _, swapped := range [...]bool{false, true} {
-					if r := (Ragged{tile, splits, 1, swapped}); tile.part == p.A.Type && splits <= maxSplits && r.Grid(p).Y <= largestGrid && !yield(r) {
+					if r := (Ragged{tile, splits, 1, swapped}); splits <= maxSplits && r.Grid(p).Y <= largestGrid && !yield(r) {
 						return
 					}
 				}
@@ -90,6 +100,12 @@ func (r Ragged) Grid(p *backend.Problem) driver.Grid {
 		down, across = across, down
 	}
 	return driver.Grid{X: backend.CeilDiv(down, r.Rows) * r.Splits, Y: backend.CeilDiv(across, r.Cols), Z: p.Batch * r.Parts, Cluster: r.Splits}
+}
+
+// Tiles counts those of the whole batch.
+func (r Ragged) Tiles(p *backend.Problem) int64 {
+	sides := r.Sides()
+	return backend.CeilDiv(p.M(), sides[0]) * backend.CeilDiv(p.N(), sides[1]) * p.Batch
 }
 
 // Stages is how many steps of Depth a block takes.

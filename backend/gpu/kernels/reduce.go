@@ -17,6 +17,10 @@ func inParts(q *driver.Queue, o output, parts int64, p *backend.Problem, args *b
 	q.ToScratch = true
 	multiply(output{d: sums, alpha: coefficient{re: 1}, part: int64(abi.F32), rows: o.rows, cols: o.cols})
 	q.ToScratch = false
-	*driver.Begin[reduction](q) = reduction{sums.data, sums.stride, parts, o}
+	addParts(q, sums.data, sums.stride, parts, o)
+}
+
+func addParts(q *driver.Queue, sums backend.Addr, stride, parts int64, o output) {
+	*driver.Begin[reduction](q) = reduction{sums, stride, parts, o}
 	q.Launch(reduceKernel, driver.Grid{X: backend.CeilDiv(o.rows*o.cols, reducedPerBlock), Y: 1})
 }

@@ -3,9 +3,10 @@ package route
 import (
 	"github.com/blaslt/blaslt/backend"
 	"github.com/blaslt/blaslt/backend/gpu"
+	"github.com/blaslt/blaslt/backend/gpu/kernels"
 )
 
-var gemmRoutes = List{split, ragged}
+var gemmRoutes = List{split, ragged, wgmma}
 
 func appendGEMMWays(ways []Way, p *backend.Problem, key *gpu.Key) []Way {
 	if checkRagged(p, key) == nil {
@@ -14,8 +15,10 @@ func appendGEMMWays(ways []Way, p *backend.Problem, key *gpu.Key) []Way {
 	if checkSplit(p, key) == nil {
 		ways = appendWays(ways, splitWays(p, key, true))
 	}
-	if isTN(p) && min(key.Alignment(p, backend.RoleA), key.Alignment(p, backend.RoleB)) >= gpu.Aligned && checkOwn(p, key) == nil {
-		ways = appendWays(ways, ownWays(p, key))
+	if checkWGMMA(p, key) == nil {
+		for w := plainWGMMA(p, key); w.TileRows <= w.MostRows; w.TileRows += kernels.ChunkRows {
+			ways = append(ways, Way{w, wgmmaEstimate(w, p, key)})
+		}
 	}
 	return ways
 }

@@ -1,56 +1,44 @@
 package route
 
 import (
-	"iter"
-
 	"github.com/blaslt/blaslt/abi"
 	"github.com/blaslt/blaslt/backend"
 	"github.com/blaslt/blaslt/backend/gpu"
 	"github.com/blaslt/blaslt/backend/gpu/driver"
 	"github.com/blaslt/blaslt/backend/gpu/kernels"
-	"github.com/blaslt/blaslt/backend/gpu/route/cost"
 	"github.com/blaslt/blaslt/backend/gpu/staged"
-)
-
-var (
-	own16Family = cost.NewFamily("Own16")
-	own8Family  = cost.NewFamily("Own8")
 )
 
 // ownMultiplier puts our own GEMM in the middle of the staged pipeline.
 type ownMultiplier struct{}
 
 func (ownMultiplier) Needs(c *driver.Context, t abi.DataType, compute abi.ComputeType) staged.Needs {
+	if isWGMMAType(c, t, compute) {
+		return staged.Needs{DepthMajor: t.Bits() == 8}
+	}
 	hasLoop := kernels.Portables[kernels.Loop{Core: t}] != nil || kernels.Portables[kernels.Loop{TensorCores: true, Core: t}] != nil
-	return staged.Needs{Unavailable: !hasLoop, DepthMajor: kernels.GEMMs(c, t, compute) != nil}
+	return staged.Needs{Unavailable: !hasLoop}
+}
+
+func isWGMMAType(c *driver.Context, t abi.DataType, compute abi.ComputeType) bool {
+	return c.Capability == 90 && (t == abi.I8 || !compute.IsPedantic() && (t == abi.BF16 || t == abi.F16 || t == abi.E4M3 || t == abi.E5M2))
 }
 
 const errNeedsEpilogue = gpu.Decline("our GEMM cannot store that result")
 
 func (ownMultiplier) Prepare(p *backend.Problem, key *gpu.Key) (staged.Product, error) {
+	if isWGMMAType(key.Context, p.A.Type, p.Compute) {
+		if err := checkWGMMA(p, key); err != nil {
+			return nil, err
+		}
+		how, seconds := bestWGMMA(p, key)
+		return &ownProduct{how, p, how.Scratch(p), seconds}, nil
+	}
 	if err := checkOwn(p, key); err != nil {
 		return nil, err
 	}
-	if best, seconds := fastest(ownWays(p, key), key.Context); best != nil {
-		return &ownProduct{best, p, seconds}, nil
-	}
 	gemm, seconds, err := bestPortable(p, key)
-	return &ownProduct{gemm, p, seconds}, err
-}
-
-func ownWays(p *backend.Problem, key *gpu.Key) iter.Seq2[*kernels.GEMM, cost.Estimate] {
-	return func(yield func(*kernels.GEMM, cost.Estimate) bool) {
-		family := own16Family
-		if p.A.Type == abi.I8 {
-			family = own8Family
-		}
-		for _, gemm := range kernels.GEMMs(key.Context, p.A.Type, p.Compute) {
-			work := tiledWork(key.Partition, p, float64(gemm.TileRows), kernels.TileCols, 1)
-			if !yield(gemm, cost.Estimate{Family: family, Work: work, Peak: peakMultiplyAdds(key.Context, p.A.Type)}) {
-				return
-			}
-		}
-	}
+	return &ownProduct{gemm, p, 0, seconds}, err
 }
 
 // checkOwn accepts what the GEMM's own epilogue can do.
@@ -90,12 +78,13 @@ func sumOf(factor abi.DataType) abi.DataType {
 type ownProduct struct {
 	gemm    Kernel
 	problem *backend.Problem
+	scratch int64
 	seconds float64
 }
 
 func (p *ownProduct) Launch(q *driver.Queue, args *backend.Args) { p.gemm.Launch(q, p.problem, args) }
 
-func (*ownProduct) Scratch() int64 { return 0 }
+func (p *ownProduct) Scratch() int64 { return p.scratch }
 
 func (p *ownProduct) Seconds(driver.Partition) float64 { return p.seconds }
 

@@ -22,7 +22,10 @@ var ragged = Route{
 		if err := checkRagged(r.Problem, &r.Key); err != nil {
 			return nil, err
 		}
-		best, seconds := fastest(raggedWays(r.Problem, &r.Key), r.Key.Context)
+		best, seconds := likelyRagged(r.Problem, &r.Key)
+		if seconds > worthASearch {
+			best, seconds = fastest(raggedWays(r.Problem, &r.Key), r.Key.Context)
+		}
 		if best.RaggedTile == nil {
 			return nil, errTooLarge
 		}
@@ -44,7 +47,7 @@ func raggedCandidate(p *backend.Problem, how kernels.Ragged, seconds float64) *C
 func checkRagged(p *backend.Problem, key *gpu.Key) error {
 	switch {
 	case key.Capability != 90:
-		return gpu.Decline("it needs Hopper")
+		return errNeedsHopper
 	case !kernels.RaggedHasTypes(p):
 		return errNoKernel
 	case !kernels.RaggedFits(p):
@@ -57,14 +60,47 @@ func checkRagged(p *backend.Problem, key *gpu.Key) error {
 	return nil
 }
 
+// worthASearch is the time on the device from which a better way may save more than the host's search for it costs.
+const worthASearch = 8e-6
+
+// likelyRagged weighs only the three smallest tiles that make one wave, each with the widest split that keeps it so.
+func likelyRagged(p *backend.Problem, key *gpu.Key) (best kernels.Ragged, least float64) {
+	least = math.Inf(1)
+	left := 3
+	for _, tile := range kernels.RaggedTiles(p.A.Type) {
+		r := kernels.Ragged{RaggedTile: tile, Splits: 1, Parts: 1, Swapped: p.D.Order == abi.OrderRow}
+		other := r
+		if other.Swapped = !r.Swapped; 4*other.Tiles(p) <= 3*r.Tiles(p) {
+			r = other
+		}
+		most := min(tile.PerSM*int64(key.SMs)/r.Tiles(p), maxSplits(key), backend.CeilDiv(p.K(), r.Depth))
+		if most == 0 {
+			continue
+		}
+		for _, splits := range kernels.RaggedSplits {
+			if splits <= most && 2*tile.Depth < p.K() {
+				r.Splits = splits
+			}
+		}
+		e := cost.Estimate{Family: raggedFamily, Work: raggedWork(r, p, key)}
+		if seconds := e.Seconds(key.Context); seconds < least {
+			best, least = r, seconds
+		}
+		if left--; left == 0 {
+			break
+		}
+	}
+	return best, least
+}
+
 // raggedWays leaves out what cannot win, since a new shape pays for the search: a square tile that scatters its stores,
 // a split that leaves a block no work and, in a small product, a tile far too large or a split that crowds the SMs.
 func raggedWays(p *backend.Problem, key *gpu.Key) iter.Seq2[kernels.Ragged, cost.Estimate] {
 	return func(yield func(kernels.Ragged, cost.Estimate) bool) {
 		const leastSide, longDepth = 16, 1024
 		for r := range kernels.RaggedChoices(p, 1) {
-			sides, grid, room := r.Sides(), r.Grid(p), r.PerSM*int64(key.SMs)
-			tiles, most := grid.X*grid.Y*grid.Z, min(maxSplits(key), backend.CeilDiv(p.K(), r.Depth))
+			sides, room := r.Sides(), r.PerSM*int64(key.SMs)
+			tiles, most := r.Tiles(p), min(maxSplits(key), backend.CeilDiv(p.K(), r.Depth))
 			tooLarge := sides[0] > max(2*p.M(), leastSide) || sides[1] > max(2*p.N(), leastSide)
 			if tooLarge && 8*tiles < room && p.K() < longDepth || r.Rows == r.Cols && r.Swapped != (p.D.Order == abi.OrderRow) && max(p.M(), p.N()) < 1<<16 {
 				continue

@@ -74,7 +74,7 @@ func checkSplit(p *backend.Problem, key *gpu.Key) error {
 	case kernels.RealDepth(p) < leastSplitDepth:
 		return gpu.Decline("FMA is more accurate over so short a depth")
 	case p.Epilogue.HasAux() && !p.Epilogue.GELU(), p.PointerMode > abi.PointerDevice, p.AlphaPerBatch, p.BetaPerBatch:
-		return gpu.Decline("its epilogue cannot do that")
+		return errEpilogue
 	case !kernels.SplitFits(p):
 		return errTooLarge
 	case key.ZeroAlpha:

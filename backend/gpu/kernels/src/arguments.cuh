@@ -255,31 +255,3 @@ struct GeneralGemm {
   Call call;
 };
 static_assert(sizeof(GeneralGemm) == 1792);
-
-// Aligned rows of depth. The pitch and the stride count bytes.
-struct Rows {
-  i64 data;
-  i64 count, pitch, stride;
-};
-static_assert(sizeof(Rows) == 32);
-
-// D = alpha·A·Bᵀ + bias, with D in column order. The bias has D's type.
-struct Gemm {
-  Rows a, b;
-  i64 depth, batches;
-  TileOrder order;
-  i64 d;
-  i64 d_type;
-  i64 ld, stride;
-  i64 bias;
-  i64 bias_stride;
-  double alpha;
-};
-static_assert(sizeof(Gemm) == 192);
-
-// The size must be a multiple of the maps' alignment.
-struct MappedGemm {
-  TensorMap a, b;
-  Gemm gemm;
-};
-static_assert(sizeof(MappedGemm) == 448);

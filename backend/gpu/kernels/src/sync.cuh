@@ -38,11 +38,15 @@ struct Barrier {
 // A Ring is one side's place in Slots buffers of shared memory, each of which is full, and then empty, once a lap.
 template <int Slots, int Bytes>
 struct Ring {
-  static constexpr int bytes = Slots * Bytes, barrier_bytes = Slots * 16;
+  static constexpr int slots = Slots, bytes = Slots * Bytes, barrier_bytes = Slots * 16;
   u32 buffers, barriers, index = 0, lap = 0;
 
   __device__ void init(int writers, int readers) const {
     if (threadIdx.x < 2 * Slots) Barrier{barriers + threadIdx.x * 8}.init(threadIdx.x % 2 ? readers : writers);
+  }
+
+  __device__ void init(int slot, int writers, int readers) const {
+    Barrier{barriers + slot * 16}.init(writers), Barrier{barriers + slot * 16 + 8}.init(readers);
   }
 
   __device__ u32 buffer() const { return buffers + index * Bytes; }
