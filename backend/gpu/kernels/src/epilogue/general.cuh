@@ -87,7 +87,7 @@ struct Epilogue {
     u32 row = ~0u;
     Complex<T> alpha, beta, bias;
     float scale_a;
-    bool reads_c;
+    bool reads_c = false;
   } terms;
 
   __device__ void read_coefficients(const Place& place) {
