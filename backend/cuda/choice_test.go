@@ -45,8 +45,9 @@ func TestTheChoiceOfRoute(t *testing.T) {
 		"bf16 TN 63x63x63": "^ragged", "bf16 NN 1306x6x3441 epilogue=bias": "^ragged", "f16 TN 14929x15x2496": "^decoding",
 		"bf16 TN 30522x2050x768 c.ld=30528 d.ld=30528": "^wgmma", "e4m3 NN 17x17x17": "^generic$", "f32 NN 8x8x0": "^generic$",
 		"f32 NN 4x4x4 batch=500000": "^shallow", "f16 TN 9x9x9 batch=9000 mode=pointers": "^shallow", "f32 TN 1x1x2 batch=2000000": "^shallow",
-		"bf16 TN 128x1000000x3": "^shallow", "f32 NN 1000000x2x2": "^shallow", "bf16 NT 8x8x2000000": "^deep.* in scratch", "f32 TN 768x16x3072 epilogue=bias": "^deep",
-		"bf16 TN 4096x4096x4096 c.ld=0": "^wgmma.*avoids NVIDIA's fault 5845724",
+		"bf16 TN 128x1000000x3": "^shallow", "f32 NN 1000000x2x2": "^shallow", "bf16 NT 8x8x2000000": "^deep.* in scratch", "f32 TN 768x16x3071": "^deep",
+		"f32 TN 768x16x3072 epilogue=bias": "^decoding_f32",
+		"bf16 TN 4096x4096x4096 c.ld=0":    "^wgmma.*avoids NVIDIA's fault 5845724",
 	} {
 		wantRoute(t, b, text, args, want)
 	}

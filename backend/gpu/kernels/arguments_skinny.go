@@ -38,6 +38,8 @@ type steps struct{ global, shared int64 }
 // A block's part of a batch of matrices, and its copy in shared memory, which starts at an offset. Each element there has the last
 // four bits of its global address, so that pieces of 16 bytes can be copied as they are. A factor's rows are rows of depth.
 type box struct {
+	// The span is how many bytes the batch takes from its address on or, behind pointers, each matrix.
+	span                         int64
 	global                       term
 	offset, down, across, stride int64
 	// The runs are rows, or else columns. If they are aligned, each starts at a multiple of 16 bytes.

@@ -50,17 +50,18 @@ type Product struct {
 	a, b, d                  layout
 }
 
-// A layout is a term with no address, the size of its elements, and the alignment of its first.
+// A layout is a term with no address, the size of its elements, the alignment of its first, and its span.
 type layout struct {
 	term
-	size, alignment int64
+	size, alignment, span int64
 }
 
 // ProductOf describes a problem.
 func ProductOf(p *backend.Problem, key *gpu.Key, swapped bool) Product {
 	layoutOf := func(role backend.Role, transposed bool) layout {
 		m := p.Matrix(role)
-		l := layout{termOf(m, 0), m.Type.Bytes(1), int64(key.Align[role])}
+		_, span := m.Span(p.Batch)
+		l := layout{termOf(m, 0), m.Type.Bytes(1), int64(key.Align[role]), span}
 		if transposed {
 			l.down, l.across = l.across, l.down
 		}
@@ -119,7 +120,7 @@ func (p part) step(each int64) int64 { return flag(p.count < p.whole) * p.count 
 // box lays out some matrices, rows and columns of a term, from an offset in shared memory, and returns where they end.
 // Runs that follow each other closely are copied as one, though only a box that is read may have gaps between them.
 func (l *layout) box(threads int, offset int64, matrices, rows, cols part, read bool) (b box, end int64) {
-	b = box{global: l.term, offset: offset, down: l.size, across: l.size}
+	b = box{span: l.span, global: l.term, offset: offset, down: l.size, across: l.size}
 	length, runs, pitch, sharedPitch := rows.count*l.size, cols.count, l.across, &b.across
 	perElement, perRun, linesPerRun := &b.length.perRow, &b.length.perCol, &b.lines.perCol
 	if l.across == l.size && (l.down != l.size || rows.count == 1) {

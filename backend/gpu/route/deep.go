@@ -38,6 +38,9 @@ var deep = Route{
 		} else {
 			eachDeepWay(p, key, weigh)
 		}
+		if r.Vendor != nil && r.Best != nil && truncatesMore(best, p, r.Best.Kernel) {
+			return nil, gpu.Decline("NVIDIA's kernel may be more accurate")
+		}
 		// The way, and so the bits, do not depend on the scratch memory.
 		best.InTurn = best.InTurn || best.Scratch() > max(key.Pool, int64(key.Workspace))
 		if !best.Fit() || best.Blocks() > math.MaxInt32 {
@@ -49,6 +52,8 @@ var deep = Route{
 		return c, nil
 	},
 }
+
+const errSplitsK = gpu.Decline("it splits k")
 
 // From this depth on, ptx splits k, and so must give the deep GEMM every m and n.
 const leastFixedSplitDepth = 1 << 16
@@ -68,11 +73,24 @@ func checkDeep(p *backend.Problem, key *gpu.Key) error {
 	case kernels.DeepLoops[p.A.Type] == nil || !mayUseTensorCores(p, key):
 		return errNoKernel
 	case !key.MaySplit():
-		return gpu.Decline("it splits k")
+		return errSplitsK
 	case p.K() > largestDepth:
 		return errTooLarge
 	}
 	return checkSkinnyCard(p, key)
+}
+
+// truncatesMore reports whether D would show the tensor cores' truncation of 16-bit sums, and NVIDIA's kernel has less of
+// that. Its kernels for vectors have none.
+func truncatesMore(d *kernels.Deep, p *backend.Problem, theirs VendorKernel) bool {
+	const hiddenChain, unknownSplits = 1 << 14, 128
+	if p.A.Type.Bits() != 16 || p.D.Type.Bits() == 16 && d.Share/d.Layers <= hiddenChain {
+		return false
+	}
+	if theirs.Splits < 1 {
+		theirs.Splits = unknownSplits
+	}
+	return theirs.TileRows == 0 || theirs.Splits > d.Parts*d.Splits*d.Layers
 }
 
 // powerOfTwo is the least that is at least x / y.

@@ -4,9 +4,10 @@ import (
 	"github.com/blaslt/blaslt/backend"
 	"github.com/blaslt/blaslt/backend/gpu"
 	"github.com/blaslt/blaslt/backend/gpu/kernels"
+	"github.com/blaslt/blaslt/backend/gpu/route/cost"
 )
 
-var skinnyRoutes = List{shallow, deep}
+var skinnyRoutes = List{shallow, deep, decodingF32}
 
 func appendSkinnyWays(ways []Way, p *backend.Problem, key *gpu.Key) []Way {
 	if FeaturesOf(p)&^skinnyFeatures != 0 || checkSkinnyCard(p, key) != nil {
@@ -16,6 +17,9 @@ func appendSkinnyWays(ways []Way, p *backend.Problem, key *gpu.Key) []Way {
 		if s := shallowWay(p, key, true); s != nil {
 			ways = append(ways, Way{s, shallowEstimate(s, p, key)})
 		}
+	}
+	if FeaturesOf(p)&^decodingF32.Supports == 0 && checkDecodingF32(p, key) == nil {
+		eachDecodingF32Way(p, key, func(d kernels.Decoding, e cost.Estimate) { ways = append(ways, Way{d, e}) })
 	}
 	if isDeep(p) && checkDeep(p, key) == nil {
 		eachDeepWay(p, key, func(d kernels.Deep) {

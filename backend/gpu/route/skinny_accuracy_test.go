@@ -92,12 +92,12 @@ func TestSkinnyErrorIsNoMoreThanNVIDIAs(t *testing.T) {
 		for _, positive := range []bool{false, true} {
 			f, ours, texts := newPeriodic(t, device, backend.MustParse(element+" NN 1x1x1").A.Type, positive), 0, shapes
 			if element == "f32" {
-				texts = append(texts, "TN 512x2x6144", "TN 768x16x3072", "NN 2048x8x1024")
+				texts = append(texts, "TN 512x2x6144", "TN 768x16x3072", "NN 2048x8x1024", "TN 1024x1x1024", "NN 512x1x4096", "TN 2000x3x400")
 			}
 			for _, text := range texts {
 				p := backend.MustParse(element + " " + text + " " + settings)
 				d, ran := f.run(t, usual, p, f.args)
-				if !strings.HasPrefix(ran, "shallow") && !strings.HasPrefix(ran, "deep") {
+				if !strings.HasPrefix(ran, "shallow") && !strings.HasPrefix(ran, "deep") && !strings.HasPrefix(ran, "decoding_f32") {
 					continue
 				}
 				ours++

@@ -10,6 +10,7 @@ import (
 	"github.com/blaslt/blaslt/backend/backendtest"
 	"github.com/blaslt/blaslt/backend/gpu/gputest"
 	"github.com/blaslt/blaslt/backend/gpu/kernels"
+	"github.com/blaslt/blaslt/backend/gpu/route/cost"
 )
 
 // openSkinny returns a GPU that runs the shallow and the deep GEMM, and how many times over the tests can afford it.
@@ -19,6 +20,9 @@ func openSkinny(t *testing.T) (device gputest.Device, reach int) {
 	}
 	if device.Capability != 90 {
 		t.Skip("SKIPPED: the skinny GEMMs run only on Hopper")
+	}
+	if testing.Short() {
+		return device, 2
 	}
 	return device, 4
 }
@@ -138,5 +142,38 @@ func TestEveryLoopOfTheDeepGEMM(t *testing.T) {
 				})
 			})
 		}
+	}
+}
+
+func TestEveryWayOfDecodingF32(t *testing.T) {
+	gputest.NeedReal(t)
+	device, reach := openSkinny(t)
+	random, ran := rand.New(rand.NewPCG(3, 4)), 0
+	oneOf := func(texts ...string) string { return texts[random.IntN(len(texts))] }
+	b := anyWayOf(device, func(r *Request) (c *Candidate) {
+		if checkDecodingF32(r.Problem, &r.Key) == nil {
+			eachDecodingF32Way(r.Problem, &r.Key, func(d kernels.Decoding, _ cost.Estimate) {
+				if c == nil || random.IntN(2) == 0 {
+					c = candidateOf(r.Problem, d, 0)
+				}
+			})
+		}
+		return c
+	})
+	cases := 15 * reach * reach
+	for seed := range uint64(cases) {
+		rows, cols, form := 16+4*random.IntN(1<<random.IntN(11)), 1+random.IntN(16), oneOf("TN", "NN")
+		if random.IntN(4) == 0 {
+			rows, cols, form = cols, rows, oneOf("TN", "TT")
+		}
+		text := fmt.Sprintf("f32 %s %dx%dx%d %s %s", form, rows, cols, 128+4*random.IntN(1<<random.IntN(11)), oneOf("", "epilogue=bias", "epilogue=gelu_bias"), oneOf("", "", "batch=3"))
+		if route := backendtest.Check(t, b, device, backend.MustParse(text), backendtest.Aligned, backendtest.Seed(seed)); strings.Contains(route, "failed") {
+			t.Errorf("%s: %s", text, route)
+		} else if strings.HasPrefix(route, "forced") {
+			ran++
+		}
+	}
+	if ran < cases/2 { // the others have an alpha of 0
+		t.Errorf("it ran only %d of %d products", ran, cases)
 	}
 }

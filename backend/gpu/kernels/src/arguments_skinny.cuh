@@ -37,6 +37,8 @@ static_assert(sizeof(Steps) == 16);
 // A block's part of a batch of matrices, and its copy in shared memory, which starts at an offset. Each element there has the last
 // four bits of its global address, so that pieces of 16 bytes can be copied as they are. A factor's rows are rows of depth.
 struct Box {
+  // The span is how many bytes the batch takes from its address on or, behind pointers, each matrix.
+  i64 span;
   Term global;
   i64 offset, down, across, stride;
   // The runs are rows, or else columns. If they are aligned, each starts at a multiple of 16 bytes.
@@ -48,7 +50,7 @@ struct Box {
   i64 lines_per_pass, pieces_per_line;
   Divisor pieces_per_pass, pieces_per_run;
 };
-static_assert(sizeof(Box) == 248);
+static_assert(sizeof(Box) == 256);
 
 // A block takes so many matrices, or one's tile of rows by cols. Its tasks are the main loop's tiles, so many down and across
 // in each matrix. 2^lane_bits lanes share the depth of a task of multiply-adds.
@@ -61,7 +63,7 @@ struct ShallowGemm {
   i64 lane_bits, order, indirect, prefetchers, linear;
   Output output;
 };
-static_assert(sizeof(ShallowGemm) == 1176);
+static_assert(sizeof(ShallowGemm) == 1200);
 
 // A tile is 2^down_bits by 2^across_bits of the main loop's tasks, and 2^layer_bits warps take turns at the steps of each. The
 // depth is in parts, which a cluster's blocks share. Either each part of a tile has its own cluster, and is a matrix of the
@@ -75,7 +77,7 @@ struct DeepGemm {
   i64 early, linear, indirect;
   Output output;
 };
-static_assert(sizeof(DeepGemm) == 936);
+static_assert(sizeof(DeepGemm) == 952);
 
 // The sums over each part of the depth are a dense matrix in column order.
 struct DeepParts {

@@ -6,10 +6,22 @@
 #include "epilogue/quad.cuh"
 #include "loader/decoding.cuh"
 #include "mainloop/mma.cuh"
+#include "mainloop/mma_f64.cuh"
 #include "scheduler/reduction.cuh"
 
 // FP8 becomes f16 in one instruction, but a block scale or a bf16 factor needs bf16's range.
-constexpr Type core = B_TYPE == BF16 || A_SCALE != SCALE_NONE ? BF16 : F16;
+constexpr Type core = A_TYPE == F32 ? F64 : B_TYPE == BF16 || A_SCALE != SCALE_NONE ? BF16 : F16;
+
+// A Word is one register of mma's factors: a pair of 16-bit values, or an f32 that has been widened.
+using Word = std::conditional_t<core == F64, double, u32>;
+using Sum = std::conditional_t<core == F64, double, float>;
+constexpr int per_word = core == F64 ? 1 : 2;
+
+template <class S, class W>
+__device__ inline void add_products(S* sums, const W* sixteen, const W* eight) {
+  if constexpr (std::is_same_v<S, double>) mma_f64(sums, sixteen, eight);
+  else mma<core>(sums, sixteen, eight);
+}
 
 template <int Rows, int Cols>
 class Block {
@@ -17,32 +29,34 @@ class Block {
   // A lane has 16 bytes of a row of weights in a step, and some steps are on their way at a time.
   static constexpr int per_lane = 128 / bits_of(A_TYPE), per_step = 4 * per_lane;
   static constexpr int loads = 2 * high + wide * bits_of(B_TYPE) / bits_of(A_TYPE), steps = loads <= 4 ? 4 : loads <= 8 ? 2 : 1;
-  using Weights = std::conditional_t<DEPTH_MAJOR, RowsOfDepth<A_TYPE, A_SCALE, core, 2 * high, per_lane, true, false>, RunsOfRows<2 * high>>;
+  using Weights = std::conditional_t<DEPTH_MAJOR, RowsOfDepth<A_TYPE, A_SCALE, core, 2 * high, per_lane, true, false>, RunsOfRows<2 * high, bits_of(A_TYPE)>>;
   using Columns = RowsOfDepth<B_TYPE, B_SCALE, core, wide, per_lane, false, A_TYPE == E2M1>;
 
   const DecodingGemm& g;
   float4 (*parts)[quads];  // each warp's sums, and then those of the cluster's other blocks
   Barrier delivered;
   int row = __clusterIdx().x * Rows, col = blockIdx.y * Cols, splits = g.splits, rank = cluster_rank();
-  float sums[high][wide][4] = {};
+  Sum sums[high][wide][4] = {};
 
   __device__ void multiply(const typename Weights::Step& weights, const typename Columns::Step& columns, int pair) {
-    u32 eight[wide][2];
+    Word eight[wide][2];
 #pragma unroll
     for (int c = 0; c < 2 * wide; c++) eight[c / 2][c % 2] = columns.pair(c / 2, pair + c % 2);
 #pragma unroll
     for (int r = 0; r < high; r++) {
-      u32 sixteen[4];
+      Word sixteen[4];
 #pragma unroll
       for (int e = 0; e < 4; e++) sixteen[e] = weights.pair(2 * r + e % 2, pair + e / 2);
-      for (int c = 0; c < wide; c++) mma<core>(sums[r][c], sixteen, eight[c]);
+      for (int c = 0; c < wide; c++) add_products(sums[r][c], sixteen, eight[c]);
     }
   }
 
   __device__ float4 add_parts(float4 sum, int first, int count) const {
     float4 all[8];
     for (int i = 0; i < 8; i++) all[i] = i < count ? parts[first + i][threadIdx.x] : float4{};
-    for (float4 part : all) sum = sum + part;
+    // f32 factors would show the roundings of a longer chain.
+    if constexpr (core == F64) sum = sum + (((all[0] + all[1]) + (all[2] + all[3])) + ((all[4] + all[5]) + (all[6] + all[7])));
+    else for (float4 part : all) sum = sum + part;
     return sum;
   }
 
@@ -63,9 +77,9 @@ class Block {
   __device__ bool reduce(float4& total) {
 #pragma unroll
     for (int i = 0; i < 2 * high * wide; i++) {
-      const float* sum = sums[i / 2 / wide][i / 2 % wide] + i % 2 * 2;
+      const Sum* sum = sums[i / 2 / wide][i / 2 % wide] + i % 2 * 2;
       float4& quad = parts[threadIdx.x / 32][(i / 2 % wide * 2 + lane_id() % 4 / 2) * Rows + Weights::row(i / 2 / wide * 2 + i % 2)];
-      reinterpret_cast<float2*>(&quad)[lane_id() % 2] = {sum[0], sum[1]};
+      reinterpret_cast<float2*>(&quad)[lane_id() % 2] = {float(sum[0]), float(sum[1])};
     }
     __syncthreads();
     if (threadIdx.x >= quads) return false;
@@ -118,7 +132,9 @@ class Block {
     while (__any_sync(all_lanes, left > 0)) {
       left -= lap, a.advance(lap), b.advance(lap);
       unrolled<steps>([&](auto s) {
-        unrolled<per_lane / 4>([&](auto i) { multiply(weights[s.value], columns[s.value], 2 * i.value); });
+        // This branch keeps the compiler from widening all the steps at once, for which it lacks the registers.
+        if (core == F64 && !__any_sync(all_lanes, s.value * per_step < left + lap)) return;
+        unrolled<per_lane / per_word / 2>([&](auto i) { multiply(weights[s.value], columns[s.value], 2 * i.value); });
         load(s.value);
       });
     }

@@ -15,6 +15,10 @@ __device__ inline u32 divide_small(u32& n, const Divisor& d) {
 __device__ inline void copy_piece(u32 to, i64 from, int bytes) {
   asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes) : "memory");
 }
+template <int Bytes>
+__device__ inline void copy_words(u32 to, i64 from) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(to), "l"(from), "n"(Bytes) : "memory");
+}
 __device__ inline void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 __device__ inline void prefetch_pieces(i64 from, u32 bytes) { asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(bytes)); }
 __device__ inline void prefetch_line(i64 address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
@@ -27,12 +31,25 @@ inline void copy_piece(u32 to, i64 from, int bytes) {
   if ((to | from) % 16) abort();
   memcpy(memset(&shared_at<u8>(to), 0, 16), reinterpret_cast<const void*>(from), bytes);
 }
+template <int Bytes>
+void copy_words(u32 to, i64 from) {
+  memcpy(&shared_at<u8>(to), reinterpret_cast<const void*>(from), Bytes);
+}
 inline void commit_copies() {}
 inline void prefetch_line(i64) {}
 inline void prefetch_pieces(i64, u32) {}
 template <int>
 void await_copies() {}
 #endif
+
+// To compute-sanitizer a short piece reads all 16 bytes, so one that holds the operand's end goes in parts.
+__device__ inline void copy_piece_before(i64 end, u32 to, i64 from, int bytes) {
+  if (bytes == 16 || from + 16 <= end) return copy_piece(to, from, bytes);
+  if (bytes & 8) copy_words<8>(to, from);
+  if (bytes & 4) copy_words<4>(to + (bytes & 8), from + (bytes & 8));
+  if (bytes & 2) shared_at<u16>(to + (bytes & 12)) = __ldca(reinterpret_cast<const u16*>(from + (bytes & 12)));
+  if (bytes & 1) shared_at<u8>(to + bytes - 1) = __ldca(reinterpret_cast<const u8*>(from + bytes - 1));
+}
 
 // touch_all brings a kernel's argument into the constant cache. Otherwise each miss would wait for the last.
 template <int Threads, class Argument>
@@ -49,7 +66,7 @@ class BoxWindow {
  protected:
   const Box& box;
   u32 first, slot;  // the first matrix, and where it would lie if it were aligned
-  i64 start;
+  i64 start, limit;  // the box's first byte, and the end of the operand
 
   __device__ i64 pointer(u32 matrix) const { return __ldg(reinterpret_cast<const i64*>(box.global.data) + first + matrix); }
 
@@ -57,15 +74,15 @@ class BoxWindow {
     return u32(e.base) + matrices * u32(e.per_matrix) + rows * u32(e.per_row) + cols * u32(e.per_col);
   }
 
-  // each_piece gives visit a piece's two addresses, where in it the run starts, and where that ends.
+  // each_piece gives visit a piece's two addresses, where in it the run starts, where that ends, and the operand's limit.
   template <class Visit>
   __device__ void each_piece(u32 matrices, u32 rows, u32 cols, Visit visit) const {
     int length = count(box.length, matrices, rows, cols), apart = box.lines_per_pass;
     if (apart == 0) {
       int offset = 16 * threadIdx.x - u32(start) % 16;
 #pragma unroll 2
-      for (; offset + 16 <= length; offset += 16 * Threads) visit(origin() + offset, start + offset, -offset, 16);
-      if (offset < length) visit(origin() + offset, start + offset, -offset, length - offset);
+      for (; offset + 16 <= length; offset += 16 * Threads) visit(origin() + offset, start + offset, -offset, 16, limit);
+      if (offset < length) visit(origin() + offset, start + offset, -offset, length - offset, limit);
       return;
     }
     u32 own = threadIdx.x, first_line = divide_small(own, box.pieces_per_pass), lines = count(box.lines, matrices, rows, cols);
@@ -79,7 +96,7 @@ class BoxWindow {
           i64 matrix = pointer(line);
           u32 at = shared + u32(matrix) % 16;
           int offset = 16 * piece - at % 16;
-          if (offset < length) visit(at + offset, matrix + run * box.run.global + offset, -offset, min(length - offset, 16));
+          if (offset < length) visit(at + offset, matrix + run * box.run.global + offset, -offset, min(length - offset, 16), matrix + box.span);
         }
         continue;
       }
@@ -89,7 +106,7 @@ class BoxWindow {
       auto each_line = [&](int begin, int end) {
 #pragma unroll 2
         for (u32 line = first_line, at = shared + offset; line < lines; line += apart, at += u32(box.pass.shared), global += box.pass.global) {
-          visit(at, global, begin, end);
+          visit(at, global, begin, end, limit);
         }
       };
       if (offset >= 0 && end == 16) each_line(0, 16);
@@ -99,7 +116,10 @@ class BoxWindow {
 
  public:
   __device__ BoxWindow(const Box& box, u32 shared, u32 matrix, u32 row, u32 col)
-      : box(box), first(matrix), slot(shared + u32(box.offset)), start(matrix_at(box.global, matrix) + row * box.global.down + col * box.global.across) {}
+      : box(box), first(matrix), slot(shared + u32(box.offset)), start(matrix_at(box.global, matrix)),
+        limit((u32(box.global.indirect) ? start : box.global.data) + box.span) {
+    start += row * box.global.down + col * box.global.across;
+  }
 
   // origin is the address of a matrix's first element in shared memory.
   __device__ u32 origin() const { return slot + u32(start) % 16; }
@@ -118,11 +138,11 @@ class BoxWindow {
   }
 
   __device__ void fetch(u32 matrices, u32 rows, u32 cols) const {
-    each_piece(matrices, rows, cols, [](u32 to, i64 from, int, int end) { copy_piece(to, from, end); });
+    each_piece(matrices, rows, cols, [](u32 to, i64 from, int, int end, i64 limit) { copy_piece_before(limit, to, from, end); });
   }
 
   __device__ void store(u32 matrices, u32 rows, u32 cols) const {
-    each_piece(matrices, rows, cols, [](u32 from, i64 to, int begin, int end) {
+    each_piece(matrices, rows, cols, [](u32 from, i64 to, int begin, int end, i64) {
       if (begin <= 0 && end == 16) return __stwb(reinterpret_cast<uint4*>(to), shared_at<uint4>(from));
 #pragma unroll 1
       for (int i = max(begin, 0); i < end;) {
@@ -172,14 +192,18 @@ class BoxStream : public BoxWindow<Threads> {
     if (apart == 0) {
 #pragma unroll 4
       for (; left >= 16; left -= 16 * Threads, from += 16 * Threads, to += 16 * Threads) copy_piece(to, from, 16);
-      if (left > 0) copy_piece(to, from, left);
+      if (left > 0) copy_piece_before(this->limit, to, from, left);
       return;
     }
 #pragma unroll 1
     for (; left > 0; left -= pass, from += pass, to += pass) {
-      i64 source = from;
+      auto each_line = [&](auto copy) {
+        i64 source = from;
 #pragma unroll 2
-      for (int line = 0, target = to; line < own_lines; line += apart, source += box.pass.global, target += u32(box.pass.shared)) copy_piece(target, source, min(left, 16));
+        for (int line = 0, target = to; line < own_lines; line += apart, source += box.pass.global, target += u32(box.pass.shared)) copy(target, source, min(left, 16));
+      };
+      if (left >= 16 || from + (own_lines - 1) * box.line.global + 16 <= this->limit) each_line([](u32 at, i64 source, int bytes) { copy_piece(at, source, bytes); });
+      else each_line([&](u32 at, i64 source, int bytes) { copy_piece_before(this->limit, at, source, bytes); });
     }
   }
 };

@@ -90,8 +90,13 @@ class RowsOfDepth {
   struct Step {
     u32 word[Groups][words], scale[Groups];
 
-    // pair is two values of the core type.
-    __device__ u32 pair(int group, int i) const {
+    // pair is two values of the core type, or one f64.
+    __device__ auto pair(int group, int i) const {
+      if constexpr (bits == 32) return double(__uint_as_float(word[group][i]));
+      else return narrow_pair(group, i);
+    }
+
+    __device__ u32 narrow_pair(int group, int i) const {
       const u32* w = word[group];
       u32 x;
       if constexpr (bits == 4) x = widen_fp4_pair(w[i / 4], i % 4);
@@ -104,7 +109,7 @@ class RowsOfDepth {
   __device__ static int row(int group) { return 8 * group + lane_id() / 4; }
 
   __device__ RowsOfDepth(const Operand& factor, const ScaleView& view, int first_row, u32 first, int depth)
-      : address(factor.data + blockIdx.z * factor.stride + (first_row + row(0)) * factor.pitch + first / 8 * bits), pitch(8 * factor.pitch), rows_left(factor.outer - first_row - row(0)) {
+      : address(factor.data + blockIdx.z * factor.stride + (first_row + row(0)) * factor.pitch + (bits == 32 ? 4 * first : first / 8 * bits)), pitch(8 * factor.pitch), rows_left(factor.outer - first_row - row(0)) {
     if constexpr (Scaling != SCALE_NONE) {
       Scales all({view.data, Scaling, view.stride, 0}, blockIdx.z, factor.outer, depth);
       scales = all.base + all.index(first_row + row(0), first);
@@ -135,35 +140,42 @@ class RowsOfDepth {
   }
 };
 
-// RunsOfRows is the same for 16-bit weights whose rows are neighbours in memory. A lane has Groups of those.
-template <int Groups>
+// RunsOfRows is the same for weights of 16 or 32 bits whose rows are neighbours in memory. A lane has Groups of those.
+template <int Groups, int Bits>
 class RunsOfRows {
-  static constexpr int steps = 8;
+  static constexpr int steps = 128 / Bits, size = Bits / 8, words = Groups * Bits / 32;
   i64 address, pitch;
-  bool has_rows;
+  bool has_rows, has_second_piece;
 
  public:
   struct Step {
-    u32 word[steps][Groups / 2];
+    u32 word[steps][words];
 
-    __device__ u32 pair(int group, int i) const { return __byte_perm(word[2 * i][group / 2], word[2 * i + 1][group / 2], group % 2 ? 0x7632 : 0x5410); }
+    __device__ auto pair(int group, int i) const {
+      if constexpr (Bits == 32) return double(__uint_as_float(word[i][group]));
+      else return __byte_perm(word[2 * i][group / 2], word[2 * i + 1][group / 2], group % 2 ? 0x7632 : 0x5410);
+    }
   };
 
   __device__ static int row(int group) { return lane_id() / 4 * Groups + group; }
 
   __device__ RunsOfRows(const Operand& factor, const ScaleView&, int first_row, u32 first, int)
-      : address(factor.data + blockIdx.z * factor.stride + first * factor.pitch + 2 * i64(first_row + row(0))), pitch(factor.pitch), has_rows(first_row + row(0) < factor.outer) {}
+      : address(factor.data + blockIdx.z * factor.stride + first * factor.pitch + size * i64(first_row + row(0))), pitch(factor.pitch),
+        has_rows(first_row + row(0) < factor.outer), has_second_piece(first_row + row(4) < factor.outer) {}
 
   __device__ void advance(u32 depth) { address += depth * pitch; }
 
   __device__ static void prefetch_runs(const Operand& factor, int first_row, u32 first, int length, int most_bytes) {
-    for (int step = threadIdx.x; step < min(length, most_bytes / 2); step += blockDim.x) {
-      asm volatile("prefetch.global.L2 [%0];" ::"l"(factor.data + blockIdx.z * factor.stride + (first + step) * factor.pitch + 2 * i64(first_row)));
+    for (int step = threadIdx.x; step < min(length, most_bytes / size); step += blockDim.x) {
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(factor.data + blockIdx.z * factor.stride + (first + step) * factor.pitch + size * i64(first_row)));
     }
   }
 
   __device__ void load(Step& to, u32 depth, bool inside) const {
 #pragma unroll
-    for (int i = 0; i < steps; i++) load_words<Groups / 2, true>(to.word[i], address + (depth + i) * pitch, inside && has_rows);
+    for (int i = 0; i < steps; i++) {
+      load_words<words < 4 ? words : 4, true>(to.word[i], address + (depth + i) * pitch, inside && has_rows);
+      if constexpr (words > 4) load_words<4, true>(to.word[i] + 4, address + (depth + i) * pitch + 16, inside && has_second_piece);
+    }
   }
 };

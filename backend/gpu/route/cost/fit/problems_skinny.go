@@ -63,4 +63,10 @@ func init() {
 		{50, skinny{bare, anyForm, one, one, span{2048, 1e6}, span{2, 2000}}.draw, 0},
 		{400, skinny{f32, []string{"TN", "TN", "NN"}, span{64, 4096}, span{1, 16}, span{512, 8192}, one}.draw, 0},
 	}
+	f32 = f32[:len(f32)-1]
+	sets["decoding_f32"] = []population{
+		{500, skinny{f32, []string{"TN", "TN", "NN"}, span{64, 4096}, span{1, 16}, span{512, 8192}, one}.draw, 0},
+		{400, skinny{f32, []string{"TN", "TN", "NN"}, span{16, 32768}, span{1, 16}, span{128, 32768}, one}.draw, 0},
+		{200, skinny{f32, []string{"TN", "NN"}, span{16, 2048}, span{1, 16}, span{128, 4096}, span{2, 500}}.draw, 0},
+	}
 }
