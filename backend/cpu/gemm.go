@@ -108,7 +108,7 @@ func (w *worker) setA(rows, cols, depth span) {
 		job.K = k.PadK(depth.size) / k.Packed.Group()
 	}
 	w.prefetchA(rows, cols, depth)
-	if p.aInPlace && rows.size%k.MR == 0 {
+	if p.readsAInPlace(rows, depth) {
 		job.A, job.AStep, job.APanel = a.address(rows.start, depth.start), a.format.Bytes(a.across), a.format.Bytes(k.MR)
 		return
 	}

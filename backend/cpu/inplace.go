@@ -20,7 +20,9 @@ type packing struct {
 func (p *plan) choosePacking() {
 	k := p.kernel
 	single := k.Packed.Group() == 1
-	compact := p.partialKC == 0 && k.Packed.Bytes(p.a.across) <= 1<<10 && k.Packed.Bytes(p.a.across*p.k) <= 8*ukernel.L1
+	small := p.partialKC == 0 && k.Packed.Bytes(p.a.across*p.k) <= 8*ukernel.L1
+	spread := k.Packed.Bytes(ukernel.Partials*p.a.across)%4096 != 0 // over the sets of the cache
+	compact := p.hasNarrowA() && (small || spread && p.n <= 8*k.NR)
 	p.aInPlace = k.Strided && p.isAsPacked(&p.a) && single && p.a.down == 1 && (p.n <= k.NR || compact)
 
 	tiles := int(p.Batch) * p.rowTasks * backend.CeilDiv(p.n, p.nc) * p.kTasks
@@ -28,6 +30,15 @@ func (p *plan) choosePacking() {
 	p.bInPlace = p.isAsPacked(&p.b) && !p.bAsPanel() && p.leavesB(uses*p.mc)
 	p.edgeApart = (!k.Masks || p.aInPlace) && !p.sharesA && p.m%k.MR != 0 && p.k <= p.kc && !p.skinny && p.bBlockBytes() <= ukernel.L2/2
 	p.resident = !(p.bInPlace && k.Strided) && (uses > 1 || p.edgeApart) && p.bBlockBytes()*p.kBlocks() <= residentBytes
+}
+
+// hasNarrowA reports whether an M-major A has several columns in a page.
+func (p *plan) hasNarrowA() bool { return p.a.format.Bytes(p.a.across) <= 1<<10 }
+
+// readsAInPlace lets a partial panel run on into the columns that follow, whose sums nobody reads.
+func (p *plan) readsAInPlace(rows, depth span) bool {
+	mr := p.kernel.MR
+	return p.aInPlace && (rows.size%mr == 0 || p.hasNarrowA() && (p.k-depth.end())*p.a.across >= mr)
 }
 
 func (p *plan) isAsPacked(f *operand) bool {

@@ -91,12 +91,15 @@ func (p *plan) repaysPrefetchingD() bool {
 }
 
 // prefetchD has the kernel prefetch D as it ends the sums of a strip. A small tile is too soon done for its own
-// part to arrive, so a kernel without a Prefetch rate gets the next call's.
+// part to arrive, so a kernel without a Prefetch rate gets the next call's, and a call of few rows a later one's.
 func (w *worker) prefetchD(rows, strip span, last bool) {
 	k, job, d := w.plan.kernel, &w.kernelArgs, &w.epilogue.d
 	if job.FetchD = 0; last && d.down == 1 && w.plan.prefetchesD {
-		if !k.Prefetches() {
+		switch {
+		case !k.Prefetches():
 			strip.start += k.NR
+		case w.plan.m <= 128 && w.plan.n > 32*k.NR:
+			strip.start += 2 * k.NR
 		}
 		job.FetchD, job.FetchDLD, job.FetchDPanel = d.address(rows.start, strip.start), d.format.Bytes(d.across), d.format.Bytes(k.MR)
 	}

@@ -48,6 +48,19 @@ func TestLopsidedShapes(t *testing.T) {
 	})
 }
 
+// A partial panel of such an A is read where it lies, so the sums below it are of other elements.
+func TestDeepNarrowA(t *testing.T) {
+	onEveryISA(t, func(t *testing.T, isa string) {
+		for seed, text := range []string{
+			"f32 NT 35x47x1030 d.amax=1", "f64 NN 19x20x1027 epilogue=dgelu_bgrad", "f32 NN 3x40x1025", "f32 NN 17x30x1100 a.ld=0",
+			"f32 NN 40x30x1100 d=e4m3 c=bf16 out.scale=vec32", "f32 NT 49x20x9000 epilogue=relu_aux",
+		} {
+			backendtest.Check(t, newBackend(t, isa, 1+seed%3), backendtest.Host, backend.MustParse(text), backendtest.Seed(uint64(seed)))
+			backendtest.Check(t, newBackend(t, isa, 1), backendtest.Host, backend.MustParse(text), backendtest.Plain)
+		}
+	})
+}
+
 // Both steps of a row-order vector are 1, so it seems to have columns that overlap.
 func TestRowOrderVectors(t *testing.T) {
 	onEveryISA(t, func(t *testing.T, isa string) {

@@ -35,6 +35,7 @@ func TestSmallBatches(t *testing.T) {
 			"f32 TN 1x1x64 batch=500", "f64 TN 1x1x1023 batch=43", "bf16 TN 1x1x1100 batch=35 d=f32", "f32 TN 3x1x867 batch=24 epilogue=bias",
 			"f32 NN 1x2x37 batch=50 mode=pointers", "f32 NT 3x1x300 batch=9", "f32 TN 1x1x4096 batch=16",
 			"bf16 TN 1x1x109 batch=203 d=f32", "bf16 TN 3x1x29 batch=77 d=f32", "bf16 TN 1x2x256 batch=40 epilogue=bias", "bf16 TN 1x1x8 batch=1111",
+			"bf16 TN 1x1x755 batch=37 d=f32",
 		},
 	}
 	onEveryISA(t, func(t *testing.T, isa string) {

@@ -84,7 +84,7 @@ func (f *operand) isVectors(format ukernel.Format) bool {
 }
 
 func (p *plan) takesBF16Dots() bool {
-	return p.kernel.DotsBF16 != nil && p.partialKC == 0 && p.a.isVectors(ukernel.BF16) && p.b.isVectors(ukernel.BF16)
+	return p.kernel.DotsBF16 != nil && p.a.isVectors(ukernel.BF16) && p.b.isVectors(ukernel.BF16)
 }
 
 func (p *plan) liesAsVectors(f *operand, count int) bool {

@@ -25,8 +25,8 @@ type Kernel struct {
 	// Dots, if set, continues M dot products in the same order, for M a multiple of DotsM. Their vectors are AStep and BCol
 	// apart, and their sums are adjacent. It prefetches as much as it reads, from NextB and from NextA, which it moves on.
 	Dots func(*Args)
-	// DotsBF16, if set, is Dots for bf16 and any M, from the start of a sum that has no partial accumulators. It may write
-	// sums up to the next multiple of Lanes.
+	// DotsBF16, if set, is Dots for bf16 and any M, from the start of a sum. It may write sums
+	// up to the next multiple of Lanes.
 	DotsBF16 func(*Args)
 	// Release, if set, gives up what Run keeps in the thread from one call to the next.
 	Release func()

@@ -47,7 +47,7 @@ func addAVX512Kernels(table *ukernel.Table) {
 	addAVX512Axpys(single)
 	table.AddKernels(single, double)
 	if cpuid.CPU.Supports(cpuid.AVX512VNNI) {
-		integer := avx512Kernel(ukernel.Kernel{Packed: i8, Sum: i32, MR: 32, KR: 4, Speed: 250, Run: avx512GEMMI8})
+		integer := avx512Kernel(ukernel.Kernel{Packed: i8, Sum: i32, MR: 32, KR: 4, Strided: true, Speed: 250, Run: avx512GEMMI8})
 		integer.Suits = func(p *backend.Problem) bool { return fillsTile(32)(p) || suitsDots(p) }
 		integer.GEMVs[ukernel.KMajor][i8] = wideDotFormat{stored: i8, packed: i8, run: avx512DotI8, mostCols: 8}.gemv()
 		table.AddKernels(integer)

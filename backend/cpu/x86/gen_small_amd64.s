@@ -14042,8 +14042,20 @@ loop_1:
 	MOVQ   SI, R10
 	MOVQ   DX, R11
 	MOVQ   args_K+0(DI), R8
-	TESTQ  R8, R8
-	JLE    skip_2
+
+block_1:
+	MOVQ    R8, R13
+	ANDQ    $-32, R13
+	CMPQ    R13, args_PartialK+0(DI)
+	CMOVQGT args_PartialK+0(DI), R13
+	TESTQ   R13, R13
+	JZ      skip_2
+	VPXORD  Z21, Z21, Z21
+	VPXORD  Z22, Z22, Z22
+	VPXORD  Z23, Z23, Z23
+	VPXORD  Z24, Z24, Z24
+	TESTQ   R13, R13
+	JLE     skip_3
 
 loop_2:
 	MOVQ        args_BCol+0(DI), R9
@@ -14058,35 +14070,35 @@ loop_2:
 	MOVQ        R11, AX
 	VPXORD      Z0, Z0, Z0
 	CMPQ        R12, $+0
-	JLE         skip_3
-	VMOVDQU16.Z (AX), K2, Z0
-	PREFETCHT0  (AX)(R14*1)
-
-skip_3:
-	ADDQ        R9, AX
-	VPXORD      Z1, Z1, Z1
-	CMPQ        R12, $+1
 	JLE         skip_4
-	VMOVDQU16.Z (AX), K2, Z1
+	VMOVDQU16.Z (AX), K2, Z0
 	PREFETCHT0  (AX)(R14*1)
 
 skip_4:
 	ADDQ        R9, AX
-	VPXORD      Z2, Z2, Z2
-	CMPQ        R12, $+2
+	VPXORD      Z1, Z1, Z1
+	CMPQ        R12, $+1
 	JLE         skip_5
-	VMOVDQU16.Z (AX), K2, Z2
+	VMOVDQU16.Z (AX), K2, Z1
 	PREFETCHT0  (AX)(R14*1)
 
 skip_5:
 	ADDQ        R9, AX
-	VPXORD      Z3, Z3, Z3
-	CMPQ        R12, $+3
+	VPXORD      Z2, Z2, Z2
+	CMPQ        R12, $+2
 	JLE         skip_6
-	VMOVDQU16.Z (AX), K2, Z3
+	VMOVDQU16.Z (AX), K2, Z2
 	PREFETCHT0  (AX)(R14*1)
 
 skip_6:
+	ADDQ        R9, AX
+	VPXORD      Z3, Z3, Z3
+	CMPQ        R12, $+3
+	JLE         skip_7
+	VMOVDQU16.Z (AX), K2, Z3
+	PREFETCHT0  (AX)(R14*1)
+
+skip_7:
 	ADDQ        R9, AX
 	VUNPCKLPS   Z1, Z0, Z16
 	VUNPCKHPS   Z1, Z0, Z1
@@ -14102,35 +14114,35 @@ skip_6:
 	VMOVAPS     Z16, Z1
 	VPXORD      Z4, Z4, Z4
 	CMPQ        R12, $+4
-	JLE         skip_7
-	VMOVDQU16.Z (AX), K2, Z4
-	PREFETCHT0  (AX)(R14*1)
-
-skip_7:
-	ADDQ        R9, AX
-	VPXORD      Z5, Z5, Z5
-	CMPQ        R12, $+5
 	JLE         skip_8
-	VMOVDQU16.Z (AX), K2, Z5
+	VMOVDQU16.Z (AX), K2, Z4
 	PREFETCHT0  (AX)(R14*1)
 
 skip_8:
 	ADDQ        R9, AX
-	VPXORD      Z6, Z6, Z6
-	CMPQ        R12, $+6
+	VPXORD      Z5, Z5, Z5
+	CMPQ        R12, $+5
 	JLE         skip_9
-	VMOVDQU16.Z (AX), K2, Z6
+	VMOVDQU16.Z (AX), K2, Z5
 	PREFETCHT0  (AX)(R14*1)
 
 skip_9:
 	ADDQ        R9, AX
-	VPXORD      Z7, Z7, Z7
-	CMPQ        R12, $+7
+	VPXORD      Z6, Z6, Z6
+	CMPQ        R12, $+6
 	JLE         skip_10
-	VMOVDQU16.Z (AX), K2, Z7
+	VMOVDQU16.Z (AX), K2, Z6
 	PREFETCHT0  (AX)(R14*1)
 
 skip_10:
+	ADDQ        R9, AX
+	VPXORD      Z7, Z7, Z7
+	CMPQ        R12, $+7
+	JLE         skip_11
+	VMOVDQU16.Z (AX), K2, Z7
+	PREFETCHT0  (AX)(R14*1)
+
+skip_11:
 	ADDQ        R9, AX
 	VUNPCKLPS   Z5, Z4, Z16
 	VUNPCKHPS   Z5, Z4, Z5
@@ -14146,35 +14158,35 @@ skip_10:
 	VMOVAPS     Z16, Z5
 	VPXORD      Z8, Z8, Z8
 	CMPQ        R12, $+8
-	JLE         skip_11
-	VMOVDQU16.Z (AX), K2, Z8
-	PREFETCHT0  (AX)(R14*1)
-
-skip_11:
-	ADDQ        R9, AX
-	VPXORD      Z9, Z9, Z9
-	CMPQ        R12, $+9
 	JLE         skip_12
-	VMOVDQU16.Z (AX), K2, Z9
+	VMOVDQU16.Z (AX), K2, Z8
 	PREFETCHT0  (AX)(R14*1)
 
 skip_12:
 	ADDQ        R9, AX
-	VPXORD      Z10, Z10, Z10
-	CMPQ        R12, $+10
+	VPXORD      Z9, Z9, Z9
+	CMPQ        R12, $+9
 	JLE         skip_13
-	VMOVDQU16.Z (AX), K2, Z10
+	VMOVDQU16.Z (AX), K2, Z9
 	PREFETCHT0  (AX)(R14*1)
 
 skip_13:
 	ADDQ        R9, AX
-	VPXORD      Z11, Z11, Z11
-	CMPQ        R12, $+11
+	VPXORD      Z10, Z10, Z10
+	CMPQ        R12, $+10
 	JLE         skip_14
-	VMOVDQU16.Z (AX), K2, Z11
+	VMOVDQU16.Z (AX), K2, Z10
 	PREFETCHT0  (AX)(R14*1)
 
 skip_14:
+	ADDQ        R9, AX
+	VPXORD      Z11, Z11, Z11
+	CMPQ        R12, $+11
+	JLE         skip_15
+	VMOVDQU16.Z (AX), K2, Z11
+	PREFETCHT0  (AX)(R14*1)
+
+skip_15:
 	ADDQ        R9, AX
 	VUNPCKLPS   Z9, Z8, Z16
 	VUNPCKHPS   Z9, Z8, Z9
@@ -14190,35 +14202,35 @@ skip_14:
 	VMOVAPS     Z16, Z9
 	VPXORD      Z12, Z12, Z12
 	CMPQ        R12, $+12
-	JLE         skip_15
-	VMOVDQU16.Z (AX), K2, Z12
-	PREFETCHT0  (AX)(R14*1)
-
-skip_15:
-	ADDQ        R9, AX
-	VPXORD      Z13, Z13, Z13
-	CMPQ        R12, $+13
 	JLE         skip_16
-	VMOVDQU16.Z (AX), K2, Z13
+	VMOVDQU16.Z (AX), K2, Z12
 	PREFETCHT0  (AX)(R14*1)
 
 skip_16:
 	ADDQ        R9, AX
-	VPXORD      Z14, Z14, Z14
-	CMPQ        R12, $+14
+	VPXORD      Z13, Z13, Z13
+	CMPQ        R12, $+13
 	JLE         skip_17
-	VMOVDQU16.Z (AX), K2, Z14
+	VMOVDQU16.Z (AX), K2, Z13
 	PREFETCHT0  (AX)(R14*1)
 
 skip_17:
 	ADDQ        R9, AX
-	VPXORD      Z15, Z15, Z15
-	CMPQ        R12, $+15
+	VPXORD      Z14, Z14, Z14
+	CMPQ        R12, $+14
 	JLE         skip_18
-	VMOVDQU16.Z (AX), K2, Z15
+	VMOVDQU16.Z (AX), K2, Z14
 	PREFETCHT0  (AX)(R14*1)
 
 skip_18:
+	ADDQ        R9, AX
+	VPXORD      Z15, Z15, Z15
+	CMPQ        R12, $+15
+	JLE         skip_19
+	VMOVDQU16.Z (AX), K2, Z15
+	PREFETCHT0  (AX)(R14*1)
+
+skip_19:
 	ADDQ       R9, AX
 	VUNPCKLPS  Z13, Z12, Z16
 	VUNPCKHPS  Z13, Z12, Z13
@@ -14344,35 +14356,35 @@ end_1:
 	MOVQ        R10, AX
 	VPXORD      Z0, Z0, Z0
 	CMPQ        R12, $+0
-	JLE         skip_19
-	VMOVDQU16.Z (AX), K2, Z0
-	PREFETCHT0  (AX)(R14*1)
-
-skip_19:
-	ADDQ        R9, AX
-	VPXORD      Z1, Z1, Z1
-	CMPQ        R12, $+1
 	JLE         skip_20
-	VMOVDQU16.Z (AX), K2, Z1
+	VMOVDQU16.Z (AX), K2, Z0
 	PREFETCHT0  (AX)(R14*1)
 
 skip_20:
 	ADDQ        R9, AX
-	VPXORD      Z2, Z2, Z2
-	CMPQ        R12, $+2
+	VPXORD      Z1, Z1, Z1
+	CMPQ        R12, $+1
 	JLE         skip_21
-	VMOVDQU16.Z (AX), K2, Z2
+	VMOVDQU16.Z (AX), K2, Z1
 	PREFETCHT0  (AX)(R14*1)
 
 skip_21:
 	ADDQ        R9, AX
-	VPXORD      Z3, Z3, Z3
-	CMPQ        R12, $+3
+	VPXORD      Z2, Z2, Z2
+	CMPQ        R12, $+2
 	JLE         skip_22
-	VMOVDQU16.Z (AX), K2, Z3
+	VMOVDQU16.Z (AX), K2, Z2
 	PREFETCHT0  (AX)(R14*1)
 
 skip_22:
+	ADDQ        R9, AX
+	VPXORD      Z3, Z3, Z3
+	CMPQ        R12, $+3
+	JLE         skip_23
+	VMOVDQU16.Z (AX), K2, Z3
+	PREFETCHT0  (AX)(R14*1)
+
+skip_23:
 	ADDQ        R9, AX
 	VUNPCKLPS   Z1, Z0, Z16
 	VUNPCKHPS   Z1, Z0, Z1
@@ -14388,35 +14400,35 @@ skip_22:
 	VMOVAPS     Z16, Z1
 	VPXORD      Z4, Z4, Z4
 	CMPQ        R12, $+4
-	JLE         skip_23
-	VMOVDQU16.Z (AX), K2, Z4
-	PREFETCHT0  (AX)(R14*1)
-
-skip_23:
-	ADDQ        R9, AX
-	VPXORD      Z5, Z5, Z5
-	CMPQ        R12, $+5
 	JLE         skip_24
-	VMOVDQU16.Z (AX), K2, Z5
+	VMOVDQU16.Z (AX), K2, Z4
 	PREFETCHT0  (AX)(R14*1)
 
 skip_24:
 	ADDQ        R9, AX
-	VPXORD      Z6, Z6, Z6
-	CMPQ        R12, $+6
+	VPXORD      Z5, Z5, Z5
+	CMPQ        R12, $+5
 	JLE         skip_25
-	VMOVDQU16.Z (AX), K2, Z6
+	VMOVDQU16.Z (AX), K2, Z5
 	PREFETCHT0  (AX)(R14*1)
 
 skip_25:
 	ADDQ        R9, AX
-	VPXORD      Z7, Z7, Z7
-	CMPQ        R12, $+7
+	VPXORD      Z6, Z6, Z6
+	CMPQ        R12, $+6
 	JLE         skip_26
-	VMOVDQU16.Z (AX), K2, Z7
+	VMOVDQU16.Z (AX), K2, Z6
 	PREFETCHT0  (AX)(R14*1)
 
 skip_26:
+	ADDQ        R9, AX
+	VPXORD      Z7, Z7, Z7
+	CMPQ        R12, $+7
+	JLE         skip_27
+	VMOVDQU16.Z (AX), K2, Z7
+	PREFETCHT0  (AX)(R14*1)
+
+skip_27:
 	ADDQ        R9, AX
 	VUNPCKLPS   Z5, Z4, Z16
 	VUNPCKHPS   Z5, Z4, Z5
@@ -14432,35 +14444,35 @@ skip_26:
 	VMOVAPS     Z16, Z5
 	VPXORD      Z8, Z8, Z8
 	CMPQ        R12, $+8
-	JLE         skip_27
-	VMOVDQU16.Z (AX), K2, Z8
-	PREFETCHT0  (AX)(R14*1)
-
-skip_27:
-	ADDQ        R9, AX
-	VPXORD      Z9, Z9, Z9
-	CMPQ        R12, $+9
 	JLE         skip_28
-	VMOVDQU16.Z (AX), K2, Z9
+	VMOVDQU16.Z (AX), K2, Z8
 	PREFETCHT0  (AX)(R14*1)
 
 skip_28:
 	ADDQ        R9, AX
-	VPXORD      Z10, Z10, Z10
-	CMPQ        R12, $+10
+	VPXORD      Z9, Z9, Z9
+	CMPQ        R12, $+9
 	JLE         skip_29
-	VMOVDQU16.Z (AX), K2, Z10
+	VMOVDQU16.Z (AX), K2, Z9
 	PREFETCHT0  (AX)(R14*1)
 
 skip_29:
 	ADDQ        R9, AX
-	VPXORD      Z11, Z11, Z11
-	CMPQ        R12, $+11
+	VPXORD      Z10, Z10, Z10
+	CMPQ        R12, $+10
 	JLE         skip_30
-	VMOVDQU16.Z (AX), K2, Z11
+	VMOVDQU16.Z (AX), K2, Z10
 	PREFETCHT0  (AX)(R14*1)
 
 skip_30:
+	ADDQ        R9, AX
+	VPXORD      Z11, Z11, Z11
+	CMPQ        R12, $+11
+	JLE         skip_31
+	VMOVDQU16.Z (AX), K2, Z11
+	PREFETCHT0  (AX)(R14*1)
+
+skip_31:
 	ADDQ        R9, AX
 	VUNPCKLPS   Z9, Z8, Z16
 	VUNPCKHPS   Z9, Z8, Z9
@@ -14476,35 +14488,35 @@ skip_30:
 	VMOVAPS     Z16, Z9
 	VPXORD      Z12, Z12, Z12
 	CMPQ        R12, $+12
-	JLE         skip_31
-	VMOVDQU16.Z (AX), K2, Z12
-	PREFETCHT0  (AX)(R14*1)
-
-skip_31:
-	ADDQ        R9, AX
-	VPXORD      Z13, Z13, Z13
-	CMPQ        R12, $+13
 	JLE         skip_32
-	VMOVDQU16.Z (AX), K2, Z13
+	VMOVDQU16.Z (AX), K2, Z12
 	PREFETCHT0  (AX)(R14*1)
 
 skip_32:
 	ADDQ        R9, AX
-	VPXORD      Z14, Z14, Z14
-	CMPQ        R12, $+14
+	VPXORD      Z13, Z13, Z13
+	CMPQ        R12, $+13
 	JLE         skip_33
-	VMOVDQU16.Z (AX), K2, Z14
+	VMOVDQU16.Z (AX), K2, Z13
 	PREFETCHT0  (AX)(R14*1)
 
 skip_33:
 	ADDQ        R9, AX
-	VPXORD      Z15, Z15, Z15
-	CMPQ        R12, $+15
+	VPXORD      Z14, Z14, Z14
+	CMPQ        R12, $+14
 	JLE         skip_34
-	VMOVDQU16.Z (AX), K2, Z15
+	VMOVDQU16.Z (AX), K2, Z14
 	PREFETCHT0  (AX)(R14*1)
 
 skip_34:
+	ADDQ        R9, AX
+	VPXORD      Z15, Z15, Z15
+	CMPQ        R12, $+15
+	JLE         skip_35
+	VMOVDQU16.Z (AX), K2, Z15
+	PREFETCHT0  (AX)(R14*1)
+
+skip_35:
 	ADDQ        R9, AX
 	VUNPCKLPS   Z13, Z12, Z16
 	VUNPCKHPS   Z13, Z12, Z13
@@ -14573,12 +14585,12 @@ skip_34:
 	VPANDD      Z31, Z18, Z18
 	VPSLLD      $0x10, Z0, Z17
 	VPANDD      Z31, Z0, Z0
-	VFMADD231PS Z17, Z19, Z20
+	VFMADD231PS Z17, Z19, Z21
 	CMPQ        R8, $+1
-	JEQ         skip_35
-	VFMADD231PS Z0, Z18, Z20
+	JEQ         skip_36
+	VFMADD231PS Z0, Z18, Z22
 
-skip_35:
+skip_36:
 	CMPQ        R8, $+2
 	JLE         end_2
 	VMOVAPS     64(BP), Z18
@@ -14586,12 +14598,12 @@ skip_35:
 	VPANDD      Z31, Z18, Z18
 	VPSLLD      $0x10, Z2, Z17
 	VPANDD      Z31, Z2, Z2
-	VFMADD231PS Z17, Z19, Z20
+	VFMADD231PS Z17, Z19, Z23
 	CMPQ        R8, $+3
-	JEQ         skip_36
-	VFMADD231PS Z2, Z18, Z20
+	JEQ         skip_37
+	VFMADD231PS Z2, Z18, Z24
 
-skip_36:
+skip_37:
 	CMPQ        R8, $+4
 	JLE         end_2
 	VMOVAPS     128(BP), Z18
@@ -14599,12 +14611,12 @@ skip_36:
 	VPANDD      Z31, Z18, Z18
 	VPSLLD      $0x10, Z1, Z17
 	VPANDD      Z31, Z1, Z1
-	VFMADD231PS Z17, Z19, Z20
+	VFMADD231PS Z17, Z19, Z21
 	CMPQ        R8, $+5
-	JEQ         skip_37
-	VFMADD231PS Z1, Z18, Z20
+	JEQ         skip_38
+	VFMADD231PS Z1, Z18, Z22
 
-skip_37:
+skip_38:
 	CMPQ        R8, $+6
 	JLE         end_2
 	VMOVAPS     192(BP), Z18
@@ -14612,12 +14624,12 @@ skip_37:
 	VPANDD      Z31, Z18, Z18
 	VPSLLD      $0x10, Z3, Z17
 	VPANDD      Z31, Z3, Z3
-	VFMADD231PS Z17, Z19, Z20
+	VFMADD231PS Z17, Z19, Z23
 	CMPQ        R8, $+7
-	JEQ         skip_38
-	VFMADD231PS Z3, Z18, Z20
+	JEQ         skip_39
+	VFMADD231PS Z3, Z18, Z24
 
-skip_38:
+skip_39:
 	CMPQ        R8, $+8
 	JLE         end_2
 	VMOVAPS     256(BP), Z18
@@ -14625,12 +14637,12 @@ skip_38:
 	VPANDD      Z31, Z18, Z18
 	VPSLLD      $0x10, Z4, Z17
 	VPANDD      Z31, Z4, Z4
-	VFMADD231PS Z17, Z19, Z20
+	VFMADD231PS Z17, Z19, Z21
 	CMPQ        R8, $+9
-	JEQ         skip_39
-	VFMADD231PS Z4, Z18, Z20
+	JEQ         skip_40
+	VFMADD231PS Z4, Z18, Z22
 
-skip_39:
+skip_40:
 	CMPQ        R8, $+10
 	JLE         end_2
 	VMOVAPS     320(BP), Z18
@@ -14638,12 +14650,12 @@ skip_39:
 	VPANDD      Z31, Z18, Z18
 	VPSLLD      $0x10, Z6, Z17
 	VPANDD      Z31, Z6, Z6
-	VFMADD231PS Z17, Z19, Z20
+	VFMADD231PS Z17, Z19, Z23
 	CMPQ        R8, $+11
-	JEQ         skip_40
-	VFMADD231PS Z6, Z18, Z20
+	JEQ         skip_41
+	VFMADD231PS Z6, Z18, Z24
 
-skip_40:
+skip_41:
 	CMPQ        R8, $+12
 	JLE         end_2
 	VMOVAPS     384(BP), Z18
@@ -14651,12 +14663,12 @@ skip_40:
 	VPANDD      Z31, Z18, Z18
 	VPSLLD      $0x10, Z5, Z17
 	VPANDD      Z31, Z5, Z5
-	VFMADD231PS Z17, Z19, Z20
+	VFMADD231PS Z17, Z19, Z21
 	CMPQ        R8, $+13
-	JEQ         skip_41
-	VFMADD231PS Z5, Z18, Z20
+	JEQ         skip_42
+	VFMADD231PS Z5, Z18, Z22
 
-skip_41:
+skip_42:
 	CMPQ        R8, $+14
 	JLE         end_2
 	VMOVAPS     448(BP), Z18
@@ -14664,12 +14676,12 @@ skip_41:
 	VPANDD      Z31, Z18, Z18
 	VPSLLD      $0x10, Z7, Z17
 	VPANDD      Z31, Z7, Z7
-	VFMADD231PS Z17, Z19, Z20
+	VFMADD231PS Z17, Z19, Z23
 	CMPQ        R8, $+15
-	JEQ         skip_42
-	VFMADD231PS Z7, Z18, Z20
+	JEQ         skip_43
+	VFMADD231PS Z7, Z18, Z24
 
-skip_42:
+skip_43:
 	CMPQ        R8, $+16
 	JLE         end_2
 	VMOVAPS     512(BP), Z18
@@ -14677,12 +14689,12 @@ skip_42:
 	VPANDD      Z31, Z18, Z18
 	VPSLLD      $0x10, Z8, Z17
 	VPANDD      Z31, Z8, Z8
-	VFMADD231PS Z17, Z19, Z20
+	VFMADD231PS Z17, Z19, Z21
 	CMPQ        R8, $+17
-	JEQ         skip_43
-	VFMADD231PS Z8, Z18, Z20
+	JEQ         skip_44
+	VFMADD231PS Z8, Z18, Z22
 
-skip_43:
+skip_44:
 	CMPQ        R8, $+18
 	JLE         end_2
 	VMOVAPS     576(BP), Z18
@@ -14690,12 +14702,12 @@ skip_43:
 	VPANDD      Z31, Z18, Z18
 	VPSLLD      $0x10, Z10, Z17
 	VPANDD      Z31, Z10, Z10
-	VFMADD231PS Z17, Z19, Z20
+	VFMADD231PS Z17, Z19, Z23
 	CMPQ        R8, $+19
-	JEQ         skip_44
-	VFMADD231PS Z10, Z18, Z20
+	JEQ         skip_45
+	VFMADD231PS Z10, Z18, Z24
 
-skip_44:
+skip_45:
 	CMPQ        R8, $+20
 	JLE         end_2
 	VMOVAPS     640(BP), Z18
@@ -14703,12 +14715,12 @@ skip_44:
 	VPANDD      Z31, Z18, Z18
 	VPSLLD      $0x10, Z9, Z17
 	VPANDD      Z31, Z9, Z9
-	VFMADD231PS Z17, Z19, Z20
+	VFMADD231PS Z17, Z19, Z21
 	CMPQ        R8, $+21
-	JEQ         skip_45
-	VFMADD231PS Z9, Z18, Z20
+	JEQ         skip_46
+	VFMADD231PS Z9, Z18, Z22
 
-skip_45:
+skip_46:
 	CMPQ        R8, $+22
 	JLE         end_2
 	VMOVAPS     704(BP), Z18
@@ -14716,12 +14728,12 @@ skip_45:
 	VPANDD      Z31, Z18, Z18
 	VPSLLD      $0x10, Z11, Z17
 	VPANDD      Z31, Z11, Z11
-	VFMADD231PS Z17, Z19, Z20
+	VFMADD231PS Z17, Z19, Z23
 	CMPQ        R8, $+23
-	JEQ         skip_46
-	VFMADD231PS Z11, Z18, Z20
+	JEQ         skip_47
+	VFMADD231PS Z11, Z18, Z24
 
-skip_46:
+skip_47:
 	CMPQ        R8, $+24
 	JLE         end_2
 	VMOVAPS     768(BP), Z18
@@ -14729,12 +14741,12 @@ skip_46:
 	VPANDD      Z31, Z18, Z18
 	VPSLLD      $0x10, Z12, Z17
 	VPANDD      Z31, Z12, Z12
-	VFMADD231PS Z17, Z19, Z20
+	VFMADD231PS Z17, Z19, Z21
 	CMPQ        R8, $+25
-	JEQ         skip_47
-	VFMADD231PS Z12, Z18, Z20
+	JEQ         skip_48
+	VFMADD231PS Z12, Z18, Z22
 
-skip_47:
+skip_48:
 	CMPQ        R8, $+26
 	JLE         end_2
 	VMOVAPS     832(BP), Z18
@@ -14742,12 +14754,12 @@ skip_47:
 	VPANDD      Z31, Z18, Z18
 	VPSLLD      $0x10, Z14, Z17
 	VPANDD      Z31, Z14, Z14
-	VFMADD231PS Z17, Z19, Z20
+	VFMADD231PS Z17, Z19, Z23
 	CMPQ        R8, $+27
-	JEQ         skip_48
-	VFMADD231PS Z14, Z18, Z20
+	JEQ         skip_49
+	VFMADD231PS Z14, Z18, Z24
 
-skip_48:
+skip_49:
 	CMPQ        R8, $+28
 	JLE         end_2
 	VMOVAPS     896(BP), Z18
@@ -14755,12 +14767,12 @@ skip_48:
 	VPANDD      Z31, Z18, Z18
 	VPSLLD      $0x10, Z13, Z17
 	VPANDD      Z31, Z13, Z13
-	VFMADD231PS Z17, Z19, Z20
+	VFMADD231PS Z17, Z19, Z21
 	CMPQ        R8, $+29
-	JEQ         skip_49
-	VFMADD231PS Z13, Z18, Z20
+	JEQ         skip_50
+	VFMADD231PS Z13, Z18, Z22
 
-skip_49:
+skip_50:
 	CMPQ        R8, $+30
 	JLE         end_2
 	VMOVAPS     960(BP), Z18
@@ -14768,18 +14780,764 @@ skip_49:
 	VPANDD      Z31, Z18, Z18
 	VPSLLD      $0x10, Z15, Z17
 	VPANDD      Z31, Z15, Z15
-	VFMADD231PS Z17, Z19, Z20
+	VFMADD231PS Z17, Z19, Z23
 	CMPQ        R8, $+31
-	JEQ         skip_50
-	VFMADD231PS Z15, Z18, Z20
+	JEQ         skip_51
+	VFMADD231PS Z15, Z18, Z24
 
-skip_50:
+skip_51:
 end_2:
 	ADDQ $+64, R10
 	SUBQ $+32, R8
+	SUBQ $+32, R13
 	JGT  loop_2
 
+skip_3:
+	VADDPS Z21, Z20, Z20
+	VADDPS Z22, Z20, Z20
+	VADDPS Z23, Z20, Z20
+	VADDPS Z24, Z20, Z20
+	JMP    block_1
+
 skip_2:
+	TESTQ R8, R8
+	JLE   skip_52
+
+loop_3:
+	MOVQ        args_BCol+0(DI), R9
+	IMUL3Q      $+16, R9, R14
+	MOVQ        $+32, CX
+	CMPQ        R8, CX
+	CMOVQLT     R8, CX
+	MOVQ        $+1, AX
+	SHLQ        CL, AX
+	DECQ        AX
+	KMOVQ       AX, K2
+	MOVQ        R11, AX
+	VPXORD      Z0, Z0, Z0
+	CMPQ        R12, $+0
+	JLE         skip_53
+	VMOVDQU16.Z (AX), K2, Z0
+	PREFETCHT0  (AX)(R14*1)
+
+skip_53:
+	ADDQ        R9, AX
+	VPXORD      Z1, Z1, Z1
+	CMPQ        R12, $+1
+	JLE         skip_54
+	VMOVDQU16.Z (AX), K2, Z1
+	PREFETCHT0  (AX)(R14*1)
+
+skip_54:
+	ADDQ        R9, AX
+	VPXORD      Z2, Z2, Z2
+	CMPQ        R12, $+2
+	JLE         skip_55
+	VMOVDQU16.Z (AX), K2, Z2
+	PREFETCHT0  (AX)(R14*1)
+
+skip_55:
+	ADDQ        R9, AX
+	VPXORD      Z3, Z3, Z3
+	CMPQ        R12, $+3
+	JLE         skip_56
+	VMOVDQU16.Z (AX), K2, Z3
+	PREFETCHT0  (AX)(R14*1)
+
+skip_56:
+	ADDQ        R9, AX
+	VUNPCKLPS   Z1, Z0, Z16
+	VUNPCKHPS   Z1, Z0, Z1
+	VMOVAPS     Z16, Z0
+	VUNPCKLPS   Z3, Z2, Z16
+	VUNPCKHPS   Z3, Z2, Z3
+	VMOVAPS     Z16, Z2
+	VUNPCKLPD   Z2, Z0, Z16
+	VUNPCKHPD   Z2, Z0, Z2
+	VMOVAPS     Z16, Z0
+	VUNPCKLPD   Z3, Z1, Z16
+	VUNPCKHPD   Z3, Z1, Z3
+	VMOVAPS     Z16, Z1
+	VPXORD      Z4, Z4, Z4
+	CMPQ        R12, $+4
+	JLE         skip_57
+	VMOVDQU16.Z (AX), K2, Z4
+	PREFETCHT0  (AX)(R14*1)
+
+skip_57:
+	ADDQ        R9, AX
+	VPXORD      Z5, Z5, Z5
+	CMPQ        R12, $+5
+	JLE         skip_58
+	VMOVDQU16.Z (AX), K2, Z5
+	PREFETCHT0  (AX)(R14*1)
+
+skip_58:
+	ADDQ        R9, AX
+	VPXORD      Z6, Z6, Z6
+	CMPQ        R12, $+6
+	JLE         skip_59
+	VMOVDQU16.Z (AX), K2, Z6
+	PREFETCHT0  (AX)(R14*1)
+
+skip_59:
+	ADDQ        R9, AX
+	VPXORD      Z7, Z7, Z7
+	CMPQ        R12, $+7
+	JLE         skip_60
+	VMOVDQU16.Z (AX), K2, Z7
+	PREFETCHT0  (AX)(R14*1)
+
+skip_60:
+	ADDQ        R9, AX
+	VUNPCKLPS   Z5, Z4, Z16
+	VUNPCKHPS   Z5, Z4, Z5
+	VMOVAPS     Z16, Z4
+	VUNPCKLPS   Z7, Z6, Z16
+	VUNPCKHPS   Z7, Z6, Z7
+	VMOVAPS     Z16, Z6
+	VUNPCKLPD   Z6, Z4, Z16
+	VUNPCKHPD   Z6, Z4, Z6
+	VMOVAPS     Z16, Z4
+	VUNPCKLPD   Z7, Z5, Z16
+	VUNPCKHPD   Z7, Z5, Z7
+	VMOVAPS     Z16, Z5
+	VPXORD      Z8, Z8, Z8
+	CMPQ        R12, $+8
+	JLE         skip_61
+	VMOVDQU16.Z (AX), K2, Z8
+	PREFETCHT0  (AX)(R14*1)
+
+skip_61:
+	ADDQ        R9, AX
+	VPXORD      Z9, Z9, Z9
+	CMPQ        R12, $+9
+	JLE         skip_62
+	VMOVDQU16.Z (AX), K2, Z9
+	PREFETCHT0  (AX)(R14*1)
+
+skip_62:
+	ADDQ        R9, AX
+	VPXORD      Z10, Z10, Z10
+	CMPQ        R12, $+10
+	JLE         skip_63
+	VMOVDQU16.Z (AX), K2, Z10
+	PREFETCHT0  (AX)(R14*1)
+
+skip_63:
+	ADDQ        R9, AX
+	VPXORD      Z11, Z11, Z11
+	CMPQ        R12, $+11
+	JLE         skip_64
+	VMOVDQU16.Z (AX), K2, Z11
+	PREFETCHT0  (AX)(R14*1)
+
+skip_64:
+	ADDQ        R9, AX
+	VUNPCKLPS   Z9, Z8, Z16
+	VUNPCKHPS   Z9, Z8, Z9
+	VMOVAPS     Z16, Z8
+	VUNPCKLPS   Z11, Z10, Z16
+	VUNPCKHPS   Z11, Z10, Z11
+	VMOVAPS     Z16, Z10
+	VUNPCKLPD   Z10, Z8, Z16
+	VUNPCKHPD   Z10, Z8, Z10
+	VMOVAPS     Z16, Z8
+	VUNPCKLPD   Z11, Z9, Z16
+	VUNPCKHPD   Z11, Z9, Z11
+	VMOVAPS     Z16, Z9
+	VPXORD      Z12, Z12, Z12
+	CMPQ        R12, $+12
+	JLE         skip_65
+	VMOVDQU16.Z (AX), K2, Z12
+	PREFETCHT0  (AX)(R14*1)
+
+skip_65:
+	ADDQ        R9, AX
+	VPXORD      Z13, Z13, Z13
+	CMPQ        R12, $+13
+	JLE         skip_66
+	VMOVDQU16.Z (AX), K2, Z13
+	PREFETCHT0  (AX)(R14*1)
+
+skip_66:
+	ADDQ        R9, AX
+	VPXORD      Z14, Z14, Z14
+	CMPQ        R12, $+14
+	JLE         skip_67
+	VMOVDQU16.Z (AX), K2, Z14
+	PREFETCHT0  (AX)(R14*1)
+
+skip_67:
+	ADDQ        R9, AX
+	VPXORD      Z15, Z15, Z15
+	CMPQ        R12, $+15
+	JLE         skip_68
+	VMOVDQU16.Z (AX), K2, Z15
+	PREFETCHT0  (AX)(R14*1)
+
+skip_68:
+	ADDQ       R9, AX
+	VUNPCKLPS  Z13, Z12, Z16
+	VUNPCKHPS  Z13, Z12, Z13
+	VMOVAPS    Z16, Z12
+	VUNPCKLPS  Z15, Z14, Z16
+	VUNPCKHPS  Z15, Z14, Z15
+	VMOVAPS    Z16, Z14
+	VUNPCKLPD  Z14, Z12, Z16
+	VUNPCKHPD  Z14, Z12, Z14
+	VMOVAPS    Z16, Z12
+	VUNPCKLPD  Z15, Z13, Z16
+	VUNPCKHPD  Z15, Z13, Z15
+	VMOVAPS    Z16, Z13
+	VSHUFF32X4 $0x88, Z4, Z0, Z16
+	VSHUFF32X4 $0xdd, Z4, Z0, Z4
+	VMOVAPS    Z16, Z0
+	VSHUFF32X4 $0x88, Z12, Z8, Z16
+	VSHUFF32X4 $0xdd, Z12, Z8, Z12
+	VMOVAPS    Z16, Z8
+	VSHUFF32X4 $0x88, Z8, Z0, Z16
+	VSHUFF32X4 $0xdd, Z8, Z0, Z8
+	VMOVAPS    Z16, Z0
+	VSHUFF32X4 $0x88, Z12, Z4, Z16
+	VSHUFF32X4 $0xdd, Z12, Z4, Z12
+	VMOVAPS    Z16, Z4
+	VSHUFF32X4 $0x88, Z6, Z2, Z16
+	VSHUFF32X4 $0xdd, Z6, Z2, Z6
+	VMOVAPS    Z16, Z2
+	VSHUFF32X4 $0x88, Z14, Z10, Z16
+	VSHUFF32X4 $0xdd, Z14, Z10, Z14
+	VMOVAPS    Z16, Z10
+	VSHUFF32X4 $0x88, Z10, Z2, Z16
+	VSHUFF32X4 $0xdd, Z10, Z2, Z10
+	VMOVAPS    Z16, Z2
+	VSHUFF32X4 $0x88, Z14, Z6, Z16
+	VSHUFF32X4 $0xdd, Z14, Z6, Z14
+	VMOVAPS    Z16, Z6
+	VSHUFF32X4 $0x88, Z5, Z1, Z16
+	VSHUFF32X4 $0xdd, Z5, Z1, Z5
+	VMOVAPS    Z16, Z1
+	VSHUFF32X4 $0x88, Z13, Z9, Z16
+	VSHUFF32X4 $0xdd, Z13, Z9, Z13
+	VMOVAPS    Z16, Z9
+	VSHUFF32X4 $0x88, Z9, Z1, Z16
+	VSHUFF32X4 $0xdd, Z9, Z1, Z9
+	VMOVAPS    Z16, Z1
+	VSHUFF32X4 $0x88, Z13, Z5, Z16
+	VSHUFF32X4 $0xdd, Z13, Z5, Z13
+	VMOVAPS    Z16, Z5
+	VSHUFF32X4 $0x88, Z7, Z3, Z16
+	VSHUFF32X4 $0xdd, Z7, Z3, Z7
+	VMOVAPS    Z16, Z3
+	VSHUFF32X4 $0x88, Z15, Z11, Z16
+	VSHUFF32X4 $0xdd, Z15, Z11, Z15
+	VMOVAPS    Z16, Z11
+	VSHUFF32X4 $0x88, Z11, Z3, Z16
+	VSHUFF32X4 $0xdd, Z11, Z3, Z11
+	VMOVAPS    Z16, Z3
+	VSHUFF32X4 $0x88, Z15, Z7, Z16
+	VSHUFF32X4 $0xdd, Z15, Z7, Z15
+	VMOVAPS    Z16, Z7
+	CMPQ       R8, $+0
+	JLE        end_3
+	VMOVAPS    Z0, (BP)
+	CMPQ       R8, $+2
+	JLE        end_3
+	VMOVAPS    Z2, 64(BP)
+	CMPQ       R8, $+4
+	JLE        end_3
+	VMOVAPS    Z1, 128(BP)
+	CMPQ       R8, $+6
+	JLE        end_3
+	VMOVAPS    Z3, 192(BP)
+	CMPQ       R8, $+8
+	JLE        end_3
+	VMOVAPS    Z4, 256(BP)
+	CMPQ       R8, $+10
+	JLE        end_3
+	VMOVAPS    Z6, 320(BP)
+	CMPQ       R8, $+12
+	JLE        end_3
+	VMOVAPS    Z5, 384(BP)
+	CMPQ       R8, $+14
+	JLE        end_3
+	VMOVAPS    Z7, 448(BP)
+	CMPQ       R8, $+16
+	JLE        end_3
+	VMOVAPS    Z8, 512(BP)
+	CMPQ       R8, $+18
+	JLE        end_3
+	VMOVAPS    Z10, 576(BP)
+	CMPQ       R8, $+20
+	JLE        end_3
+	VMOVAPS    Z9, 640(BP)
+	CMPQ       R8, $+22
+	JLE        end_3
+	VMOVAPS    Z11, 704(BP)
+	CMPQ       R8, $+24
+	JLE        end_3
+	VMOVAPS    Z12, 768(BP)
+	CMPQ       R8, $+26
+	JLE        end_3
+	VMOVAPS    Z14, 832(BP)
+	CMPQ       R8, $+28
+	JLE        end_3
+	VMOVAPS    Z13, 896(BP)
+	CMPQ       R8, $+30
+	JLE        end_3
+	VMOVAPS    Z15, 960(BP)
+
+end_3:
+	ADDQ        $+64, R11
+	LEAQ        (DX)(R14*1), R15
+	MOVQ        args_AStep+0(DI), R9
+	IMUL3Q      $+16, R9, R14
+	MOVQ        $+32, CX
+	CMPQ        R8, CX
+	CMOVQLT     R8, CX
+	MOVQ        $+1, AX
+	SHLQ        CL, AX
+	DECQ        AX
+	KMOVQ       AX, K2
+	MOVQ        R10, AX
+	VPXORD      Z0, Z0, Z0
+	CMPQ        R12, $+0
+	JLE         skip_69
+	VMOVDQU16.Z (AX), K2, Z0
+	PREFETCHT0  (AX)(R14*1)
+
+skip_69:
+	ADDQ        R9, AX
+	VPXORD      Z1, Z1, Z1
+	CMPQ        R12, $+1
+	JLE         skip_70
+	VMOVDQU16.Z (AX), K2, Z1
+	PREFETCHT0  (AX)(R14*1)
+
+skip_70:
+	ADDQ        R9, AX
+	VPXORD      Z2, Z2, Z2
+	CMPQ        R12, $+2
+	JLE         skip_71
+	VMOVDQU16.Z (AX), K2, Z2
+	PREFETCHT0  (AX)(R14*1)
+
+skip_71:
+	ADDQ        R9, AX
+	VPXORD      Z3, Z3, Z3
+	CMPQ        R12, $+3
+	JLE         skip_72
+	VMOVDQU16.Z (AX), K2, Z3
+	PREFETCHT0  (AX)(R14*1)
+
+skip_72:
+	ADDQ        R9, AX
+	VUNPCKLPS   Z1, Z0, Z16
+	VUNPCKHPS   Z1, Z0, Z1
+	VMOVAPS     Z16, Z0
+	VUNPCKLPS   Z3, Z2, Z16
+	VUNPCKHPS   Z3, Z2, Z3
+	VMOVAPS     Z16, Z2
+	VUNPCKLPD   Z2, Z0, Z16
+	VUNPCKHPD   Z2, Z0, Z2
+	VMOVAPS     Z16, Z0
+	VUNPCKLPD   Z3, Z1, Z16
+	VUNPCKHPD   Z3, Z1, Z3
+	VMOVAPS     Z16, Z1
+	VPXORD      Z4, Z4, Z4
+	CMPQ        R12, $+4
+	JLE         skip_73
+	VMOVDQU16.Z (AX), K2, Z4
+	PREFETCHT0  (AX)(R14*1)
+
+skip_73:
+	ADDQ        R9, AX
+	VPXORD      Z5, Z5, Z5
+	CMPQ        R12, $+5
+	JLE         skip_74
+	VMOVDQU16.Z (AX), K2, Z5
+	PREFETCHT0  (AX)(R14*1)
+
+skip_74:
+	ADDQ        R9, AX
+	VPXORD      Z6, Z6, Z6
+	CMPQ        R12, $+6
+	JLE         skip_75
+	VMOVDQU16.Z (AX), K2, Z6
+	PREFETCHT0  (AX)(R14*1)
+
+skip_75:
+	ADDQ        R9, AX
+	VPXORD      Z7, Z7, Z7
+	CMPQ        R12, $+7
+	JLE         skip_76
+	VMOVDQU16.Z (AX), K2, Z7
+	PREFETCHT0  (AX)(R14*1)
+
+skip_76:
+	ADDQ        R9, AX
+	VUNPCKLPS   Z5, Z4, Z16
+	VUNPCKHPS   Z5, Z4, Z5
+	VMOVAPS     Z16, Z4
+	VUNPCKLPS   Z7, Z6, Z16
+	VUNPCKHPS   Z7, Z6, Z7
+	VMOVAPS     Z16, Z6
+	VUNPCKLPD   Z6, Z4, Z16
+	VUNPCKHPD   Z6, Z4, Z6
+	VMOVAPS     Z16, Z4
+	VUNPCKLPD   Z7, Z5, Z16
+	VUNPCKHPD   Z7, Z5, Z7
+	VMOVAPS     Z16, Z5
+	VPXORD      Z8, Z8, Z8
+	CMPQ        R12, $+8
+	JLE         skip_77
+	VMOVDQU16.Z (AX), K2, Z8
+	PREFETCHT0  (AX)(R14*1)
+
+skip_77:
+	ADDQ        R9, AX
+	VPXORD      Z9, Z9, Z9
+	CMPQ        R12, $+9
+	JLE         skip_78
+	VMOVDQU16.Z (AX), K2, Z9
+	PREFETCHT0  (AX)(R14*1)
+
+skip_78:
+	ADDQ        R9, AX
+	VPXORD      Z10, Z10, Z10
+	CMPQ        R12, $+10
+	JLE         skip_79
+	VMOVDQU16.Z (AX), K2, Z10
+	PREFETCHT0  (AX)(R14*1)
+
+skip_79:
+	ADDQ        R9, AX
+	VPXORD      Z11, Z11, Z11
+	CMPQ        R12, $+11
+	JLE         skip_80
+	VMOVDQU16.Z (AX), K2, Z11
+	PREFETCHT0  (AX)(R14*1)
+
+skip_80:
+	ADDQ        R9, AX
+	VUNPCKLPS   Z9, Z8, Z16
+	VUNPCKHPS   Z9, Z8, Z9
+	VMOVAPS     Z16, Z8
+	VUNPCKLPS   Z11, Z10, Z16
+	VUNPCKHPS   Z11, Z10, Z11
+	VMOVAPS     Z16, Z10
+	VUNPCKLPD   Z10, Z8, Z16
+	VUNPCKHPD   Z10, Z8, Z10
+	VMOVAPS     Z16, Z8
+	VUNPCKLPD   Z11, Z9, Z16
+	VUNPCKHPD   Z11, Z9, Z11
+	VMOVAPS     Z16, Z9
+	VPXORD      Z12, Z12, Z12
+	CMPQ        R12, $+12
+	JLE         skip_81
+	VMOVDQU16.Z (AX), K2, Z12
+	PREFETCHT0  (AX)(R14*1)
+
+skip_81:
+	ADDQ        R9, AX
+	VPXORD      Z13, Z13, Z13
+	CMPQ        R12, $+13
+	JLE         skip_82
+	VMOVDQU16.Z (AX), K2, Z13
+	PREFETCHT0  (AX)(R14*1)
+
+skip_82:
+	ADDQ        R9, AX
+	VPXORD      Z14, Z14, Z14
+	CMPQ        R12, $+14
+	JLE         skip_83
+	VMOVDQU16.Z (AX), K2, Z14
+	PREFETCHT0  (AX)(R14*1)
+
+skip_83:
+	ADDQ        R9, AX
+	VPXORD      Z15, Z15, Z15
+	CMPQ        R12, $+15
+	JLE         skip_84
+	VMOVDQU16.Z (AX), K2, Z15
+	PREFETCHT0  (AX)(R14*1)
+
+skip_84:
+	ADDQ        R9, AX
+	VUNPCKLPS   Z13, Z12, Z16
+	VUNPCKHPS   Z13, Z12, Z13
+	VMOVAPS     Z16, Z12
+	VUNPCKLPS   Z15, Z14, Z16
+	VUNPCKHPS   Z15, Z14, Z15
+	VMOVAPS     Z16, Z14
+	VUNPCKLPD   Z14, Z12, Z16
+	VUNPCKHPD   Z14, Z12, Z14
+	VMOVAPS     Z16, Z12
+	VUNPCKLPD   Z15, Z13, Z16
+	VUNPCKHPD   Z15, Z13, Z15
+	VMOVAPS     Z16, Z13
+	VSHUFF32X4  $0x88, Z4, Z0, Z16
+	VSHUFF32X4  $0xdd, Z4, Z0, Z4
+	VMOVAPS     Z16, Z0
+	VSHUFF32X4  $0x88, Z12, Z8, Z16
+	VSHUFF32X4  $0xdd, Z12, Z8, Z12
+	VMOVAPS     Z16, Z8
+	VSHUFF32X4  $0x88, Z8, Z0, Z16
+	VSHUFF32X4  $0xdd, Z8, Z0, Z8
+	VMOVAPS     Z16, Z0
+	VSHUFF32X4  $0x88, Z12, Z4, Z16
+	VSHUFF32X4  $0xdd, Z12, Z4, Z12
+	VMOVAPS     Z16, Z4
+	VSHUFF32X4  $0x88, Z6, Z2, Z16
+	VSHUFF32X4  $0xdd, Z6, Z2, Z6
+	VMOVAPS     Z16, Z2
+	VSHUFF32X4  $0x88, Z14, Z10, Z16
+	VSHUFF32X4  $0xdd, Z14, Z10, Z14
+	VMOVAPS     Z16, Z10
+	VSHUFF32X4  $0x88, Z10, Z2, Z16
+	VSHUFF32X4  $0xdd, Z10, Z2, Z10
+	VMOVAPS     Z16, Z2
+	VSHUFF32X4  $0x88, Z14, Z6, Z16
+	VSHUFF32X4  $0xdd, Z14, Z6, Z14
+	VMOVAPS     Z16, Z6
+	VSHUFF32X4  $0x88, Z5, Z1, Z16
+	VSHUFF32X4  $0xdd, Z5, Z1, Z5
+	VMOVAPS     Z16, Z1
+	VSHUFF32X4  $0x88, Z13, Z9, Z16
+	VSHUFF32X4  $0xdd, Z13, Z9, Z13
+	VMOVAPS     Z16, Z9
+	VSHUFF32X4  $0x88, Z9, Z1, Z16
+	VSHUFF32X4  $0xdd, Z9, Z1, Z9
+	VMOVAPS     Z16, Z1
+	VSHUFF32X4  $0x88, Z13, Z5, Z16
+	VSHUFF32X4  $0xdd, Z13, Z5, Z13
+	VMOVAPS     Z16, Z5
+	VSHUFF32X4  $0x88, Z7, Z3, Z16
+	VSHUFF32X4  $0xdd, Z7, Z3, Z7
+	VMOVAPS     Z16, Z3
+	VSHUFF32X4  $0x88, Z15, Z11, Z16
+	VSHUFF32X4  $0xdd, Z15, Z11, Z15
+	VMOVAPS     Z16, Z11
+	VSHUFF32X4  $0x88, Z11, Z3, Z16
+	VSHUFF32X4  $0xdd, Z11, Z3, Z11
+	VMOVAPS     Z16, Z3
+	VSHUFF32X4  $0x88, Z15, Z7, Z16
+	VSHUFF32X4  $0xdd, Z15, Z7, Z15
+	VMOVAPS     Z16, Z7
+	CMPQ        R8, $+0
+	JLE         end_4
+	VMOVAPS     (BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z0, Z17
+	VPANDD      Z31, Z0, Z0
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+1
+	JEQ         skip_85
+	VFMADD231PS Z0, Z18, Z20
+
+skip_85:
+	CMPQ        R8, $+2
+	JLE         end_4
+	VMOVAPS     64(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z2, Z17
+	VPANDD      Z31, Z2, Z2
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+3
+	JEQ         skip_86
+	VFMADD231PS Z2, Z18, Z20
+
+skip_86:
+	CMPQ        R8, $+4
+	JLE         end_4
+	VMOVAPS     128(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z1, Z17
+	VPANDD      Z31, Z1, Z1
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+5
+	JEQ         skip_87
+	VFMADD231PS Z1, Z18, Z20
+
+skip_87:
+	CMPQ        R8, $+6
+	JLE         end_4
+	VMOVAPS     192(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z3, Z17
+	VPANDD      Z31, Z3, Z3
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+7
+	JEQ         skip_88
+	VFMADD231PS Z3, Z18, Z20
+
+skip_88:
+	CMPQ        R8, $+8
+	JLE         end_4
+	VMOVAPS     256(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z4, Z17
+	VPANDD      Z31, Z4, Z4
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+9
+	JEQ         skip_89
+	VFMADD231PS Z4, Z18, Z20
+
+skip_89:
+	CMPQ        R8, $+10
+	JLE         end_4
+	VMOVAPS     320(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z6, Z17
+	VPANDD      Z31, Z6, Z6
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+11
+	JEQ         skip_90
+	VFMADD231PS Z6, Z18, Z20
+
+skip_90:
+	CMPQ        R8, $+12
+	JLE         end_4
+	VMOVAPS     384(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z5, Z17
+	VPANDD      Z31, Z5, Z5
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+13
+	JEQ         skip_91
+	VFMADD231PS Z5, Z18, Z20
+
+skip_91:
+	CMPQ        R8, $+14
+	JLE         end_4
+	VMOVAPS     448(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z7, Z17
+	VPANDD      Z31, Z7, Z7
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+15
+	JEQ         skip_92
+	VFMADD231PS Z7, Z18, Z20
+
+skip_92:
+	CMPQ        R8, $+16
+	JLE         end_4
+	VMOVAPS     512(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z8, Z17
+	VPANDD      Z31, Z8, Z8
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+17
+	JEQ         skip_93
+	VFMADD231PS Z8, Z18, Z20
+
+skip_93:
+	CMPQ        R8, $+18
+	JLE         end_4
+	VMOVAPS     576(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z10, Z17
+	VPANDD      Z31, Z10, Z10
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+19
+	JEQ         skip_94
+	VFMADD231PS Z10, Z18, Z20
+
+skip_94:
+	CMPQ        R8, $+20
+	JLE         end_4
+	VMOVAPS     640(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z9, Z17
+	VPANDD      Z31, Z9, Z9
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+21
+	JEQ         skip_95
+	VFMADD231PS Z9, Z18, Z20
+
+skip_95:
+	CMPQ        R8, $+22
+	JLE         end_4
+	VMOVAPS     704(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z11, Z17
+	VPANDD      Z31, Z11, Z11
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+23
+	JEQ         skip_96
+	VFMADD231PS Z11, Z18, Z20
+
+skip_96:
+	CMPQ        R8, $+24
+	JLE         end_4
+	VMOVAPS     768(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z12, Z17
+	VPANDD      Z31, Z12, Z12
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+25
+	JEQ         skip_97
+	VFMADD231PS Z12, Z18, Z20
+
+skip_97:
+	CMPQ        R8, $+26
+	JLE         end_4
+	VMOVAPS     832(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z14, Z17
+	VPANDD      Z31, Z14, Z14
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+27
+	JEQ         skip_98
+	VFMADD231PS Z14, Z18, Z20
+
+skip_98:
+	CMPQ        R8, $+28
+	JLE         end_4
+	VMOVAPS     896(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z13, Z17
+	VPANDD      Z31, Z13, Z13
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+29
+	JEQ         skip_99
+	VFMADD231PS Z13, Z18, Z20
+
+skip_99:
+	CMPQ        R8, $+30
+	JLE         end_4
+	VMOVAPS     960(BP), Z18
+	VPSLLD      $0x10, Z18, Z19
+	VPANDD      Z31, Z18, Z18
+	VPSLLD      $0x10, Z15, Z17
+	VPANDD      Z31, Z15, Z15
+	VFMADD231PS Z17, Z19, Z20
+	CMPQ        R8, $+31
+	JEQ         skip_100
+	VFMADD231PS Z15, Z18, Z20
+
+skip_100:
+end_4:
+	ADDQ $+64, R10
+	SUBQ $+32, R8
+	JGT  loop_3
+
+skip_52:
 	VMOVUPS Z20, (BX)
 	ADDQ    $+64, BX
 	ADDQ    R14, SI

@@ -14,16 +14,54 @@ func batchedBF16Dots() {
 }
 
 func bf16Dots(name string, alternates bool) {
-	firstA, firstB, a, b, to, ahead := RSI, RDX, R10, R11, RBX, R14
-	sums, even, odd := Z20, Z20, Z20
-	if alternates {
-		even, odd = Z21, Z22
-	}
+	firstA, firstB, a, b, to, ahead, nextB, blockLeft := RSI, RDX, R10, R11, RBX, R14, R15, R13
+	sums := Z20
 	square := func(first gp, stride string, put func(word int, words vec)) {
 		MOVQ(arg(stride), R9)
 		IMUL3Q(imm(16), R9, ahead)
 		raggedSquare(first, func(vec) { PREFETCHT0(indexed(RAX, ahead, 1)) }, put)
 		ADDQ(imm(64), first)
+	}
+	// addTerms adds up to 32 terms, to each of these vectors in turn.
+	addTerms := func(into tile) {
+		square(b, "BCol", func(word int, words vec) { VMOVAPS(words, frame(64*word)) })
+		LEAQ(indexed(firstB, ahead, 1), nextB)
+		square(a, "AStep", func(word int, words vec) {
+			VMOVAPS(frame(64*word), Z18)
+			splitPairs(Z18, Z19, Z31)
+			splitPairs(words, Z17, Z31)
+			VFMADD231PS(Z17, Z19, into[2*word%len(into)])
+			CMPQ(termsLeft, imm(2*word+1))
+			unless(JEQ, func() { VFMADD231PS(words, Z18, into[(2*word+1)%len(into)]) }) // adding a zero would change a −0
+		})
+	}
+	alternating := func() {
+		countDown(termsLeft, 32, func() {
+			tile{Z21, Z22}.zero()
+			addTerms(tile{Z21, Z22})
+			VADDPS(Z22, Z21, Z21)
+			VADDPS(Z21, sums, sums)
+		})
+	}
+	inBlocks := func() {
+		block, accumulators := here("block"), tile(zmm[21:][:partials])
+		MOVQ(termsLeft, blockLeft)
+		ANDQ(imm(-partialUnit), blockLeft)
+		CMPQ(blockLeft, arg("PartialK"))
+		CMOVQGT(arg("PartialK"), blockLeft)
+		TESTQ(blockLeft, blockLeft)
+		unless(JZ, func() {
+			accumulators.zero()
+			countDown(blockLeft, 32, func() {
+				addTerms(accumulators)
+				SUBQ(imm(32), termsLeft)
+			})
+			for _, partial := range accumulators {
+				VADDPS(partial, sums, sums)
+			}
+			JMP(block)
+		})
+		countDown(termsLeft, 32, func() { addTerms(tile{sums}) })
 	}
 	kernel(name, 16*64+64)
 	alignFrame()
@@ -36,30 +74,15 @@ func bf16Dots(name string, alternates bool) {
 		zero(sums)
 		MOVQ(firstA, a)
 		MOVQ(firstB, b)
-		MOVQ(arg("K"), termsLeft)
-		countDown(termsLeft, 32, func() {
-			if alternates {
-				tile{even, odd}.zero()
-			}
-			square(b, "BCol", func(word int, words vec) { VMOVAPS(words, frame(64*word)) })
-			LEAQ(indexed(firstB, ahead, 1), R15)
-			square(a, "AStep", func(word int, words vec) {
-				VMOVAPS(frame(64*word), Z18)
-				splitPairs(Z18, Z19, Z31)
-				splitPairs(words, Z17, Z31)
-				VFMADD231PS(Z17, Z19, even)
-				CMPQ(termsLeft, imm(2*word+1))
-				unless(JEQ, func() { VFMADD231PS(words, Z18, odd) }) // adding a zero would change a −0
-			})
-			if alternates {
-				VADDPS(odd, even, even)
-				VADDPS(even, sums, sums)
-			}
-		})
+		if MOVQ(arg("K"), termsLeft); alternates {
+			alternating()
+		} else {
+			inBlocks()
+		}
 		VMOVUPS(sums, at(to, 0))
 		ADDQ(imm(64), to)
 		ADDQ(ahead, firstA)
-		MOVQ(R15, firstB)
+		MOVQ(nextB, firstB)
 	})
 	done()
 }
