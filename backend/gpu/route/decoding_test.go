@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"unsafe"
 
 	"github.com/blaslt/blaslt/backend"
 	"github.com/blaslt/blaslt/backend/backendtest"
@@ -100,6 +101,8 @@ func checkForms(t *testing.T, routeWith func(*rand.Rand) Route, epilogue string,
 	}
 }
 
+var alphaAndBeta = [2]float32{1.3, 0.7}
+
 // The first columns of a wide product must be, bit for bit, those of a narrow one.
 func TestAChainHasTheBitsOfAWideProduct(t *testing.T) {
 	device, random := needHopper(t), rand.New(rand.NewPCG(1, 2))
@@ -119,6 +122,10 @@ func TestAChainHasTheBitsOfAWideProduct(t *testing.T) {
 		for role := backend.RoleA; role <= backend.RoleB; role++ {
 			args.Operand(role).Scale = map[backend.Scale]backend.Addr{backend.ScaleVec16: memory.Plus(size), backend.ScaleVec32: memory.Plus(2 * size)}[p.Matrix(role).Scale]
 		}
+		if p.Epilogue.AddsBias() {
+			p.Bias.Type, args.Bias.Data, args.C.Data = p.D.Type, memory, memory
+			args.Alpha, args.Beta = backend.Addr(unsafe.Pointer(&alphaAndBeta[0])), backend.Addr(unsafe.Pointer(&alphaAndBeta[1]))
+		}
 		plan, _ := b.Plan(p)
 		if err := plan.Run(&args); err != nil {
 			t.Fatal(text, err)
@@ -131,7 +138,7 @@ func TestAChainHasTheBitsOfAWideProduct(t *testing.T) {
 		for _, c := range []struct {
 			m, n, k int
 			more    string
-		}{{700, 5, 2848, ""}, {4000, 16, 416, "epilogue=gelu"}} {
+		}{{700, 5, 2848, ""}, {4000, 16, 416, "epilogue=gelu"}, {130, 9, 288, "epilogue=bias"}} {
 			text := func(n int) string { return fmt.Sprintf(form, fmt.Sprintf("%dx%dx%d", c.m, n, c.k)) + " " + c.more }
 			want, other := run(text(wide))
 			if got, route := run(text(c.n)); !strings.HasPrefix(route, "chained") || strings.HasPrefix(other, "chained") || !bytes.HasPrefix(want, got) {

@@ -1,6 +1,7 @@
 // Loading and storing a tile of any matrix at the speed of memory.
 #pragma once
 #include "matrix.cuh"
+#include "sync.cuh"
 
 // A tile has 32 rows, and its block 8 warps. A thread has one row, and every eighth column.
 constexpr int tile = 32, lanes = 8;
@@ -59,17 +60,16 @@ class MatrixTile {
   }
 
   // With even steps, the halves of each byte belong to neighbouring lanes, and one of them writes both.
-  __device__ static void store_fp4_pairs(const Strip& s, const Values<T, Count>& x) {
-    constexpr u32 is_wanted = 16;
-    auto codes = exchange<u32>();
-    EACH(e, Count) codes[tile_col(e, false)][ROW_IN_TILE] = s.wants(e) ? is_wanted | Fp4::encode(to_odd(x[e])) : 0;
-    __syncthreads();
+  __device__ __noinline__ static void store_fp4_pairs(Strip s, Values<T, Count> x) {
+    u64 own = encode_fp4(x.at), theirs = __shfl_xor_sync(all_lanes, u32(own), 1) | u64(__shfl_xor_sync(all_lanes, u32(own >> 32), 1)) << 32;
+    u32 paired = s.wanted & __shfl_xor_sync(all_lanes, s.wanted, 1), bytes[Count];
+    constexpr u64 lows = 0x0f0f0f0f0f0f0f0f;
+    u64 pairs[2] = {(own & lows) | (theirs & lows) << 4, (own >> 4 & lows) | (theirs & ~lows)};
+    EACH(e, Count) bytes[e] = pairs[e % 2] >> e / 2 * 8;
+    if (ROW_IN_TILE % 2 == 0) deposit<u8>({s.base, s.first >> 1, s.near >> 1, s.far >> 1, paired}, bytes);
 #pragma unroll 1
-    for (int e = ROW_IN_TILE % 2; e < Count; e += 2) {
-      u32 low = codes[tile_col(e, false)][ROW_IN_TILE & ~1], high = codes[tile_col(e, false)][ROW_IN_TILE | 1];
-      i64 byte = s.base + ((s.first + s.offset(e)) >> 1);
-      if (low && high) *reinterpret_cast<u8*>(byte) = (low & 15) | high << 4;
-      else if (low || high) write_nibble(2 * byte + !low, (low | high) & 15);
+    for (u32 e = 0, alone = s.wanted & ~paired; alone; e++, alone >>= 1) {
+      if (alone & 1) write_nibble(2 * s.base + s.first + s.offset(e), own >> 4 * e & 15);
     }
   }
 

@@ -126,10 +126,21 @@ __device__ inline u32 encode_fp8(float x) {
 #endif
 }
 
+// encode_fp4 gives each value a nibble. Adding 2²² times its binade rounds a size to FP4's steps, which it leaves in the low bits.
+template <class T, int Count>
+__device__ inline u64 encode_fp4(const T (&x)[Count]) {
+  u32 words[2] = {};
+  EACH(e, Count) {
+    float y = x[e] != x[e] ? 6 : to_odd(x[e]), size = fminf(fabsf(y), 6);
+    u32 binade = __float_as_uint(fmaxf(size, 1)) & infinity_bits, steps = __float_as_uint(size + __uint_as_float(binade + (22 << 23)));
+    words[e / 8] |= (((steps + (binade >> 22) + 2) & 7) | (__float_as_uint(y) >> 28 & 8)) << e % 8 * 4;
+  }
+  return words[0] | u64(words[1]) << 32;
+}
+
 template <int Count>
 __device__ inline void store_nibbles(const Strip& s, const float (&x)[Count]) {
-  u64 codes = 0;
-  EACH(e, Count) codes |= u64(Fp4::encode(x[e])) << 4 * e;
+  u64 codes = encode_fp4(x);
 #pragma unroll 1
   for (int e = 0; e < Count; e++) {
     if (s.wants(e)) store_nibble(2 * s.base + s.first + s.offset(e), codes >> 4 * e & 15);

@@ -194,8 +194,8 @@ struct Epilogue {
     EACH(e, Count) sizes[LANE + e * lanes][ROW_IN_TILE] = place.wants(e) ? magnitude(x[e]) : 0;
     Place::each_block(x, [&](u32 row, u32 col) {
       u32 amax = 0, i = place.row + row, j = place.col + col;
-#pragma unroll 8
-      for (u32 r = 0; r < length; r++) amax = max(amax, sizes[col][(row & -length) + r]);
+      EACH(r, 16) amax = max(amax, sizes[col][row + r]);
+      if (length == 32) EACH(r, 16) amax = max(amax, sizes[col][(row ^ 16) + r]);
       u32 code = block_scale(scales.mode, call.d.type, __uint_as_float(amax));
       if (i < rows && j < place.col_end && row % length == 0) write_at<u8>(scales.base + scales.index(j, i), code);
       float scale = scales.mode == VEC16 ? Fp8E4::decode(code) : decode_ue8m0(code);
