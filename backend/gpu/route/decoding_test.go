@@ -51,13 +51,13 @@ func anyChain(random *rand.Rand) Route {
 }
 
 var chainedForms = []string{
-	"bf16 TN %s", "bf16 TN %s d=f32", "f16 TN %s d=f32", "e4m3 TN %s b=bf16", "e4m3 TN %s b=f16 d=f16", "e5m2 TN %s b=bf16", "mxfp8 TN %s",
+	"bf16 TN %s", "bf16 TN %s d=f32", "f16 TN %s d=f32", "e4m3 TN %s b=bf16", "e5m2 TN %s b=bf16", "mxfp8 TN %s",
 	"mxfp8 TN %s b=bf16 b.scale=none d=f32", "nvfp4 TN %s", "nvfp4 TN %s b=bf16 b.scale=none d=f32", "mxfp4 TN %s b=bf16 b.scale=none",
 }
 
 func TestDecodingGEMM(t *testing.T) {
 	checkForms(t, anyDecoding, "epilogue=gelu_aux_bias", append([]string{
-		"bf16 NN %s", "f16 NN %s", "e4m3 TN %s a.scale=scalar b.scale=scalar", "e4m3 TN %s d=f16 a.scale=outer b.scale=outer", "e4m3 TN %s b=bf16 a.scale=outer b.scale=scalar",
+		"bf16 NN %s", "f16 NN %s", "e4m3 TN %s b=f16 d=f16", "e4m3 TN %s a.scale=scalar b.scale=scalar", "e4m3 TN %s d=f16 a.scale=outer b.scale=outer", "e4m3 TN %s b=bf16 a.scale=outer b.scale=scalar",
 	}, chainedForms...))
 }
 
