@@ -42,6 +42,8 @@ type box struct {
 	span                         int64
 	global                       term
 	offset, down, across, stride int64
+	// Many blocks read a common box, and would queue at its few lines of the L2 cache but for the L1.
+	common int64
 	// The runs are rows, or else columns. If they are aligned, each starts at a multiple of 16 bytes.
 	byRows, aligned int64
 	// It is copied as lines of some runs, each of a length in bytes. With no lines in a pass, it is one run.
@@ -55,13 +57,14 @@ type box struct {
 // A block takes so many matrices, or one's tile of rows by cols. Its tasks are the main loop's tiles, so many down and across
 // in each matrix. 2^lane_bits lanes share the depth of a task of multiply-adds.
 type shallowGemm struct {
-	a, b, d                                        box
-	depth, batch                                   int64
-	matrices, rows, cols                           int64
-	blocksDown, blocksAcross                       divisor
-	tasksDown, tasksAcross                         divisor
-	laneBits, order, indirect, prefetchers, linear int64
-	output                                         output
+	a, b, d                       box
+	depth, batch                  int64
+	matrices, rows, cols          int64
+	blocksDown, blocksAcross      divisor
+	tasksDown, tasksAcross        divisor
+	laneBits, order, inStrips     int64
+	indirect, prefetchers, linear int64
+	output                        output
 }
 
 // A tile is 2^down_bits by 2^across_bits of the main loop's tasks, and 2^layer_bits warps take turns at the steps of each. The

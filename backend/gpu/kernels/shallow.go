@@ -68,6 +68,9 @@ func (s *Shallow) Fit(bytes int64) bool {
 	}
 	for whole, side := *long, most(*other); ; {
 		step := max(longStep, 1<<log2(max(side, 1))/4) // whole tasks and sectors
+		if round := s.TaskRows * int64(s.Threads) / 32; s.InStrips() && side >= round {
+			step = max(step, round)
+		}
 		*long = min(max(side/step, 1)*step, whole)
 		taken := s.layOut()
 		if taken <= bytes || *long <= longStep {
@@ -102,6 +105,11 @@ func (s *Shallow) tasks() (down, across int64) {
 func (s *Shallow) Tasks() int64 {
 	down, across := s.tasks()
 	return s.Matrices * down * across
+}
+
+// InStrips reports whether a warp takes all the tasks across a tile, as it may if the epilogue is linear.
+func (s *Shallow) InStrips() bool {
+	return s.TensorCores && s.Core.Bits() < 64 && s.Depth <= s.StepDepth() && s.Matrices == 1 && s.TileRows > 2*s.TaskRows
 }
 
 // Runs counts the separate runs that a block copies.
@@ -146,7 +154,11 @@ func (s *Shallow) Launch(q *driver.Queue, p *backend.Problem, args *backend.Args
 		g.order = inOrder + flag(s.Depth*max(s.a.size, 4)%portableDepthBytes != 0)
 	}
 	g.linear, g.prefetchers = s.linear(&g.output), flag(g.indirect == 0)*s.PerSM*int64(q.SMs)
+	g.inStrips = flag(s.InStrips() && g.linear != notLinear)
 	g.a, g.b, g.d = s.inA, s.inB, s.inD
+	const many = 16
+	g.a.common = flag(g.blocksAcross.value >= many && g.blocksDown.value < many || s.Batch >= many && s.a.stride|s.a.indirect == 0)
+	g.b.common = flag(g.blocksDown.value >= many && g.blocksAcross.value < many || s.Batch >= many && s.b.stride|s.b.indirect == 0)
 	g.a.global.data, g.b.global.data = s.factors(args)
 	g.d.global.data = args.D.Data
 	q.Launch(&s.Kernel, driver.Grid{X: s.Blocks(), Y: 1})

@@ -14,9 +14,7 @@ func appendSkinnyWays(ways []Way, p *backend.Problem, key *gpu.Key) []Way {
 		return ways
 	}
 	if isShallow(p) {
-		if s := shallowWay(p, key, true); s != nil {
-			ways = append(ways, Way{s, shallowEstimate(s, p, key)})
-		}
+		eachShallowWay(p, key, true, func(w Way) { ways = append(ways, w) })
 	}
 	if FeaturesOf(p)&^decodingF32.Supports == 0 && checkDecodingF32(p, key) == nil {
 		eachDecodingF32Way(p, key, func(d kernels.Decoding, e cost.Estimate) { ways = append(ways, Way{d, e}) })

@@ -28,23 +28,27 @@ var shallow = Route{
 		if r.Vendor == nil && !keepsBits(p, key) {
 			return nil, errOtherBits
 		}
-		s := shallowWay(p, key, r.Vendor != nil)
-		if s == nil {
+		var best Way
+		eachShallowWay(p, key, r.Vendor != nil, func(w Way) {
+			if best.Kernel == nil || w.Seconds(key.Context) < best.Seconds(key.Context) {
+				best = w
+			}
+		})
+		if best.Kernel == nil {
 			return nil, errTooLarge
 		}
-		e := shallowEstimate(s, p, key)
-		return skinnyCandidate(r, s, &e, shallowMargin), nil
+		return skinnyCandidate(r, best.Kernel, &best.Estimate, shallowMargin), nil
 	},
 }
 
 // keepsBits reports whether the skinny GEMMs can do the arithmetic of the route that larger sizes take under ptx. They cannot
-// do the split GEMM's, nor that of the epilogue kernel which follows the wgmma GEMM. Tensor cores get f64 in another order.
+// do the split GEMM's, and they give the tensor cores f64 in another order than the portable GEMM does.
 func keepsBits(p *backend.Problem, key *gpu.Key) bool {
 	switch {
 	case p.Compute.IsPedantic():
 		return true
 	case p.A.Type.Bits() == 16:
-		return checkOwn(p, key) == nil && (key.UnitAlpha || FeaturesOf(p)&PointerArrays == 0)
+		return checkWGMMA(p, key) == nil
 	default:
 		return p.A.Type != abi.F64 && checkSplit(p, key) != nil
 	}
@@ -74,27 +78,36 @@ func instructions(loop *kernels.SkinnyLoop, rows, cols, depth int64) float64 {
 	return tasks * (2900 + 1.5*outputs + ceilDiv(depth, loop.StepDepth())*loads*(24+2*float64(loop.StepDepth())))
 }
 
-// shallowWay returns nil if a block cannot hold the least tile. Unless the bits are free to change with the sizes, it takes
-// the arithmetic of the portable GEMM.
-func shallowWay(p *backend.Problem, key *gpu.Key, free bool) *kernels.Shallow {
-	s, short, long := &kernels.Shallow{Lanes: 1, InOrder: !free || !key.MaySplit()}, min(p.M(), p.N()), max(p.M(), p.N())
+// eachShallowWay has the loop with the fewest instructions and, if the product is long enough to pay for a second look, the
+// best of the other kind. Unless the bits are free to change with the sizes, it keeps to the arithmetic of the portable GEMM.
+func eachShallowWay(p *backend.Problem, key *gpu.Key, free bool, visit func(Way)) {
+	const longBytes, worthALook = 4 << 20, 2
 	// Tensor cores truncate as they add 16-bit products, which an f32 D would show.
-	onThreads, onWarps := true, mayUseTensorCores(p, key) && p.D.Type == p.A.Type
-	if loop, _ := portableLoop(p, key); !free && p.A.Type != abi.I8 {
-		onThreads, onWarps = !loop.TensorCores, loop.TensorCores
+	allowed := [2]bool{true, mayUseTensorCores(p, key) && p.D.Type == p.A.Type} // on threads, and on tensor cores
+	if !free && p.A.Type != abi.I8 {
+		loop, _ := portableLoop(p, key)
+		allowed = [2]bool{!loop.TensorCores, loop.TensorCores}
 	}
-	least := math.Inf(1)
+	loops, least := [2]*kernels.SkinnyLoop{}, [2]float64{math.Inf(1), math.Inf(1)}
 	for _, loop := range kernels.ShallowLoops[p.A.Type] {
-		if loop.TensorCores && !onWarps || !loop.TensorCores && !onThreads {
+		kind := int(oneIf(loop.TensorCores))
+		if count := instructions(loop, max(p.M(), p.N()), min(p.M(), p.N()), p.K()); allowed[kind] && count < least[kind] {
+			loops[kind], least[kind] = loop, count
+		}
+	}
+	for kind, loop := range loops {
+		if other := least[1-kind]; loop == nil || least[kind] > other && (operandBytes(p) < longBytes || least[kind] > worthALook*other) {
 			continue
 		}
-		if count := instructions(loop, long, short, p.K()); count < least {
-			s.SkinnyLoop, least = loop, count
+		if s := fitShallow(loop, p, key, !free || !key.MaySplit()); s != nil {
+			visit(Way{s, shallowEstimate(s, p, key)})
 		}
 	}
-	if s.SkinnyLoop == nil {
-		return nil
-	}
+}
+
+// fitShallow returns nil if a block cannot hold the least tile.
+func fitShallow(loop *kernels.SkinnyLoop, p *backend.Problem, key *gpu.Key, inOrder bool) *kernels.Shallow {
+	s, short, long := &kernels.Shallow{SkinnyLoop: loop, Lanes: 1, InOrder: inOrder}, min(p.M(), p.N()), max(p.M(), p.N())
 	// A warp's task is long along the rows. Threads should be neighbours in C and D.
 	s.Product = kernels.ProductOf(p, key, s.TensorCores && p.N() > p.M() || !s.TensorCores && p.D.Order == abi.OrderRow)
 	// A small product has small blocks, so that they fill the card, but still tasks for all their warps.
@@ -131,11 +144,17 @@ func shallowEstimate(s *kernels.Shallow, p *backend.Problem, key *gpu.Key) cost.
 	if a, b := s.Gathers(); s.TensorCores && !a && !b {
 		w[cost.UnalignedBytes] = 0
 	}
+	if s.InStrips() {
+		w[cost.Tiles], w[cost.Handovers] = blocks*ceilDiv(s.TileRows, s.TaskRows), warps
+		w[cost.UnalignedBytes] /= 2
+	}
 	w[cost.LoadedBytes] = blocks * float64(p.A.Type.Bytes(s.Matrices*(s.TileRows+s.TileCols)*s.Depth))
 	w[cost.StoredBytes] = blocks * float64(p.D.Type.Bytes(s.Matrices*s.TileRows*s.TileCols))
 	w[cost.ScatteredOutputs] = w[cost.Outputs] * oneIf(key.Alignment(p, backend.RoleD) < gpu.Aligned)
 	w[cost.ReadOutputs] = w[cost.Outputs] * (oneIf(p.Epilogue != abi.EpilogueNone) + 3*oneIf(key.ReadsC || p.Epilogue&^abi.EpilogueBias > abi.EpilogueNone))
 	w[cost.Runs], w[cost.SharedSums] = blocks*float64(s.Runs()), w[cost.Outputs]*math.Log2(float64(s.Lanes))
+	// Aligned runs keep a warp's threads to a few banks.
+	w[cost.Splits] = w[cost.UnalignedBytes] * (oneIf(p.DepthMajor(backend.RoleA)) + oneIf(p.DepthMajor(backend.RoleB))) * oneIf(p.A.Type.Bytes(s.Depth)%gpu.Aligned == 0)
 	w[cost.Depth] = waves * ceilDiv(threads, int64(s.Threads)) * steps * loads
 	return e
 }

@@ -29,12 +29,12 @@ func checkSkinny(p *backend.Problem, key *gpu.Key) error {
 	return nil
 }
 
-const errNotHopper, errNotSkinny = gpu.Decline("it needs Hopper"), gpu.Decline("the shape is not one of its own")
+const errNotSkinny = gpu.Decline("the shape is not one of its own")
 
 // checkSkinnyCard leaves out the other cards, where nothing has been measured.
 func checkSkinnyCard(p *backend.Problem, key *gpu.Key) error {
 	if key.Capability != 90 {
-		return errNotHopper
+		return errNeedsHopper
 	}
 	return checkSkinny(p, key)
 }

@@ -41,6 +41,8 @@ struct Box {
   i64 span;
   Term global;
   i64 offset, down, across, stride;
+  // Many blocks read a common box, and would queue at its few lines of the L2 cache but for the L1.
+  i64 common;
   // The runs are rows, or else columns. If they are aligned, each starts at a multiple of 16 bytes.
   i64 by_rows, aligned;
   // It is copied as lines of some runs, each of a length in bytes. With no lines in a pass, it is one run.
@@ -50,7 +52,7 @@ struct Box {
   i64 lines_per_pass, pieces_per_line;
   Divisor pieces_per_pass, pieces_per_run;
 };
-static_assert(sizeof(Box) == 256);
+static_assert(sizeof(Box) == 264);
 
 // A block takes so many matrices, or one's tile of rows by cols. Its tasks are the main loop's tiles, so many down and across
 // in each matrix. 2^lane_bits lanes share the depth of a task of multiply-adds.
@@ -60,10 +62,11 @@ struct ShallowGemm {
   i64 matrices, rows, cols;
   Divisor blocks_down, blocks_across;
   Divisor tasks_down, tasks_across;
-  i64 lane_bits, order, indirect, prefetchers, linear;
+  i64 lane_bits, order, in_strips;
+  i64 indirect, prefetchers, linear;
   Output output;
 };
-static_assert(sizeof(ShallowGemm) == 1200);
+static_assert(sizeof(ShallowGemm) == 1232);
 
 // A tile is 2^down_bits by 2^across_bits of the main loop's tasks, and 2^layer_bits warps take turns at the steps of each. The
 // depth is in parts, which a cluster's blocks share. Either each part of a tile has its own cluster, and is a matrix of the
@@ -77,7 +80,7 @@ struct DeepGemm {
   i64 early, linear, indirect;
   Output output;
 };
-static_assert(sizeof(DeepGemm) == 952);
+static_assert(sizeof(DeepGemm) == 968);
 
 // The sums over each part of the depth are a dense matrix in column order.
 struct DeepParts {

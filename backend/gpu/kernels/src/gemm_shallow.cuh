@@ -26,6 +26,8 @@ template <template <Type, int, int> class MainLoop, Type In, int Rows, int Cols,
 class ShallowBlock {
   using Loop = MainLoop<In, Rows, Cols>;
   using Place = Patch<In, Loop::rows, Loop::cols>;
+  using Factors = typename Loop::Factors;
+  using Window = BoxWindow<Threads>;
   using Value = typename Place::Value;
   static constexpr int sums = Loop::rows * Loop::cols;
 
@@ -69,6 +71,63 @@ class ShallowBlock {
     stage(loop, origin, bits, writes);
   }
 
+  __device__ Place place_of(const Loop& loop, u32 matrix) const {
+    Place place = {g.output, first_matrix + matrix, {}, {}};
+    for (int i = 0; i < Loop::rows; i++) place.rows[i] = first_row + loop.row(i);
+    for (int j = 0; j < Loop::cols; j++) place.cols[j] = first_col + loop.col(j);
+    return place;
+  }
+
+  template <class Epilogue>
+  __device__ void finish(const Loop& loop, u32 origin, bool writes, Epilogue epilogue) const {
+    Value x[sums];
+    for (int i = 0; i < sums; i++) x[i] = loop.sums[i];
+    epilogue(x);
+    if constexpr (sizeof(BitsOf<In>) == 2) {
+      if (Place::is_narrow(g.output)) return stage_narrow(loop, origin, x, writes);
+    }
+    stage(loop, origin, x, writes);
+  }
+
+  __device__ void take_tasks(const Factors& factors, const Window& a, const Window& b, const Window& d) const {
+    u32 team_bits = Loop::team_bits ? Loop::team_bits : g.lane_bits, tasks = matrices * u32(g.tasks_down.value) * u32(g.tasks_across.value);
+#pragma unroll 1
+    for (u32 first = 32 * warp_id(); first < tasks << team_bits; first += Threads) {
+      // Spare lanes repeat the last task.
+      u32 task = (Loop::team_bits ? first : first + lane_id()) >> team_bits, down = min(task, tasks - 1);
+      u32 across = divide_small(down, g.tasks_down), matrix = divide_small(across, g.tasks_across);
+      Loop loop(down, across, g.tasks_down.value, g.tasks_across.value);
+      u32 in_a = a.strided_origin(matrix), in_b = b.strided_origin(matrix), in_d = d.strided_origin(matrix);
+#pragma unroll 1  // a loop is a real branch, whose instructions cost nothing if it is not taken
+      for (u32 i = 0; i < u32(g.indirect); i++) in_a += a.skew(matrix), in_b += b.skew(matrix), in_d += d.skew(matrix);
+      Place place = place_of(loop, matrix);
+      LinearEpilogue<Place> linear(place, u32(g.linear));
+      loop.multiply(factors, in_a, in_b, g.depth, team_bits, g.order);
+      finish(loop, in_d, Loop::team_bits || (task << team_bits == first + lane_id() && task < tasks), [&](Value(&x)[sums]) {
+        if (!linear.apply(x)) EpilogueOf<In>(g.output, place).apply(place, x);
+      });
+    }
+  }
+
+  // Over one step of depth, finding a task's fragments takes most of its time. So a warp keeps those of its rows across the whole tile.
+  __device__ void take_strips(const Factors& factors, const Window& a, const Window& b, const Window& d) const {
+#pragma unroll 1
+    for (u32 down = warp_id(); down * Rows < rows; down += Threads / 32) {
+      typename Loop::A::Words of_rows;
+      factors.a.template load<true>(of_rows, a.origin() + down * Rows * u32(g.a.down), 0, g.depth);
+#pragma unroll 1
+      for (u32 across = 0; across * Cols < cols; across++) {
+        Loop loop(down, across);
+        Place place = place_of(loop, 0);
+        LinearEpilogue<Place> linear(place, u32(g.linear));
+        typename Loop::B::Words of_cols;
+        factors.b.template load<true>(of_cols, b.origin() + across * Cols * u32(g.b.down), 0, g.depth);
+        loop.add_products(of_rows, of_cols);
+        finish(loop, d.origin(), true, [&](Value(&x)[sums]) { linear.apply(x); });
+      }
+    }
+  }
+
  public:
   __device__ ShallowBlock(const ShallowGemm& g, void* memory) : g(g), shared(shared_address(memory)) {
     u32 down = blockIdx.x, across = divide(down, g.blocks_down);
@@ -81,45 +140,20 @@ class ShallowBlock {
     if (u32(g.indirect)) await_earlier_kernels();  // which may be writing the pointers
     if (blockIdx.x < u32(g.prefetchers)) {
       touch_all<Threads>(g);
-      BoxWindow<Threads>(g.a, shared, first_matrix, first_row, 0).prefetch(matrices, rows, g.depth);
-      BoxWindow<Threads>(g.b, shared, first_matrix, first_col, 0).prefetch(matrices, cols, g.depth);
+      Window(g.a, shared, first_matrix, first_row, 0).prefetch(matrices, rows, g.depth);
+      Window(g.b, shared, first_matrix, first_col, 0).prefetch(matrices, cols, g.depth);
     }
     await_earlier_kernels();
     admit_next_kernel();
-    BoxWindow<Threads> a(g.a, shared, first_matrix, first_row, 0), b(g.b, shared, first_matrix, first_col, 0);
+    Window a(g.a, shared, first_matrix, first_row, 0), b(g.b, shared, first_matrix, first_col, 0);
     a.fetch(matrices, rows, g.depth), b.fetch(matrices, cols, g.depth);
     commit_copies();
-    BoxWindow<Threads> d(g.d, shared, first_matrix, first_row, first_col);
-    u32 team_bits = Loop::team_bits ? Loop::team_bits : g.lane_bits, tasks = matrices * u32(g.tasks_down.value) * u32(g.tasks_across.value);
-    typename Loop::Factors factors(g.a, g.b, rows, cols);
+    Window d(g.d, shared, first_matrix, first_row, first_col);
+    Factors factors(g.a, g.b, rows, cols);
     await_copies<0>();
     __syncthreads();
-#pragma unroll 1
-    for (u32 first = 32 * warp_id(); first < tasks << team_bits; first += Threads) {
-      // Spare lanes repeat the last task.
-      u32 task = (Loop::team_bits ? first : first + lane_id()) >> team_bits, down = min(task, tasks - 1);
-      u32 across = divide_small(down, g.tasks_down), matrix = divide_small(across, g.tasks_across);
-      Loop loop(down, across, g.tasks_down.value, g.tasks_across.value);
-      u32 in_a = a.strided_origin(matrix), in_b = b.strided_origin(matrix), in_d = d.strided_origin(matrix);
-#pragma unroll 1  // a loop is a real branch, whose instructions cost nothing if it is not taken
-      for (u32 i = 0; i < u32(g.indirect); i++) in_a += a.skew(matrix), in_b += b.skew(matrix), in_d += d.skew(matrix);
-      Place place = {g.output, first_matrix + matrix, {}, {}};
-      for (int i = 0; i < Loop::rows; i++) place.rows[i] = first_row + loop.row(i);
-      for (int j = 0; j < Loop::cols; j++) place.cols[j] = first_col + loop.col(j);
-      LinearEpilogue<Place> linear(place, u32(g.linear));
-      loop.multiply(factors, in_a, in_b, g.depth, team_bits, g.order);
-      Value x[sums];
-      for (int i = 0; i < sums; i++) x[i] = loop.sums[i];
-      if (!linear.apply(x)) EpilogueOf<In>(g.output, place).apply(place, x);
-      bool writes = Loop::team_bits || (task << team_bits == first + lane_id() && task < tasks);
-      if constexpr (sizeof(BitsOf<In>) == 2) {
-        if (Place::is_narrow(g.output)) {
-          stage_narrow(loop, in_d, x, writes);
-          continue;
-        }
-      }
-      stage(loop, in_d, x, writes);
-    }
+    if constexpr (Loop::team_bits > 0 && In != F64) u32(g.in_strips) ? take_strips(factors, a, b, d) : take_tasks(factors, a, b, d);
+    else take_tasks(factors, a, b, d);
     __syncthreads();
     d.store(matrices, rows, cols);
   }

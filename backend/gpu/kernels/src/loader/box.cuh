@@ -12,8 +12,9 @@ __device__ inline u32 divide_small(u32& n, const Divisor& d) {
 
 #ifdef __CUDACC__
 // copy_piece reads only so many bytes, and fills the piece with zeros.
-__device__ inline void copy_piece(u32 to, i64 from, int bytes) {
-  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes) : "memory");
+__device__ inline void copy_piece(u32 to, i64 from, int bytes, bool through_l1 = false) {
+  if (through_l1) asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes) : "memory");
+  else asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes) : "memory");
 }
 template <int Bytes>
 __device__ inline void copy_words(u32 to, i64 from) {
@@ -27,7 +28,7 @@ __device__ inline void await_copies() {
   asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
 }
 #else  // the emulated GPU
-inline void copy_piece(u32 to, i64 from, int bytes) {
+inline void copy_piece(u32 to, i64 from, int bytes, bool = false) {
   if ((to | from) % 16) abort();
   memcpy(memset(&shared_at<u8>(to), 0, 16), reinterpret_cast<const void*>(from), bytes);
 }
@@ -43,8 +44,8 @@ void await_copies() {}
 #endif
 
 // To compute-sanitizer a short piece reads all 16 bytes, so one that holds the operand's end goes in parts.
-__device__ inline void copy_piece_before(i64 end, u32 to, i64 from, int bytes) {
-  if (bytes == 16 || from + 16 <= end) return copy_piece(to, from, bytes);
+__device__ inline void copy_piece_before(i64 end, u32 to, i64 from, int bytes, bool through_l1 = false) {
+  if (bytes == 16 || from + 16 <= end) return copy_piece(to, from, bytes, through_l1);
   if (bytes & 8) copy_words<8>(to, from);
   if (bytes & 4) copy_words<4>(to + (bytes & 8), from + (bytes & 8));
   if (bytes & 2) shared_at<u16>(to + (bytes & 12)) = __ldca(reinterpret_cast<const u16*>(from + (bytes & 12)));
@@ -132,13 +133,13 @@ class BoxWindow {
   __device__ void prefetch(u32 matrices, u32 rows, u32 cols) const {
     u32 length = count(box.length, matrices, rows, cols), lines = max(count(box.lines, matrices, rows, cols), 1u);
 #pragma unroll 1
-    for (u32 line = lane_id() * (Threads / 32) + threadIdx.x / 32; line < lines && length >= 128; line += Threads) {
+    for (u32 line = lane_id() * (Threads / 32) + threadIdx.x / 32; line < lines && length >= 128 && !u32(box.common); line += Threads) {
       prefetch_pieces((start + line * box.line.global) & ~15, length & ~15);
     }
   }
 
   __device__ void fetch(u32 matrices, u32 rows, u32 cols) const {
-    each_piece(matrices, rows, cols, [](u32 to, i64 from, int, int end, i64 limit) { copy_piece_before(limit, to, from, end); });
+    each_piece(matrices, rows, cols, [&](u32 to, i64 from, int, int end, i64 limit) { copy_piece_before(limit, to, from, end, u32(box.common)); });
   }
 
   __device__ void store(u32 matrices, u32 rows, u32 cols) const {

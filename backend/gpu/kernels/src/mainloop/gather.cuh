@@ -147,11 +147,7 @@ struct WarpLoop {
   __device__ u32 row(int i) const { return first_row + lane_id() / 4 + 8 * i; }
   __device__ u32 col(int j) const { return first_col + lane_id() % 4 * 2 + j / 2 * 8 + j % 2; }
 
-  template <bool Last>
-  __device__ void add_step(const A& a, const B& b, u32 a_origin, u32 b_origin, int first, int left) {
-    typename A::Words x;
-    typename B::Words y;
-    a.template load<Last>(x, a_origin, first, left), b.template load<Last>(y, b_origin, first, left);
+  __device__ void add_products(const typename A::Words& x, const typename B::Words& y) {
 #pragma unroll
     for (int tile = 0; tile < rows * cols / 4; tile++) {
       int r = tile % (rows / 2), c = tile / (rows / 2);
@@ -161,6 +157,14 @@ struct WarpLoop {
       else mma<In>(d, x + 4 * r, y + 2 * c);
       corner[0] = d[0], corner[rows] = d[1], corner[1] = d[2], corner[rows + 1] = d[3];
     }
+  }
+
+  template <bool Last>
+  __device__ void add_step(const A& a, const B& b, u32 a_origin, u32 b_origin, int first, int left) {
+    typename A::Words x;
+    typename B::Words y;
+    a.template load<Last>(x, a_origin, first, left), b.template load<Last>(y, b_origin, first, left);
+    add_products(x, y);
   }
 
   // add_steps takes the steps that are so far apart, from the first. In pairs, one's loads hide behind the other's products.
