@@ -1,6 +1,8 @@
 package route
 
 import (
+	"github.com/blaslt/blaslt/abi"
+	"github.com/blaslt/blaslt/backend"
 	"github.com/blaslt/blaslt/backend/gpu"
 	"github.com/blaslt/blaslt/backend/gpu/staged"
 )
@@ -20,19 +22,24 @@ const errZeroAlpha = gpu.Decline("alpha is 0")
 
 // stagedAroundVendor packs the operands for NVIDIA's fast kernels.
 var stagedAroundVendor = Route{
-	Name: "staged", Supports: stagedFeatures, UsesVendor: true, Contests: IsSlowForNVIDIA,
+	Name: "staged", Supports: stagedFeatures, UsesVendor: true, Contests: contestsStaged,
 	Propose: func(r *Request) (*Candidate, error) { return proposeStaged(r, r.Vendor) },
 }
 
-// stagedAroundOwn does the same for our GEMM, which writes a ragged D with no copy.
+// stagedAroundOwn does the same for our GEMM, where that cannot take the call as it is.
 var stagedAroundOwn = Route{
-	Name: "staged", Supports: stagedFeatures, Contests: IsSlowForNVIDIA,
+	Name: "staged", Supports: stagedFeatures, Contests: contestsStaged,
 	Propose: func(r *Request) (*Candidate, error) {
 		if r.Best != nil && r.Key.Capability != 90 {
 			return nil, gpu.Decline("our GEMM's speed is known only on Hopper")
 		}
 		return proposeStaged(r, ownMultiplier{})
 	},
+}
+
+// contestsStaged leaves alone what the wgmma GEMM could run in place, or its bits would turn on the memory at hand. Integer sums are exact.
+func contestsStaged(p *backend.Problem, key *gpu.Key) bool {
+	return IsSlowForNVIDIA(p, key) && (p.A.Type == abi.I8 || checkWGMMA(p, key) != nil)
 }
 
 const leastStagedSeconds = margin * (callSeconds + launchSeconds)

@@ -14,10 +14,7 @@ import (
 
 // openWGMMA sends the wgmma GEMM all that it takes, in any of its ways, and on any number of SMs.
 func openWGMMA(t *testing.T, random *rand.Rand) (backend.Backend, gputest.Device) {
-	device := gputest.NeedReal(t)
-	if device.Capability != 90 {
-		t.Skip("SKIPPED: the wgmma GEMM runs only on Hopper")
-	}
+	device := needHopper(t)
 	anyWay := wgmma
 	anyWay.Propose = func(r *Request) (*Candidate, error) {
 		if err := checkWGMMA(r.Problem, &r.Key); err != nil {

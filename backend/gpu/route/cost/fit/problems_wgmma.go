@@ -8,9 +8,9 @@ import (
 
 func init() {
 	sets["wgmma"] = []population{
-		{220, spread{[]string{"bf16 %s", "bf16 %s epilogue=bias"}, anyForm, []int64{1, 1, 2, 8}, 32, 32, 1e11}.draw, 0},
-		{120, spread{[]string{"bf16 %s", "bf16 %s epilogue=bias"}, anyForm, []int64{8, 64}, 32, 32, 2e11}.draw, 0},
-		{100, raggedOutput, 0},
+		{170, spread{[]string{"bf16 %s", "bf16 %s epilogue=bias"}, anyForm, []int64{1, 1, 2, 8}, 32, 32, 1e11}.draw, 0},
+		{100, spread{[]string{"bf16 %s", "bf16 %s epilogue=bias"}, anyForm, []int64{8, 64}, 32, 32, 2e11}.draw, 0},
+		{70, raggedOutput, 0},
 		{60, spread{[]string{"e4m3 %s"}, tn, []int64{16}, 32, 64, 2e11}.draw, 0},
 		{40, spread{[]string{"i8 %s"}, tn, []int64{4, 16, 16}, 512, 512, 2e11}.draw, 0},
 	}
