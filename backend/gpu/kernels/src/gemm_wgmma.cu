@@ -67,7 +67,7 @@ class WgmmaBlock {
 #pragma unroll 1
       for (int left = job.place.depth; stages > 0; stages--, left -= stage_depth, ring.turn()) {
         ring.await_landed();
-        a.finish(ring.buffer(), left), b.finish(ring.buffer(), left);
+        a.finish(ring.buffer(), stages, left), b.finish(ring.buffer(), stages, left);
         fence_async_proxy();
         ring.full().arrive();
       }

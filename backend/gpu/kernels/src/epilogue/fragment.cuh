@@ -125,6 +125,17 @@ class ChunkWriter {
   }
 };
 
+// downwards unrolls a loop from end - 1 to first, which overlap From to To. Each jump over code misses the instruction cache, so it makes few.
+template <int From, int To, class F>
+__device__ inline void downwards(int first, int end, F f) {
+  if constexpr (constexpr int middle = (From + To) / 2; middle == From) {
+    f(From);
+  } else {
+    if (end > middle) downwards<middle, To>(first, end, f);
+    if (first < middle) downwards<From, middle>(first, end, f);
+  }
+}
+
 template <class Sum, Type Narrow, int MostChunks, bool Wide>
 class FragmentEpilogue {
   using Sums = Sum[MostChunks * chunk_sums];
@@ -146,10 +157,7 @@ class FragmentEpilogue {
     };
     auto unrolled = [&](bool paired) {
       writer.d.paired = paired;
-#pragma unroll
-      for (int chunk = MostChunks - 1; chunk >= 0; chunk--) {
-        if (chunk >= first && chunk < end) take(chunk), writer.write(chunk, x);
-      }
+      downwards<0, MostChunks>(first, end, [&](int chunk) { take(chunk), writer.write(chunk, x); });
     };
     if constexpr (Steps & (GELU | AUX)) {
 #pragma unroll 1

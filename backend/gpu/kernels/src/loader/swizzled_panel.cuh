@@ -121,7 +121,7 @@ class ShiftedPanel {
   int runs;
   bool depth_major, skewed;
 
-  __device__ static u32 own_run() { return threadIdx.x % (32 * shifter_warps); }
+  __device__ static u32 own_run(int stage = 0) { return (threadIdx.x + 32 * stage) % (32 * shifter_warps); }
 
   __device__ void shift(u32 first_piece, u32 overhang) const {
     u32 w[36];
@@ -155,12 +155,12 @@ class ShiftedPanel {
     depth_major = p.depth_major, runs = u32(p.panel.mapped) ? 0 : depth_major ? p.count : p.blocks() * block_runs;
   }
 
-  // finish leaves zeros past the depth. Past the outer size there may be anything.
-  __device__ void finish(u32 buffer, int depth_left) const {
+  // finish leaves zeros past the depth. Past the outer size there may be anything. The warps take turns at the odd runs.
+  __device__ void finish(u32 buffer, int stage, int depth_left) const {
     bool is_last = depth_left < run_bytes / Size;
     if (!skewed && !is_last) return;
 #pragma unroll 1
-    for (int run = own_run(); run < runs; run += 32 * shifter_warps) {
+    for (int run = own_run(stage); run < runs; run += 32 * shifter_warps) {
       u32 first_piece = buffer + at + run * run_bytes + run % 8 * 16;
       if (skewed) shift(first_piece, buffer + overhangs_at + run * 16);
       asm volatile("" ::: "memory");
