@@ -49,7 +49,7 @@ class Handover {
   }
 };
 
-// The common epilogues have code of their own, in which no step is tested for: a branch costs as much as 30 other instructions.
+// The common epilogues have code of their own, in which no step is tested for: a branch costs as much as a dozen other instructions.
 // The host gives a bias of -0 to those that could have one. Any other takes the last path.
 constexpr u32 any_steps = ~0u;
 template <bool Wide>

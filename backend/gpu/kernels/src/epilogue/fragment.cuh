@@ -127,7 +127,7 @@ class ChunkWriter {
 
 // downwards unrolls a loop from end - 1 to first, which overlap From to To. Each jump over code misses the instruction cache, so it makes few.
 template <int From, int To, class F>
-__device__ inline void downwards(int first, int end, F f) {
+__device__ __forceinline__ void downwards(int first, int end, F f) {
   if constexpr (constexpr int middle = (From + To) / 2; middle == From) {
     f(From);
   } else {
@@ -149,7 +149,7 @@ class FragmentEpilogue {
 
   // The chunks go last to first, as columns with no gaps need, and as a D does that lies just after its input. Light steps are unrolled.
   template <u32 Steps>
-  __device__ void write_round(const Sums& sums, int first, int end) {
+  __device__ __forceinline__ void write_round(const Sums& sums, int first, int end) {
     ChunkWriter<Steps, Narrow, std::is_integral_v<Sum>> writer(g, handover.round(), amaxes, handover.room());
     Chunk x;
     auto take = [&](int chunk) {
@@ -175,7 +175,7 @@ class FragmentEpilogue {
  public:
   __device__ FragmentEpilogue(const WgmmaGemm& g, Handover handover) : g(g), handover(handover) {}
 
-  __device__ void write(Sums& sums, int chunks) {
+  __device__ __forceinline__ void write(Sums& sums, int chunks) {
     if constexpr (std::is_integral_v<Sum>) {
       for (int i = 0; u32(g.d.type) != I32 && i < MostChunks * chunk_sums; i++) sums[i] = __float_as_int(float(sums[i]));
     }

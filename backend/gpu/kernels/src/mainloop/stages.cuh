@@ -17,7 +17,7 @@ struct Constant {
 
 // with_constant calls f with the value, which is from First to Last, as a type.
 template <int First, int Last, class F>
-__device__ inline void with_constant(int value, F f) {
+__device__ __forceinline__ void with_constant(int value, F f) {
   if constexpr (First == Last) f(Constant<First>());
   else if (value <= (First + Last) / 2) with_constant<First, (First + Last) / 2>(value, f);
   else with_constant<(First + Last) / 2 + 1, Last>(value, f);

@@ -26,7 +26,7 @@ __device__ inline int uniform(int x) { return __shfl_sync(all_lanes, x, 0); }
 
 // each_job is a warp's loop over the jobs.
 template <class Work>
-__device__ inline void each_job(JobRing jobs, Work work) {
+__device__ __forceinline__ void each_job(JobRing jobs, Work work) {
   for (;; jobs.turn()) {
     jobs.await_full();
     const TileJob& job = shared_at<TileJob>(jobs.buffer());
