@@ -21,7 +21,8 @@ var wgmma = Route{
 
 func isSlowGradient(p *backend.Problem) bool { return p.Epilogue.SumsD() || p.Epilogue.DReLU() }
 
-const wgmmaMargin = 1.25
+// The model is least sure of a depth so brief that both factors are copied at their ends, where the copiers take more care.
+const wgmmaMargin, briefCopiedDepth = 1.25, 128
 
 // proposeWGMMA lets no other route's bits turn on the memory at hand. It contests with its time in place, and only then
 // asks whether it would be faster on aligned copies, which give the same bits.
@@ -35,6 +36,9 @@ func proposeWGMMA(r *Request) (*Candidate, error) {
 	}
 	how, seconds := bestWGMMA(p, key)
 	offer := wgmmaMargin * seconds
+	if how.Mapped == [2]bool{} && p.K() <= briefCopiedDepth {
+		offer = margin * seconds
+	}
 	if r.Best != nil && r.Best.PeerSeconds > 0 {
 		offer -= vendorGradientSeconds(p, key)
 	}
