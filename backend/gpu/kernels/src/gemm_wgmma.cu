@@ -78,7 +78,7 @@ class WgmmaBlock {
     Sum sums[MostChunks * chunk_sums];
     StageLoop<In, How, Sum, MostChunks> loop = {g, ring, warp / 4, sums};
     FragmentEpilogue<Sum, Narrow, MostChunks, size == 2> epilogue(g, handover);
-    each_job(jobs, [&](const TileJob& job, int stages) {
+    each_job(jobs, [&](const TileJob& job, int stages) INLINED {
       loop.multiply(job, stages);
       epilogue.write(sums, uniform(job.place.chunks));
     });

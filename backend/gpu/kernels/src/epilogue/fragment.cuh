@@ -152,17 +152,17 @@ class FragmentEpilogue {
   __device__ __forceinline__ void write_round(const Sums& sums, int first, int end) {
     ChunkWriter<Steps, Narrow, std::is_integral_v<Sum>> writer(g, handover.round(), amaxes, handover.room());
     Chunk x;
-    auto take = [&](int chunk) {
+    auto take = [&](int chunk) INLINED {
       for (int i = 0; i < chunk_sums; i++) x[i] = as_float(sums[chunk * chunk_sums + i]), pin(x[i]);
     };
-    auto unrolled = [&](bool paired) {
+    auto unrolled = [&](bool paired) INLINED {
       writer.d.paired = paired;
-      downwards<0, MostChunks>(first, end, [&](int chunk) { take(chunk), writer.write(chunk, x); });
+      downwards<0, MostChunks>(first, end, [&](int chunk) INLINED { take(chunk), writer.write(chunk, x); });
     };
     if constexpr (Steps & (GELU | AUX)) {
 #pragma unroll 1
       for (int chunk = end - 1; chunk >= first; chunk--) {
-        with_constant<0, MostChunks - 1>(chunk, [&](auto which) { take(which.value); });
+        with_constant<0, MostChunks - 1>(chunk, [&](auto which) INLINED { take(which.value); });
         writer.write(chunk, x);
       }
     } else if (writer.d.paired) {
@@ -186,7 +186,7 @@ class FragmentEpilogue {
       int first = uniform(round.first), path = uniform(round.path);
       end = uniform(round.end);
       if (uniform(threadIdx.x / 32 * 16 < round.cols)) {
-        with_constant<0, last_path<Wide>>(path, [&](auto which) { write_round<steps_of_path<Wide>(which.value)>(sums, first, end); });
+        with_constant<0, last_path<Wide>>(path, [&](auto which) INLINED { write_round<steps_of_path<Wide>(which.value)>(sums, first, end); });
       }
       handover.staged().arrive();
     }

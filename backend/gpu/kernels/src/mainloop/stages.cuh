@@ -10,6 +10,9 @@ constexpr int chunk_sums = chunk_rows / 2;
 // FP8 tensor cores keep 14 bits of a sum. Unless the caller lets them, they sum only a stage, which is then promoted to f32.
 enum Summation { CHAINED, PROMOTED, BLOCK_SCALED };
 
+// A call that nvcc left in place would put the sums in local memory.
+#define INLINED __attribute__((always_inline))
+
 template <int Value>
 struct Constant {
   static constexpr int value = Value;
@@ -59,7 +62,7 @@ struct StageLoop {
 
   // issue starts the products of the ring's next stage.
   template <int Form, int Chunks>
-  __device__ void issue(Sum* to, int adds) const {
+  __device__ __forceinline__ void issue(Sum* to, int adds) const {
     constexpr bool wide = In == BF16 || In == F16;
     constexpr int rows_step = wide && Form & 1 ? 128 : 2, cols_step = wide && Form & 2 ? 128 : 2;
     constexpr int block_bytes = block_runs * run_bytes;
@@ -72,14 +75,14 @@ struct StageLoop {
   }
 
   template <int Chunks>
-  __device__ static void await_all(Sum* to) {
+  __device__ __forceinline__ static void await_all(Sum* to) {
     asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
 #pragma unroll
     for (int i = 0; i < Chunks * chunk_sums; i++) pin(to[i]);
   }
 
   template <int Form, int Chunks>
-  __device__ void chain(int stages) {
+  __device__ __forceinline__ void chain(int stages) {
     Barrier previous = {};
     int stage = 0;
 #pragma unroll 1
@@ -96,36 +99,36 @@ struct StageLoop {
 
   // The other warpgroup has the tensor cores while this one adds.
   template <int Chunks, class Add>
-  __device__ void promote(int stages, Add add) {
+  __device__ __forceinline__ void promote(int stages, Add add) {
     float part[Chunks * chunk_sums];
 #pragma unroll 1
     for (int stage = 0; stage < stages; stage++, ring.turn()) {
-      with_constant<0, 3>(g.form, [&](auto form) { issue<form.value, Chunks>(part, 0), await_all<Chunks>(part); });
+      with_constant<0, 3>(g.form, [&](auto form) INLINED { issue<form.value, Chunks>(part, 0), await_all<Chunks>(part); });
       ring.empty().arrive();
       add(part, stage);
     }
   }
 
   template <int Chunks>
-  __device__ void promote_scaled(const TileJob& job, int stages) {
+  __device__ __forceinline__ void promote_scaled(const TileJob& job, int stages) {
     const TileJob::Place& at = job.place;
     BlockScales<Chunks> rows(g.a.block_scales, job.arrays[ARRAY_SCALE_A].data, at.rows, at.depth, at.row + lane_id(), chunk_rows);
     BlockScales<2> cols(g.b.block_scales, job.arrays[ARRAY_SCALE_B].data, at.cols, at.depth, at.col + threadIdx.x / 32 * 16 + lane_id() / 4, 8);
-    promote<Chunks>(stages, [&](const float* part, int stage) {
+    promote<Chunks>(stages, [&](const float* part, int stage) INLINED {
       rows.advance(stage + 1 < stages), cols.advance(stage + 1 < stages);
-      auto add = [&](auto row_scale) {
+      auto add = [&](auto row_scale) INLINED {
 #pragma unroll
         for (int i = 0; i < Chunks * chunk_sums; i += 4) {
           float scales[2] = {row_scale(i / chunk_sums, i % chunk_sums * 2), row_scale(i / chunk_sums, i % chunk_sums * 2 + 1)};
           for (int j = 0; j < 4; j++) sums[i + j] = fma(part[i + j], scales[j % 2] * cols.now[j / 2], sums[i + j]);
         }
       };
-      if (u32(g.a.block_scales) == VEC128) add([&](int chunk, int row) { return __shfl_sync(all_lanes, rows.now[chunk], row + lane_id() % 4 * 2); });
-      else add([&](int chunk, int) { return rows.now[chunk]; });
+      if (u32(g.a.block_scales) == VEC128) add([&](int chunk, int row) INLINED { return __shfl_sync(all_lanes, rows.now[chunk], row + lane_id() % 4 * 2); });
+      else add([&](int chunk, int) INLINED { return rows.now[chunk]; });
     });
   }
 
-  __device__ void multiply(const TileJob& job, int stages) {
+  __device__ __forceinline__ void multiply(const TileJob& job, int stages) {
     if constexpr (How != CHAINED) {
 #pragma unroll  // or nvcc hangs
       for (int i = 0; i < MostChunks * chunk_sums; i++) sums[i] = 0;
@@ -136,12 +139,12 @@ struct StageLoop {
       for (int stage = 0; stage < stages; stage++, ring.turn()) ring.await_full(), ring.empty().arrive();
       return;
     }
-    with_constant<1, MostChunks>(chunks, [&](auto count) {
+    with_constant<1, MostChunks>(chunks, [&](auto count) INLINED {
       constexpr int chunks = count.value;
       if constexpr (How == CHAINED) {
-        with_constant<0, In == I8 ? 0 : 3>(g.form, [&](auto form) { chain<form.value, chunks>(stages); });
+        with_constant<0, In == I8 ? 0 : 3>(g.form, [&](auto form) INLINED { chain<form.value, chunks>(stages); });
       } else if constexpr (How == PROMOTED) {
-        promote<chunks>(stages, [&](const float* part, int) {
+        promote<chunks>(stages, [&](const float* part, int) INLINED {
 #pragma unroll
           for (int i = 0; i < chunks * chunk_sums; i++) sums[i] += part[i];
         });
