@@ -15,7 +15,7 @@ func TestWhoTakesALargeProduct(t *testing.T) {
 	args.Aux.Data = args.D.Data
 	for text, want := range map[string]string{
 		"bf16 TN 2047x2049x2051": "^wgmma: realign A, realign B", "f16 TN 3077x8192x768 epilogue=gelu_bias": `^wgmma: \d+x128 tiles$`,
-		"bf16 TN 77x4096x40 batch=160": "^wgmma: 96x128 tiles$", "i8 TN 4096x4096x4096 d=bf16 compute=32i scale=f32": "^wgmma",
+		"bf16 TN 77x4096x40 batch=160": "^wgmma: 96x128 tiles$", "i8 TN 4096x4096x4096 d=bf16": "^wgmma", "i8 TN 512x512x131072 d=bf16": "^staged: pack",
 		"bf16 NN 3072x8192x768 epilogue=dgelu_bgrad": "^wgmma", "bf16 NN 3072x8192x768 epilogue=drelu": "^wgmma",
 	} {
 		wantRoute(t, b, text, args, want)

@@ -46,6 +46,9 @@ var (
 	wgmmaFP8, wgmmaFastFP8, wgmmaFP8Blocks = wgmmaKernelsOf("fp8"), wgmmaKernelsOf("fp8_fast"), wgmmaKernelsOf("fp8_blocks")
 )
 
+// Short of this depth a sum of int8 products cannot wrap in int32, and so serves where f32 is asked for.
+const wrappingDepth = 1 << 17
+
 func isFP8(t abi.DataType) bool { return t == abi.E4M3 || t == abi.E5M2 }
 
 // WGMMAKernelFor returns the kernel for a problem's factors and their scales, or nil.
@@ -66,7 +69,7 @@ func WGMMAKernelFor(p *backend.Problem, mapsBoth bool) *WGMMAKernel {
 		return wgmmaBF16[build]
 	case a.Type == abi.F16:
 		return wgmmaF16[build]
-	case a.Type == abi.I8 && p.Compute.Accumulator() == abi.I32:
+	case a.Type == abi.I8 && (p.Compute.Accumulator() == abi.I32 || !p.Grouped() && p.K() < wrappingDepth):
 		return wgmmaI8[build]
 	}
 	return nil

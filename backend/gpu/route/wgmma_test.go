@@ -82,7 +82,7 @@ func TestWGMMAHasEveryEpilogue(t *testing.T) {
 func TestWGMMAIn8Bits(t *testing.T) {
 	checkOnWGMMA(t, func(c chooser) string {
 		if c.IntN(3) == 0 {
-			return fmt.Sprint("i8 TN ", c.shape(), c.oneOf(" d=bf16", " d=i8", " d=f32 epilogue=gelu_bias", " d=f16 a.scale=outer b.scale=outer"), " compute=32i scale=f32")
+			return fmt.Sprint("i8 TN ", c.shape(), c.oneOf(" d=bf16", " d=i8", " d=f32 epilogue=gelu_bias", " d=f16 a.scale=outer b.scale=outer"), c.oneOf("", " compute=32i scale=f32"))
 		}
 		scales := []string{"none", "scalar", "outer", "vec128", "block128"}
 		return fmt.Sprint(c.oneOf("e4m3", "e5m2"), " TN ", c.shape(), c.oneOf(" b=e4m3", " b=e5m2"), " a.scale=", c.oneOf(scales...), " b.scale=", c.oneOf(scales...),
