@@ -3,14 +3,14 @@
 NVCC ?= nvcc
 PTXAS ?= $(patsubst %nvcc,%ptxas,$(NVCC))
 KERNELS := backend/gpu/kernels
-MANIFEST := $(wildcard $(KERNELS)/manifest*.txt)
+MANIFEST := $(KERNELS)/manifest.txt
 PTX := $(patsubst %,$(BUILD)/ptx/%.ptx,$(shell awk '/^[a-z]/ {print $$1}' $(MANIFEST)))
 
 .PHONY: ptx check-ptx
 
 # nvcc stamps its own PTX version and its oldest target, which older drivers and cards would refuse.
 # The kernels need only PTX 8.0 and, where they are portable, sm_70; ptxas checks that claim.
-$(BUILD)/ptx/%.ptx: variant = $(shell grep -h '^$* ' $(MANIFEST))
+$(BUILD)/ptx/%.ptx: variant = $(shell grep '^$* ' $(MANIFEST))
 $(BUILD)/ptx/%.ptx: source = src/$(word 2,$(variant)).cu
 $(BUILD)/ptx/%.ptx: target = $(word 3,$(variant))
 $(BUILD)/ptx/%.ptx: $(MANIFEST) $(wildcard $(KERNELS)/src/*.cu* $(KERNELS)/src/*/*.cuh) mk/kernels.mk

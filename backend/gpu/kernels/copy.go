@@ -38,6 +38,9 @@ func (c *Copies) add(kind int64, from, to Runs, batches int64) *copyJob {
 	if to.Indirect || (int64(to.Data)|to.Stride|to.Offset|to.Pitch)%pieceBytes != 0 {
 		job.piecesPerRun++ // a run may start inside a piece
 	}
+	if perWarp := int64(piecesPerBlock / threads * 32); kind == realign && job.piecesPerRun > perWarp/2 {
+		job.piecesPerRun = backend.RoundUp(job.piecesPerRun, perWarp)
+	}
 	job.blocksPerBatch = backend.CeilDiv(job.piecesPerRun*to.Count, piecesPerBlock)
 	if kind == transpose {
 		job.blocksPerBatch = backend.CeilDiv(to.Length, 128) * backend.CeilDiv(to.Count, 128)

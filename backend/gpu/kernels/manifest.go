@@ -2,7 +2,6 @@ package kernels
 
 import (
 	"embed"
-	"io/fs"
 	"strconv"
 	"strings"
 
@@ -11,8 +10,10 @@ import (
 )
 
 var (
-	//go:embed ptx manifest*.txt
+	//go:embed ptx
 	texts embed.FS
+	//go:embed manifest.txt
+	manifestText string
 
 	manifest = readManifest()
 )
@@ -25,12 +26,6 @@ type variant struct {
 }
 
 func readManifest() (variants []variant) {
-	var manifestText string
-	names, _ := fs.Glob(texts, "manifest*.txt")
-	for _, name := range names {
-		text, _ := texts.ReadFile(name)
-		manifestText += string(text)
-	}
 	for line := range strings.Lines(manifestText) {
 		if f := strings.Fields(line); len(f) > 0 && line[0] != '#' {
 			variants = append(variants, variant{&driver.Module{Files: texts, Path: "ptx/" + f[0] + ".ptx"}, f[0], f[1], f[2], f[3:]})

@@ -14,7 +14,9 @@ import (
 )
 
 // All is every route, in the order in which they are asked. Of two with the same predicted time, the earlier runs.
-var All = slices.Concat(List{direct, merged}, skinnyRoutes, decodingRoutes, gemmRoutes, List{stagedAroundVendor, portable, stagedAroundOwn}, passRoutes)
+var All = List{
+	direct, merged, shallow, deep, decodingF32, decoding, chained, split, ragged, wgmma, stagedAroundVendor, portable, stagedAroundOwn, generic,
+}
 
 // A List holds up to mostRoutes routes.
 type List []Route

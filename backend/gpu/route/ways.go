@@ -10,6 +10,7 @@ import (
 	"github.com/blaslt/blaslt/backend"
 	"github.com/blaslt/blaslt/backend/gpu"
 	"github.com/blaslt/blaslt/backend/gpu/driver"
+	"github.com/blaslt/blaslt/backend/gpu/kernels"
 	"github.com/blaslt/blaslt/backend/gpu/route/cost"
 )
 
@@ -29,6 +30,49 @@ type Way struct {
 func Ways(p *backend.Problem, key *gpu.Key) []Way {
 	ways := appendGEMMWays(appendDecodingWays(appendSkinnyWays(nil, p, key), p, key), p, key)
 	slices.SortStableFunc(ways, func(a, b Way) int { return cmp.Compare(a.Seconds(key.Context), b.Seconds(key.Context)) })
+	return ways
+}
+
+func appendSkinnyWays(ways []Way, p *backend.Problem, key *gpu.Key) []Way {
+	if FeaturesOf(p)&^skinnyFeatures != 0 || checkSkinnyCard(p, key) != nil {
+		return ways
+	}
+	if isShallow(p) {
+		eachShallowWay(p, key, true, func(w Way) { ways = append(ways, w) })
+	}
+	if FeaturesOf(p)&^decodingF32.Supports == 0 && checkDecodingF32(p, key) == nil {
+		eachDecodingF32Way(p, key, func(d kernels.Decoding, e cost.Estimate) { ways = append(ways, Way{d, e}) })
+	}
+	if isDeep(p) && checkDeep(p, key) == nil {
+		eachDeepWay(p, key, func(d kernels.Deep) {
+			if d.Fit() {
+				ways = append(ways, Way{&d, deepEstimate(&d, p, key)})
+			}
+		})
+	}
+	return ways
+}
+
+func appendDecodingWays(ways []Way, p *backend.Problem, key *gpu.Key) []Way {
+	if FeaturesOf(p)&^decodingFeatures == 0 && checkSplitDecoding(p, key) == nil {
+		way := decodingWay(p, key)
+		ways = append(ways, Way{way, decodingEstimate(way, p, key)})
+	}
+	return append(ways, genericWay(p, key))
+}
+
+func appendGEMMWays(ways []Way, p *backend.Problem, key *gpu.Key) []Way {
+	if checkRagged(p, key) == nil {
+		ways = appendWays(ways, raggedWays(p, key))
+	}
+	if checkSplit(p, key) == nil {
+		ways = appendWays(ways, splitWays(p, key, true))
+	}
+	if checkWGMMA(p, key) == nil {
+		for w := plainWGMMA(p, key); w.TileRows <= w.MostRows; w.TileRows += kernels.ChunkRows {
+			ways = append(ways, Way{w, wgmmaEstimate(w, p, key)})
+		}
+	}
 	return ways
 }
 

@@ -6,18 +6,20 @@ __device__ inline i64 start(const Side& side, i64 b) { return locate(side.data, 
 
 constexpr int threads = 256, pieces_per_thread = 4;
 
+// shifted is the 16 bytes that start so far into two aligned pieces.
+__device__ inline uint4 shifted(uint4 low, uint4 high, int skew) {
+  u32 w[8] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
+  for (int i = 0; i < 6; i++) w[i] = skew & 8 ? w[i + 2] : w[i];
+  for (int i = 0; i < 5; i++) w[i] = skew & 4 ? w[i + 1] : w[i];
+  for (int i = 0; i < 4; i++) w[i] = __funnelshift_r(w[i], w[i + 1], skew % 4 * 8);
+  return {w[0], w[1], w[2], w[3]};
+}
+
 // load_piece reads bytes [at, at + 16) of a run at any address, and no byte outside the run.
 __device__ inline uint4 load_piece(i64 run, i64 at, i64 length) {
   int skew = (run + at) & 15;
   const uint4* aligned = reinterpret_cast<const uint4*>(run + at - skew);
-  if (at >= skew && at - skew + (skew ? 32 : 16) <= length) {
-    uint4 low = __ldg(aligned), high = skew ? __ldg(aligned + 1) : low;
-    u32 w[8] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
-    for (int i = 0; i < 6; i++) w[i] = skew & 8 ? w[i + 2] : w[i];
-    for (int i = 0; i < 5; i++) w[i] = skew & 4 ? w[i + 1] : w[i];
-    for (int i = 0; i < 4; i++) w[i] = __funnelshift_r(w[i], w[i + 1], skew % 4 * 8);
-    return {w[0], w[1], w[2], w[3]};
-  }
+  if (at >= skew && at - skew + (skew ? 32 : 16) <= length) return shifted(__ldg(aligned), __ldg(aligned + (skew != 0)), skew);
   u32 w[4] = {};
   int from = max(-at, 0ll), to = max(min(length - at, 16ll), 0ll);
   if (to == 0) return {};
@@ -56,7 +58,34 @@ struct Cursor {
   }
 };
 
+// Where runs are long, a warp keeps to one. It then finds its place once, and tests only the pieces at the run's ends.
+__device__ inline void realign_long(const CopyJob& job, i64 from, i64 to, u32 block) {
+  u32 per_run = u32(job.pieces_per_run) / (32 * pieces_per_thread), index = block * (threads / 32) + threadIdx.x / 32, run = index / per_run;
+  if (run >= job.to_runs) return;
+  from += run * job.from.pitch, to += run * job.to.pitch;
+  i64 at = (i64(index - run * per_run) * 32 * pieces_per_thread + threadIdx.x % 32) * 16 - (to & 15), length = run < job.runs ? job.length : 0;
+  int skew = (from + at) & 15, room = max(min(min(length - 32 + skew, job.to_length - 16) - at, 4096ll), -1ll);
+  const uint4* source = reinterpret_cast<const uint4*>(from + at - skew);
+  u32 ends = 0;
+#pragma unroll
+  for (int first = 0; first < pieces_per_thread; first += 2) {
+    uint4 low[2] = {}, high[2] = {};
+    for (int i = first; i < first + 2; i++) {
+      if (512 * i <= room && (i > 0 || at >= skew)) low[i % 2] = __ldg(source + 32 * i), high[i % 2] = __ldg(source + 32 * i + 1);
+      else ends |= 1 << i;
+    }
+    for (int i = first; i < first + 2; i++) {
+      if (!(ends >> i & 1)) reinterpret_cast<uint4*>(to + at)[32 * i] = shifted(low[i % 2], high[i % 2], skew);
+    }
+  }
+#pragma unroll 1
+  for (; ends && at < job.to_length; ends >>= 1, at += 512) {
+    if (ends & 1) store_piece(to, at, job.to_length, load_piece(from, at, length));
+  }
+}
+
 __device__ inline void realign(const CopyJob& job, i64 from, i64 to, u32 block) {
+  if (job.pieces_per_run % (32 * pieces_per_thread) == 0) return realign_long(job, from, to, block);
   Cursor cursor(job, block);
 #pragma unroll 1
   for (int i = 0; i < pieces_per_thread && cursor.run < job.to_runs; i++, cursor.next()) {
@@ -125,7 +154,7 @@ __device__ inline void transpose(const CopyJob& job, i64 from, i64 to, u32 block
   }
 }
 
-extern "C" __global__ void __launch_bounds__(threads, 8) copy(const __grid_constant__ CopyJobs copies) {
+extern "C" __global__ void __launch_bounds__(threads, 6) copy(const __grid_constant__ CopyJobs copies) {
   __shared__ uint4 tile[1024];
   u32 block = blockIdx.x, index = 0;
   while (block >= copies.jobs[index].blocks) block -= copies.jobs[index++].blocks;
