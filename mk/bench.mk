@@ -19,14 +19,13 @@ bench: $(BENCH_TOOL)
 		$(or $(PROBLEMS),$(if $(SEED),--draws 2 bench/cpu/families.txt,bench/cpu/set.txt)) $(BENCH)
 
 GPU_BENCH = BLASLT_VENDOR_LIBRARY="$(NVIDIA_LIBRARIES)" $(BENCH_COMMAND)
+GPU_GRAPHS = $(GPU_BENCH) --cold --graph --rounds 3 --time 1500us
 GPU_SWEEP = $(GPU_BENCH) --backend cuda,nvidia $(WHOLE_CALLS) --rounds 201 --time 60ms --under 0.97
 
 bench-gpu: $(BENCH_TOOL)
 ifeq ($(PROBLEMS)$(SEED)$(value ROWS),)
-	$(GPU_BENCH) --backend cuda,nvidia bench/gpu/ragged.txt --plot $(BUILD)/gpu-speed.svg $(BENCH)
-	$(GPU_BENCH) --backend cuda,nvidia bench/gpu/ragged-other.txt $(BENCH)
-	$(GPU_BENCH) --backend cuda,nvidia bench/gpu/formats.txt $(BENCH)
-	$(GPU_BENCH) --backend ptx,nvidia bench/gpu/ptx.txt $(BENCH)
+	$(GPU_GRAPHS) --backend cuda,ptx,limit,nvidia --seed 70102 --draws 4 bench/gpu/headroom.txt --plot $(BUILD)/gpu-speed.svg $(BENCH)
+	$(GPU_GRAPHS) --backend cuda,ptx,nvidia bench/gpu/singles.txt $(BENCH)
 	$(GPU_SWEEP) bench/gpu/sweep.txt $(BENCH)
 	$(GPU_BENCH) --backend cuda,nvidia --cold --seed 7 --draws 6 bench/gpu/f32.txt $(BENCH)
 	BUILD=$(BUILD) python3 tests/gpu/bench_torch.py

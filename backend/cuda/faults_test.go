@@ -169,7 +169,10 @@ func TestLeadingDimensionsPast2GiB(t *testing.T) {
 	for _, text := range []string{"bf16 TN 8x64x64 a.ld=1073741888", "bf16 TN 64x2x64 b.ld=1073741888", "bf16 TN 64x2x64 c.ld=1073741888 d.ld=1073741888"} {
 		t.Run(text, func(t *testing.T) {
 			x := newProbe(t, device, text)
-			if ran := x.mustRun(t, x.plan(b)); !strings.Contains(ran, "CUB-9572") {
+			x.mustRun(t, x.plan(b)) // a route of ours may win before NVIDIA's is asked
+			b := *b
+			b.Routes = b.Routes.Only("direct", "staged", "portable", "generic")
+			if ran := x.mustRun(t, x.plan(&b)); !strings.Contains(ran, "CUB-9572") {
 				t.Errorf("the route is %q", ran)
 			}
 		})

@@ -94,6 +94,8 @@ TEST_OURS(a_bf16_bias_under_split_k, "rounds before it adds the bias") {
 // An f32 D shows a change in the order of the sums that rounding to bf16 would mostly hide.
 TEST_OURS(the_first_column_does_not_change_with_n, "picks a kernel by n") {
   enum { SIDE = 2048 };
+  const char* backend = getenv("BLASLT_BACKEND") ?: "";
+  if (on_device() && strcmp(backend, "ptx") != 0 && strcmp(backend, "cpu") != 0) skip("on a GPU, only BLASLT_BACKEND=ptx promises this");
   const cudaDataType_t outputs[] = {CUDA_R_16BF, CUDA_R_32F};
   const uint64_t widths[] = {128, 1, 2, 17};
   EACH(output, outputs) {

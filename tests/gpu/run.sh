@@ -46,7 +46,7 @@ for backend in cuda ptx; do
   start "sanitizer-suite-$backend" "$vendor" compute-sanitizer --error-exitcode 1 \
     "$BUILD/tests/gpu-$backend" -gpu -cases 150 -test.run '^Test(Suite|OnlyThe.*|RaggedGEMM)$'
 done
-start harness-ptx "$vendor" BLASLT_BACKEND=ptx HARNESS_CUDART="$cudart" "$BUILD/tests/harness13" 'cublas_*'
+start harness-ptx "$vendor" BLASLT_BACKEND=ptx HARNESS_CUDART="$cudart" "$BUILD/tests/harness13" 'cublas_*' '*/the_first_column*'
 # The same card behind the model of ZLUDA, as one whose products take tensor cores and as one whose do not.
 libcuda=$(LD_PRELOAD=libcuda.so.1 ldd /bin/true | awk '$1 == "libcuda.so.1" { print $3 }')
 zluda=("$vendor" ZLUDA_MODEL_DRIVER="$libcuda" LD_LIBRARY_PATH="$BUILD/zluda:${LD_LIBRARY_PATH:-}")

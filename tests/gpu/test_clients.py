@@ -10,9 +10,9 @@ import routes
 from launch import BUILD, start
 
 THROUGH_US = {"graph", "linear", "linear_deep", "linear_f32", "mm", "bmm", "addmm_activation", "scaled_mm", "int_mm", "training", "compiled"}
-# The others' products are aligned and have 16 bits or fewer, or are cuSOLVER's.
-MAY_CHANGE_BITS = {"linear_f32", "training"}
-OWN_ROUTES = {"ragged_graph": "staged", "ragged_streams": "staged", "ragged_mm": "staged", "ragged_chain": "ragged", "ragged_chain_graph": "ragged"}
+# The others' products stay with NVIDIA's kernels, or are cuSOLVER's.
+MAY_CHANGE_BITS = {"linear_f32", "training", "linear_deep", "lstm"}
+OWN_ROUTES = {"ragged_graph": "wgmma", "ragged_streams": "wgmma", "ragged_mm": "wgmma", "ragged_chain": "ragged", "ragged_chain_graph": "ragged"}
 # XLA would otherwise generate its own kernel for a small product.
 JAX_THROUGH_LT = "--xla_gpu_enable_triton_gemm=false --xla_gpu_enable_cublaslt=true"
 

@@ -49,7 +49,7 @@ def close_to_exact(result: Tensor, x: Tensor, weight: Tensor, bias: Tensor) -> T
 
 
 def ragged_graph() -> Tensor:
-    """The first staged call of the process comes inside a capture, and outgrows the workspace."""
+    """The first ragged call of the process comes inside a capture, and outgrows the workspace."""
     x, weight, bias = rand(4096, 1024), rand(8191, 1024), rand(8191)
     return close_to_exact(captured(lambda: functional.linear(x, weight, bias)), x, weight, bias)
 
@@ -88,6 +88,20 @@ def ragged_chain(run: Callable[[Callable[[], Tensor]], Tensor]) -> Tensor:
     return torch.ones(1)
 
 
+def linear_deep() -> Tensor:
+    operands = rand(16, 16384), rand(256, 16384), rand(256)
+    result = functional.linear(*operands)
+    close_to_exact(result, *operands)
+    return result
+
+
+def lstm() -> Tensor:
+    model, x = nn.LSTM(128, 256, 2).cuda().half(), rand(16, 32, 128, dtype=F16)
+    result: Tensor = model(x)[0]
+    torch.testing.assert_close(result.double(), model.double()(x.double())[0], rtol=0, atol=2**-9)
+    return result
+
+
 def training() -> Tensor:
     model = nn.Sequential(nn.Linear(64, 256), nn.GELU(), nn.Linear(256, 8)).cuda()
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
@@ -119,7 +133,7 @@ OPERATIONS: dict[str, Callable[[], Tensor]] = {
     "ragged_chain": lambda: ragged_chain(lambda chain: chain()),
     "ragged_chain_graph": lambda: ragged_chain(captured),
     "linear": lambda: functional.linear(rand(512, 768), rand(3072, 768), rand(3072)),
-    "linear_deep": lambda: functional.linear(rand(16, 16384), rand(256, 16384), rand(256)),
+    "linear_deep": linear_deep,
     "linear_f32": lambda: functional.linear(rand(128, 256, dtype=F32), rand(64, 256, dtype=F32), rand(64, dtype=F32)),
     "mm": lambda: rand(512, 1024, dtype=F16) @ rand(1024, 256, dtype=F16),
     "bmm": lambda: torch.bmm(rand(12, 128, 64), rand(12, 64, 128)),
@@ -131,7 +145,7 @@ OPERATIONS: dict[str, Callable[[], Tensor]] = {
     "svd": lambda: torch.linalg.svdvals(rand(300, 200, dtype=F32)),
     "cholesky": lambda: torch.linalg.cholesky(torch.eye(512, device="cuda") * 600 + 1),
     "convolution": lambda: functional.conv2d(rand(8, 64, 32, 32, dtype=F16), rand(128, 64, 1, 1, dtype=F16)),
-    "lstm": lambda: nn.LSTM(128, 256, 2).cuda().half()(rand(16, 32, 128, dtype=F16))[0],
+    "lstm": lstm,
     "training": training,
     "compiled": compiled,
 }

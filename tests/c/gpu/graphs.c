@@ -49,15 +49,15 @@ static void use_in_every_way(recipe r, const char* route) {
   CU(cuGraphExecUpdate_v2, instance, capture(l, stream), (uint64_t[3]){0});
 }
 
-TEST(a_staged_call_can_be_cloned_nested_and_updated) { use_in_every_way(large, "staged"); }
-TEST(so_can_a_ragged_one) { use_in_every_way(deep, "ragged"); }
+TEST(a_call_with_scratch_can_be_cloned_nested_and_updated) { use_in_every_way(large, "wgmma: realign"); }
+TEST(so_can_a_deep_one) { use_in_every_way(deep, "deep"); }
 
 static pthread_barrier_t turn;
 
 static void* multiply_during_the_capture(void* unused) {
   layer* l = new_layer(large);
   void* stream = new_stream();
-  CHECK_ROUTE(l, stream, "staged");
+  CHECK_ROUTE(l, stream, "wgmma: realign");
   CU(cuStreamSynchronize, stream);
   pthread_barrier_wait(&turn);
   pthread_barrier_wait(&turn);

@@ -40,7 +40,7 @@ TEST(streams_may_share_a_workspace_that_no_algo_asked_for) {
 TEST(nvidias_kernel_runs_when_the_driver_compiles_no_ptx) {
   setenv("CUDA_DISABLE_PTX_JIT", "1", true), setenv("CUDA_CACHE_DISABLE", "1", true);
   layer* l = new_layer(large);
-  CHECK_ROUTE(l, NULL, "direct (after staged failed");
+  CHECK_ROUTE(l, NULL, "direct (after wgmma failed");
   CHECK_SAMPLES(l);
 }
 

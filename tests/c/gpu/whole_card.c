@@ -25,7 +25,7 @@ static void give_back(const hoard* h) {
 
 TEST(scratch_memory_goes_back_within_two_seconds) {
   layer* l = new_layer(large);
-  CHECK_ROUTE(l, NULL, "staged");
+  CHECK_ROUTE(l, NULL, "wgmma: realign");
   CHECK_SAMPLES(l);
   sleep(2);
   int64_t idle = free_mib();
