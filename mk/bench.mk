@@ -27,7 +27,6 @@ ifeq ($(PROBLEMS)$(SEED)$(value ROWS),)
 	$(GPU_GRAPHS) --backend cuda,ptx,limit,nvidia --seed 70102 --draws 4 bench/gpu/headroom.txt --plot $(BUILD)/gpu-speed.svg $(BENCH)
 	$(GPU_GRAPHS) --backend cuda,ptx,nvidia bench/gpu/singles.txt $(BENCH)
 	$(GPU_SWEEP) bench/gpu/sweep.txt $(BENCH)
-	$(GPU_BENCH) --backend cuda,nvidia --cold --seed 7 --draws 6 bench/gpu/f32.txt $(BENCH)
 	BUILD=$(BUILD) python3 tests/gpu/bench_torch.py
 	BUILD=$(BUILD) python3 tests/gpu/bench_f32.py
 else

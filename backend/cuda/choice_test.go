@@ -40,6 +40,7 @@ func wantRoute(t *testing.T, b *Backend, text string, args backend.Args, pattern
 func TestTheChoiceOfRoute(t *testing.T) {
 	b, _, args := openHopper(t)
 	for text, want := range map[string]string{
+		"bf16 TN 194168x1x112": "^direct$", "bf16 TN 331592x1x64": "^direct$", "bf16 TN 924328x1x8": "^shallow",
 		"bf16 TN 4096x4096x4096": "^direct$", "f16 NT 50304x8x768": "^direct$", "f64 TN 4095x4095x4095": "^direct$", "bf16 TN 64x63x64": "^direct$",
 		"bf16 TN 50257x512x768": "^wgmma", "f32 TN 4095x4095x4095 compute=fast_tf32": "^staged: .*NVIDIA's GEMM", "i8 NN 4096x4096x4096": "^staged",
 		"bf16 TN 63x63x63": "^ragged", "bf16 NN 1306x6x3441 epilogue=bias": "^ragged", "f16 TN 14929x15x2496": "^decoding",

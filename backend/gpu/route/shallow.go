@@ -14,6 +14,9 @@ import (
 var shallow = Route{
 	Name: "shallow", Supports: skinnyFeatures, BeatsAligned: true,
 	Contests: func(p *backend.Problem, _ *gpu.Key) bool {
+		if p.Batch == 1 && min(p.M(), p.N()) == 1 && p.A.Type.Bits() == 16 && p.K() >= 64 && p.K()%8 == 0 && max(p.M(), p.N()) >= 1<<16 {
+			return false // NVIDIA's kernel for a vector is then at the speed of memory
+		}
 		const leastBatch, leastSide = 16, 4096
 		return (p.Batch >= leastBatch || max(p.M(), p.N()) >= leastSide) && isShallow(p)
 	},
