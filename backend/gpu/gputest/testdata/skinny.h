@@ -1,4 +1,4 @@
-// The variants of manifest_skinny.txt, as entries of the emulated driver's table of kernels.
+// The skinny variants of manifest.txt, as entries of the emulated driver's table of kernels.
 #pragma once
 #include "gemm_deep.cuh"
 #include "gemm_shallow.cuh"
