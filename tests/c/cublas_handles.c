@@ -101,6 +101,9 @@ static void* churn(void* unused) {
 
 TEST_OURS(handles_work_in_threads_and_in_a_forked_child, "cannot be used after a fork") {
   if (getenv("HARNESS_UNDER_QEMU")) skip("QEMU aborts in a child that was forked while other threads ran");
+#ifdef __SANITIZE_ADDRESS__
+  skip("AddressSanitizer hangs in a child that was forked while other threads allocated");
+#endif
   cublasHandle_t handle = own_handle();
   pthread_t threads[4];
   EACH(thread, threads) CHECK(pthread_create(thread, NULL, churn, NULL) == 0);
