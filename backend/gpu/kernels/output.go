@@ -66,6 +66,5 @@ func coefficientsOf(p *backend.Problem, args *backend.Args) (alpha, beta coeffic
 }
 
 func tileOrderOf(down, across int64) tileOrder {
-	by := func(n int64) divisor { return divisor{n, ^uint64(0) / uint64(max(n, 1))} }
-	return tileOrder{by(down * across), by(down * tileBand), by(across % tileBand), across}
+	return tileOrder{divisorOf(down * across), divisorOf(down * tileBand), divisorOf(across % tileBand), across}
 }

@@ -28,14 +28,30 @@ type Way struct {
 
 // Ways lists all that our kernels could do with a plain product, fastest first. The cost model is fitted to their times.
 func Ways(p *backend.Problem, key *gpu.Key) []Way {
-	ways := appendGEMMWays(appendDecodingWays(appendSkinnyWays(nil, p, key), p, key), p, key)
+	ways := skinnyWays(p, key)
+	if FeaturesOf(p)&^decodingFeatures == 0 && checkSplitDecoding(p, key) == nil {
+		way := decodingWay(p, key)
+		ways = append(ways, Way{way, decodingEstimate(way, p, key)})
+	}
+	ways = append(ways, genericWay(p, key))
+	if checkRagged(p, key) == nil {
+		ways = appendWays(ways, raggedWays(p, key))
+	}
+	if checkSplit(p, key) == nil {
+		ways = appendWays(ways, splitWays(p, key, true))
+	}
+	if checkWGMMA(p, key) == nil {
+		for w := plainWGMMA(p, key); w.TileRows <= w.MostRows; w.TileRows += kernels.ChunkRows {
+			ways = append(ways, Way{w, wgmmaEstimate(w, p, key)})
+		}
+	}
 	slices.SortStableFunc(ways, func(a, b Way) int { return cmp.Compare(a.Seconds(key.Context), b.Seconds(key.Context)) })
 	return ways
 }
 
-func appendSkinnyWays(ways []Way, p *backend.Problem, key *gpu.Key) []Way {
+func skinnyWays(p *backend.Problem, key *gpu.Key) (ways []Way) {
 	if FeaturesOf(p)&^skinnyFeatures != 0 || checkSkinnyCard(p, key) != nil {
-		return ways
+		return nil
 	}
 	if isShallow(p) {
 		eachShallowWay(p, key, true, func(w Way) { ways = append(ways, w) })
@@ -49,29 +65,6 @@ func appendSkinnyWays(ways []Way, p *backend.Problem, key *gpu.Key) []Way {
 				ways = append(ways, Way{&d, deepEstimate(&d, p, key)})
 			}
 		})
-	}
-	return ways
-}
-
-func appendDecodingWays(ways []Way, p *backend.Problem, key *gpu.Key) []Way {
-	if FeaturesOf(p)&^decodingFeatures == 0 && checkSplitDecoding(p, key) == nil {
-		way := decodingWay(p, key)
-		ways = append(ways, Way{way, decodingEstimate(way, p, key)})
-	}
-	return append(ways, genericWay(p, key))
-}
-
-func appendGEMMWays(ways []Way, p *backend.Problem, key *gpu.Key) []Way {
-	if checkRagged(p, key) == nil {
-		ways = appendWays(ways, raggedWays(p, key))
-	}
-	if checkSplit(p, key) == nil {
-		ways = appendWays(ways, splitWays(p, key, true))
-	}
-	if checkWGMMA(p, key) == nil {
-		for w := plainWGMMA(p, key); w.TileRows <= w.MostRows; w.TileRows += kernels.ChunkRows {
-			ways = append(ways, Way{w, wgmmaEstimate(w, p, key)})
-		}
 	}
 	return ways
 }
