@@ -67,7 +67,11 @@ func (p *Problem) CheckArgs(args *Args) error {
 		return abi.InvalidValue.Errorf("C is NULL, but beta is not 0")
 	}
 	for role, m := range p.Matrices() {
-		if err := p.checkOperand(role, m, args.Operand(role)); err != nil {
+		operand := args.Operand(role)
+		if operand.Data != 0 && m.Scale == ScaleNone && !p.Grouped() { // as nearly always, which spares a small product the call
+			continue
+		}
+		if err := p.checkOperand(role, m, operand); err != nil {
 			return err
 		}
 	}
@@ -78,7 +82,7 @@ func (p *Problem) CheckArgs(args *Args) error {
 		return abi.InvalidValue.Errorf("an amax is asked for, but its pointer is NULL")
 	case p.isEmpty(&p.D):
 		return nil
-	case args.C.Data == args.D.Data && !p.C.coincidesWith(&p.D, p.Batch) && p.ReadsC(args):
+	case args.C.Data == args.D.Data && p.C != p.D && !p.C.coincidesWith(&p.D, p.Batch) && p.ReadsC(args):
 		return p.aliasError(RoleC)
 	case p.Kind == Transform && args.A.Data == args.D.Data && !p.A.coincidesWith(&p.D, p.Batch):
 		return p.aliasError(RoleA)

@@ -166,8 +166,14 @@ func Store(t abi.DataType, base Addr, i int64, x float64) {
 
 // LoadComplex reads element i of a host array of any type, with complex parts interleaved.
 func LoadComplex(t abi.DataType, base Addr, i int64) complex128 {
-	if t.IsComplex() {
+	switch {
+	case t == abi.F32: // every call reads an alpha, nearly always of these two types
+		return complex(float64(*At[float32](base.Plus(4 * i))), 0)
+	case t == abi.F64:
+		return complex(*At[float64](base.Plus(8 * i)), 0)
+	case t.IsComplex():
 		return complex(Load(t.Real(), base, 2*i), Load(t.Real(), base, 2*i+1))
+	default:
+		return complex(Load(t, base, i), 0)
 	}
-	return complex(Load(t, base, i), 0)
 }

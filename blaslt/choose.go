@@ -39,9 +39,8 @@ func (l *Library) openGPU() (backend.Backend, error) {
 func (l *Library) GPU() (backend.Backend, error) { return l.device.get(l.openGPU) }
 
 // choose picks the backend by the setting and by where the operands live.
-func (l *Library) choose(e *entry, p *backend.Problem, args *backend.Args) (call Call, err error) {
-	call = Call{Problem: p, Args: args, Backend: "cpu"}
-	place := driver.Pageable
+func (l *Library) choose(e *entry, call *Call) (err error) {
+	p, args, place := call.Problem, call.Args, driver.Pageable
 	libcuda, missing := driver.Open()
 	if missing == nil {
 		place = libcuda.Place(p, args)
@@ -58,11 +57,12 @@ func (l *Library) choose(e *entry, p *backend.Problem, args *backend.Args) (call
 			call.Backend, call.waits = device.Name(), place == driver.Plain && args.Stream == 0
 		}
 	default:
+		call.Backend = "cpu"
 		if call.Plan, err = l.cpuPlan(e); err == nil && call.OnDevice {
 			call.Plan = libcuda.Mirrored(p, call.Plan)
 		}
 	}
-	return call, err
+	return err
 }
 
 // expectsGPU guesses where the operands will live, for the functions that see none.

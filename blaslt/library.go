@@ -80,7 +80,7 @@ func (l *Library) Observed() bool { return len(l.observers) > 0 }
 func (l *Library) Guard(check func(*backend.Problem, *backend.Args) error) { l.guard = check }
 
 // Prepare checks a call and chooses its plan, without running it.
-func (l *Library) Prepare(p *backend.Problem, args *backend.Args) (Call, error) {
+func (l *Library) Prepare(p *backend.Problem, args *backend.Args) (call Call, err error) {
 	e, err := l.entry(p)
 	if err == nil {
 		err = p.CheckArgs(args)
@@ -95,7 +95,9 @@ func (l *Library) Prepare(p *backend.Problem, args *backend.Args) (Call, error) 
 		own, _ := descriptors.ReadAlgo(&args.Algo)
 		own.Restrict(args)
 	}
-	return l.choose(e, p, args)
+	call.Problem, call.Args = p, args
+	err = l.choose(e, &call)
+	return call, err
 }
 
 // Offer judges a call that was meant for NVIDIA's libcublas, and returns it prepared. It leaves that library

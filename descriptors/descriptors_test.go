@@ -2,6 +2,7 @@ package descriptors
 
 import (
 	"encoding/hex"
+	"runtime"
 	"sync"
 	"testing"
 	"unsafe"
@@ -24,6 +25,11 @@ func layout(t *testing.T, dataType abi.DataType, rows, cols int64) backend.Addr 
 	return create(t, Layouts, l)
 }
 
+func viewError[T any](kind *Kind[T], handle backend.Addr) error {
+	_, err := kind.view(handle, new(T))
+	return err
+}
+
 func TestAReusedSlotDoesNotReviveItsOldHandle(t *testing.T) {
 	stale := layout(t, abi.F32, 1, 1)
 	if err := Layouts.Destroy(stale); err != nil {
@@ -34,8 +40,8 @@ func TestAReusedSlotDoesNotReviveItsOldHandle(t *testing.T) {
 		t.Fatal("the slot was not reused")
 	}
 	for name, err := range map[string]error{
-		"load": Layouts.Load(stale, new(Layout)), "destroy": Layouts.Destroy(stale),
-		"load as another kind": Matmuls.Load(fresh, new(Matmul)), "destroy as another kind": Matmuls.Destroy(fresh),
+		"view": viewError(Layouts, stale), "destroy": Layouts.Destroy(stale),
+		"view as another kind": viewError(Matmuls, fresh), "destroy as another kind": Matmuls.Destroy(fresh),
 	} {
 		if abi.StatusOf(err) != abi.InvalidValue {
 			t.Errorf("%s: %v", name, err)
@@ -49,9 +55,9 @@ func TestThreadsNeverShareASlot(t *testing.T) {
 	for id := range int64(16) {
 		threads.Go(func() {
 			for range 5000 {
-				handle, got := layout(t, abi.F32, id, id), Layout{}
-				if Layouts.Load(handle, &got) != nil || got.Rows != id || Layouts.Destroy(handle) != nil {
-					t.Errorf("thread %d reads %d rows", id, got.Rows)
+				handle := layout(t, abi.F32, id, id)
+				if got, err := Layouts.view(handle, nil); err != nil || got.Rows != id || Layouts.Destroy(handle) != nil {
+					t.Errorf("thread %d reads %+v, %v", id, got, err)
 					return
 				}
 			}
@@ -92,6 +98,48 @@ func TestUnusedAttributesLeaveNoTraceInTheProblem(t *testing.T) {
 	err := call.ReadMatmul(create(t, Matmuls, desc), layout(t, abi.BF16, 7, 5), layout(t, abi.BF16, 7, 3), 0, layout(t, abi.BF16, 5, 3))
 	if want := backend.MustParse("bf16 TN 5x3x7"); err != nil || call.Problem != want || call.Args != (backend.Args{}) {
 		t.Errorf("got %+v, %v", call, err)
+	}
+}
+
+func TestASecondReadingSeesEveryChange(t *testing.T) {
+	desc := Matmuls.Default
+	desc.Compute, desc.Epilogue, desc.Bias = abi.Compute32F, abi.EpilogueBias, 64
+	matmul, a, b, d := create(t, Matmuls, desc), layout(t, abi.F32, 5, 7), layout(t, abi.F32, 7, 3), layout(t, abi.F32, 5, 3)
+	emulation, owned := create(t, Emulations, Emulations.Default), new([2]Layout)
+	var pinner runtime.Pinner // its address becomes an integer
+	defer pinner.Unpin()
+	pinner.Pin(owned)
+	set := func(setter func(abi.Release, backend.Addr, int32, backend.Addr, uint64) error, handle backend.Addr, attribute int32, value int64, size uint64) error {
+		owned[1].Rows = value
+		return setter(abi.Latest, handle, attribute, backend.Addr(unsafe.Pointer(&owned[1].Rows)), size)
+	}
+	const layoutLD, biasPointer, emulationDescriptor, strategy = 4, 8, 38, 0
+	var reused Call
+	for i, change := range []func() error{
+		func() error { return nil },
+		func() error { reused.Args.Stream = 9; return nil },
+		func() error { return set(Layouts.SetAttribute, a, layoutLD, 9, 8) },
+		func() error { return set(Matmuls.SetAttribute, matmul, biasPointer, 128, 8) },
+		func() error { return reused.ReadTransform(create(t, Transforms, Transforms.Default), d, d, d) },
+		func() error { return Layouts.Destroy(b) },
+		func() error { b = layout(t, abi.F16, 7, 3); return nil },
+		func() error { return set(Matmuls.SetAttribute, matmul, emulationDescriptor, int64(emulation), 8) },
+		func() error { return set(Emulations.SetAttribute, emulation, strategy, 2, 4) },
+		func() error { return set(Matmuls.SetAttribute, matmul, emulationDescriptor, 0, 8) },
+		func() error { owned[0], a = Layouts.Default, backend.Addr(unsafe.Pointer(owned)); return nil },
+		func() error { owned[0].LD = 11; return nil },
+	} {
+		if err := change(); err != nil {
+			t.Fatal(i, err)
+		}
+		var fresh Call
+		want := fresh.ReadMatmul(matmul, a, b, 0, d)
+		for range 2 {
+			got := reused.ReadMatmul(matmul, a, b, 0, d)
+			if abi.StatusOf(got) != abi.StatusOf(want) || want == nil && (reused.Problem != fresh.Problem || reused.Args != fresh.Args) {
+				t.Errorf("after change %d: got %v and %v, want %v and %v", i, &reused.Problem, got, &fresh.Problem, want)
+			}
+		}
 	}
 }
 

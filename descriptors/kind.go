@@ -69,17 +69,15 @@ func (k *Kind[T]) Destroy(handle backend.Addr) error {
 	return invalid("%#x is not a %s that was created and is not yet destroyed", handle, k.name)
 }
 
-// Load copies the descriptor into value.
-func (k *Kind[T]) Load(handle backend.Addr, value *T) error {
+// view returns the descriptor, to be read. One that has fewer bytes than the struct is copied to spare, to add the defaults.
+func (k *Kind[T]) view(handle backend.Addr, spare *T) (*T, error) {
 	body, size, err := k.locate(handle)
-	if err != nil {
-		return err
+	if err != nil || size == unsafe.Sizeof(*spare) {
+		return backend.At[T](body), err
 	}
-	if size < unsafe.Sizeof(*value) {
-		*value = k.Default
-	}
-	copy(bytesOf(value), backend.Slice[byte](body, int(size)))
-	return nil
+	*spare = k.Default
+	copy(bytesOf(spare), backend.Slice[byte](body, int(size)))
+	return spare, nil
 }
 
 // SetAttribute is cublasLt*SetAttribute.
@@ -94,11 +92,11 @@ func (k *Kind[T]) SetAttribute(release abi.Release, handle backend.Addr, number 
 
 // GetAttribute is cublasLt*GetAttribute.
 func (k *Kind[T]) GetAttribute(release abi.Release, handle backend.Addr, number int32, value backend.Addr, size uint64, written backend.Addr) error {
-	var descriptor T
-	if err := k.Load(handle, &descriptor); err != nil {
+	descriptor, err := k.view(handle, new(T))
+	if err != nil {
 		return err
 	}
-	return k.Get(release, &descriptor, number, value, size, written)
+	return k.Get(release, descriptor, number, value, size, written)
 }
 
 func (k *Kind[T]) locate(handle backend.Addr) (body backend.Addr, size uintptr, err error) {

@@ -8,64 +8,86 @@ import (
 	"github.com/blaslt/blaslt/backend"
 )
 
-// A Call is a snapshot of one call. Its methods fill in what the descriptors say, and leave the
-// function's own arguments in Args as they are. What the operation does not use becomes zero, so
-// that equal calls have equal Problems.
+// A Call is a snapshot of one call. Its methods fill in what the descriptors say. What the operation does not use
+// becomes zero, so that equal calls have equal Problems.
 type Call struct {
 	Problem backend.Problem
 	Args    backend.Args
+
+	// Problem and described are what the descriptors with this stamp say.
+	stamp     stamp
+	described backend.Args
 }
 
-// ReadMatmul takes the descriptors of a matmul. A NULL layout for C means D's.
+// ReadMatmul takes the descriptors of a matmul, and leaves the function's own arguments zero. A NULL layout for C
+// means D's. It reads nothing if they are those of its last call, as after a heuristic or in a loop.
 func (c *Call) ReadMatmul(desc, layoutA, layoutB, layoutC, layoutD backend.Addr) error {
-	var d Matmul
-	if err := Matmuls.Load(desc, &d); err != nil {
+	if layoutC == 0 {
+		layoutC = layoutD
+	}
+	handles := [...]backend.Addr{layoutA, layoutB, layoutC, layoutD, desc}
+	if c.stamp.matches(&handles) {
+		c.Args = c.described
+		return nil
+	}
+	c.stamp, c.Args = stamp{}, backend.Args{}
+	err := c.readMatmul(desc, [4]backend.Addr(handles[:]))
+	if err == nil && c.Problem.Hints.Emulated == 0 { // the stamp leaves out that descriptor
+		c.stamp.set(&handles)
+		c.described = c.Args
+	}
+	return err
+}
+
+func (c *Call) readMatmul(desc backend.Addr, layouts [4]backend.Addr) error {
+	d, err := Matmuls.view(desc, new(Matmul))
+	if err != nil {
 		return err
 	}
 	p := &c.Problem
 	*p = backend.Problem{} // a literal with fields would be built aside and copied
 	p.Compute, p.ScaleType, p.PointerMode, p.Fill, p.Epilogue = d.Compute, d.ScaleType, d.PointerMode, d.Fill, d.Epilogue
 	p.Hints.SMCount, p.Hints.FastAccum = d.SMCount, int32(d.FastAccum)
-	if layoutC == 0 {
-		layoutC = layoutD
-	}
-	if err := c.readLayouts([4]backend.Addr{layoutA, layoutB, layoutC, layoutD}); err != nil {
+	if err := c.readLayouts(layouts); err != nil {
 		return err
 	}
 	p.A.Op, p.B.Op, p.C.Op = d.OpA, d.OpB, d.OpC
 	if d.SyncChunkRows != 0 || d.SyncChunkCols != 0 {
 		return abi.NotSupported.Errorf("atomic synchronisation needs kernels that run at the same time")
 	}
-	if err := c.readBatchStrides(&d); err != nil {
+	if err := c.readBatchStrides(d); err != nil {
 		return err
 	}
-	c.readEpilogue(&d)
-	if err := c.readScales(&d); err != nil {
+	c.readEpilogue(d)
+	if err := c.readScales(d); err != nil {
 		return err
 	}
 	return c.readEmulation(d.Emulation)
 }
 
-// ReadTransform takes the descriptors of a transform. The C API's B and C are the Problem's C and D.
+// ReadTransform takes the descriptors of a transform, whose own arguments are in Args already. The C API's B and C
+// are the Problem's C and D.
 func (c *Call) ReadTransform(desc, layoutA, layoutB, layoutC backend.Addr) error {
-	var d Transform
-	if err := Transforms.Load(desc, &d); err != nil {
+	d, err := Transforms.view(desc, new(Transform))
+	if err != nil {
 		return err
 	}
+	opA, opB := d.OpA, d.OpB
+	c.stamp = stamp{}
 	p := &c.Problem
 	*p = backend.Problem{
 		Kind: backend.Transform, ScaleType: d.ScaleType, PointerMode: d.PointerMode, Fill: abi.FillFull, Epilogue: abi.EpilogueNone,
 	}
 	if c.Args.C.Data == 0 {
-		layoutB, d.OpB = layoutC, abi.OpN
+		layoutB, opB = layoutC, abi.OpN
 	}
 	if c.Args.A.Data == 0 && c.alphaMayBeZero() { // any matrix of A's shape can stand in
-		layoutA, d.OpA, c.Args.A.Data = layoutB, d.OpB, cmp.Or(c.Args.C.Data, c.Args.D.Data)
+		layoutA, opA, c.Args.A.Data = layoutB, opB, cmp.Or(c.Args.C.Data, c.Args.D.Data)
 	}
 	if err := c.readLayouts([4]backend.Addr{layoutA, 0, layoutB, layoutC}); err != nil {
 		return err
 	}
-	p.A.Op, p.C.Op = d.OpA, d.OpB
+	p.A.Op, p.C.Op = opA, opB
 	for _, m := range p.Matrices() {
 		if m.Plane != 0 { // a transform's stride counts whole elements; the clamp keeps an absurd one absurd
 			m.Stride = 2 * max(min(m.Stride, 1<<61), -1<<61)
@@ -86,8 +108,8 @@ func (c *Call) readLayouts(handles [4]backend.Addr) error {
 		if !p.Uses(role) {
 			continue
 		}
-		var l Layout
-		if err := Layouts.Load(handles[role], &l); err != nil {
+		l, err := Layouts.view(handles[role], new(Layout))
+		if err != nil {
 			return fmt.Errorf("%s: %w", p.Name(role), err)
 		}
 		if role == backend.RoleD {
@@ -183,8 +205,8 @@ func (c *Call) readEmulation(handle backend.Addr) error {
 	if handle == 0 {
 		return nil
 	}
-	var e Emulation
-	if err := Emulations.Load(handle, &e); err != nil {
+	e, err := Emulations.view(handle, new(Emulation))
+	if err != nil {
 		return err
 	}
 	h := &c.Problem.Hints
@@ -196,9 +218,11 @@ func (c *Call) readEmulation(handle backend.Addr) error {
 
 // ReadPreference takes a preference descriptor.
 func ReadPreference(handle backend.Addr) (backend.Preference, error) {
-	var p Preference
-	err := Preferences.Load(handle, &p)
-	if err == nil && !p.Search.Known() {
+	p, err := Preferences.view(handle, new(Preference))
+	if err != nil {
+		return backend.Preference{}, err
+	}
+	if !p.Search.Known() {
 		err = invalid("search mode %v is unknown", p.Search)
 	}
 	return backend.Preference{

@@ -35,7 +35,7 @@ type table struct {
 type slot struct {
 	handle     atomic.Uintptr // 0 while the slot is free
 	nextFree   atomic.Uint64
-	generation uintptr // grows with each edit too, which tells the front that a body may have changed
+	generation uintptr // grows with each edit too, which tells the front and a stamp that a body may have changed
 	body       [bodyBytes / 8]uint64
 }
 

@@ -75,12 +75,9 @@ func (c *coefficient) reset(vectors int) {
 }
 
 func (c *coefficient) read(t abi.DataType, at backend.Addr, perRow bool) {
-	switch {
-	case perRow:
+	if perRow {
 		c.perRow, c.isComplex = at, t.IsComplex()
-	case t == abi.F32:
-		c.value = complex(float64(*backend.At[float32](at)), 0)
-	default:
+	} else {
 		c.value = backend.LoadComplex(t, at, 0)
 		c.isComplex = imag(c.value) != 0
 	}

@@ -18,14 +18,14 @@ type request struct {
 
 var requests = sync.Pool{New: func() any { return new(request) }}
 
-// newRequest returns a request with empty arguments, which the caller puts back in the pool.
+// newRequest returns a request, which the caller puts back in the pool.
 func newRequest(release abi.Release, handle backend.Addr) (*request, error) {
 	current, err := libraryFor(release, handle)
 	if err != nil {
 		return nil, err
 	}
 	r := requests.Get().(*request)
-	r.library, r.Args = current, backend.Args{}
+	r.library = current
 	return r, nil
 }
 
@@ -66,6 +66,9 @@ func (m *matmulArguments) with(release abi.Release, use func(*request) error) er
 		return err
 	}
 	defer requests.Put(r)
+	if err := r.ReadMatmul(m.desc, m.layoutA, m.layoutB, m.layoutC, m.layoutD); err != nil {
+		return err
+	}
 	args := &r.Args
 	args.A.Data, args.B.Data, args.C.Data, args.D.Data, args.Alpha, args.Beta, args.Stream = m.a, m.b, m.c, m.d, m.alpha, m.beta, m.stream
 	if m.workspace != 0 {
@@ -73,9 +76,6 @@ func (m *matmulArguments) with(release abi.Release, use func(*request) error) er
 	}
 	if m.algo != 0 {
 		args.Algo = *backend.At[abi.Algo](m.algo)
-	}
-	if err := r.ReadMatmul(m.desc, m.layoutA, m.layoutB, m.layoutC, m.layoutD); err != nil {
-		return err
 	}
 	return use(r)
 }
@@ -93,8 +93,8 @@ func transform(release abi.Release, handle, desc, alpha, a, layoutA, beta, b, la
 		return err
 	}
 	defer requests.Put(r)
-	args := &r.Args
-	args.A.Data, args.C.Data, args.D.Data, args.Alpha, args.Beta, args.Stream = a, b, c, alpha, beta, stream
+	r.Args = backend.Args{Alpha: alpha, Beta: beta, Stream: stream}
+	r.Args.A.Data, r.Args.C.Data, r.Args.D.Data = a, b, c
 	if err := r.ReadTransform(desc, layoutA, layoutB, layoutC); err != nil {
 		return err
 	}

@@ -73,10 +73,11 @@ func (m *machine) layouts() (a, b, c, d uintptr) {
 // snapshot is the problem that the descriptors now stand for.
 func (m *machine) snapshot() (backend.Problem, error) {
 	a, b, c, d := m.layouts()
-	call := descriptors.Call{Args: backend.Args{A: backend.Operand{Data: m.arena}, C: backend.Operand{Data: m.arena}}}
+	var call descriptors.Call
 	err := call.ReadMatmul(backend.Addr(m.slots[matmulSlot].handle), backend.Addr(a), backend.Addr(b), backend.Addr(c), backend.Addr(d))
 	needed := []int{0, 1, 3, matmulSlot}
 	if m.transform {
+		call.Args.A.Data, call.Args.C.Data = m.arena, m.arena
 		err = call.ReadTransform(backend.Addr(m.slots[transformSlot].handle), backend.Addr(a), backend.Addr(c), backend.Addr(d))
 		needed = []int{0, 2, 3, transformSlot}
 	}
