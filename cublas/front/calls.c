@@ -58,7 +58,7 @@ __attribute__((noinline)) static int offer(const struct arguments* call, struct 
   key.words[EPOCH] = current_epoch();
   if (key.words[EPOCH] % 2 && scalar_bytes) { // a grouped call's sizes are not in its key
     if (status == LEAVE_ALWAYS) remember_left(hash_of(key));
-    if (status == SUCCESS) note_taken(call, handle, &key);
+    if (status == SUCCESS) note_taken(call, &key);
   }
   return status;
 }

@@ -72,7 +72,7 @@ __attribute__((always_inline)) static inline uint64_t hash_of(struct key key) {
 // replay.c
 
 // Returns the call's status, or LEAVE if the core must see it.
-int replay_product(const struct arguments* call, const struct handle* handle, const struct key* key);
-void note_taken(const struct arguments* call, struct handle* handle, const struct key* key);
+int replay_product(const struct arguments* call, struct handle* handle, const struct key* key);
+void note_taken(const struct arguments* call, const struct key* key);
 
 #pragma GCC visibility pop

@@ -36,13 +36,25 @@ static bool holds(const struct entry* entry, const struct arguments* call, const
   return entry->alpha == call->alpha && entry->beta == call->beta && memcmp(&entry->key, key, sizeof *key) == 0;
 }
 
-int replay_product(const struct arguments* call, const struct handle* handle, const struct key* key) {
+static void record(struct entry* entry, const struct arguments* call, struct handle* handle) {
+  struct launch_record* (*core)(int, const struct arguments*, int64_t*) = core_functions[RECORD_PRODUCT].core;
+  free(entry->record);
+  float_state caller = enter_default_float_state();
+  entry->record = core(__atomic_load_n(&vendor_release, __ATOMIC_RELAXED), call, handle->settings);
+  restore_float_state(caller);
+  if (entry->record && !identify_context(&entry->record->driver, &entry->context)) entry->context = UINT64_MAX;
+  entry->misses = 0;
+}
+
+int replay_product(const struct arguments* call, struct handle* handle, const struct key* key) {
   struct entry* entries = has_key ? pthread_getspecific(entries_key) : NULL;
   struct entry* entry = entries ? place_of_call(entries, call, key) : NULL;
+  if (!entry || !holds(entry, call, key)) return LEAVE;
+  if (entry->misses++ >= PATIENCE && core_ready()) record(entry, call, handle);
   const void *stream = (void*)handle->settings[SettingStream], *workspace = (void*)handle->settings[SettingWorkspace];
   uint64_t context;
-  if (!entry || !entry->record || !holds(entry, call, key) || !identify_context(&entry->record->driver, &context) ||
-      context != entry->context || !record_fits(entry->record, (void*)call->alpha, (void*)call->beta, stream)) {
+  if (!entry->record || !identify_context(&entry->record->driver, &context) || context != entry->context ||
+      !record_fits(entry->record, (void*)call->alpha, (void*)call->beta, stream)) {
     return LEAVE;
   }
   enum replayed replayed = replay(entry->record, (const void*[]){(void*)call->a, (void*)call->b, (void*)call->c, (void*)call->c, workspace, stream});
@@ -54,21 +66,12 @@ int replay_product(const struct arguments* call, const struct handle* handle, co
 }
 
 // A call is recorded when it comes a second time, so that one which never repeats pays nothing.
-void note_taken(const struct arguments* call, struct handle* handle, const struct key* key) {
+void note_taken(const struct arguments* call, const struct key* key) {
   struct entry* entries = has_key ? pthread_getspecific(entries_key) : NULL;
   if (!entries && (!has_key || !(entries = calloc(1 << ENTRY_BITS, sizeof *entries)))) return;
   pthread_setspecific(entries_key, entries);
   struct entry* entry = place_of_call(entries, call, key);
-  if (!holds(entry, call, key)) {
-    free(entry->record);
-    *entry = (struct entry){.key = *key, .alpha = call->alpha, .beta = call->beta};
-  } else if (++entry->misses == PATIENCE || (entry->misses == 1 && !entry->record)) {
-    struct launch_record* (*core)(int, const struct arguments*, int64_t*) = core_functions[RECORD_PRODUCT].core;
-    free(entry->record);
-    float_state caller = enter_default_float_state();
-    entry->record = core(__atomic_load_n(&vendor_release, __ATOMIC_RELAXED), call, handle->settings);
-    restore_float_state(caller);
-    if (entry->record && !identify_context(&entry->record->driver, &entry->context)) entry->context = UINT64_MAX;
-    entry->misses = 1;
-  }
+  if (holds(entry, call, key)) return;
+  free(entry->record);
+  *entry = (struct entry){.key = *key, .alpha = call->alpha, .beta = call->beta, .misses = PATIENCE};
 }
