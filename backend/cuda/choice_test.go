@@ -61,6 +61,32 @@ func TestASmallRaggedProductIsNotWorthAQuestionToNVIDIA(t *testing.T) {
 	if advice := planOf(b, "bf16 TN 250x78x250 epilogue=bias").Heuristic(&args, anyAlgo(1<<20), 1); !advice.Own || *device.VendorKnob("heuristics") != 0 {
 		t.Errorf("the advice is %+v, after %d questions", advice, *device.VendorKnob("heuristics"))
 	}
+	if verdict := planOf(b, "bf16 NN 234x2244x12").Verdict(&args); verdict != backend.LeaveAlways || *device.VendorKnob("heuristics") != 0 {
+		t.Errorf("the verdict is %d, after %d questions", verdict, *device.VendorKnob("heuristics"))
+	}
+	if planOf(b, "bf16 NN 234x2244x11").Verdict(&args); *device.VendorKnob("heuristics") != 1 {
+		t.Errorf("an odd depth led to %d questions", *device.VendorKnob("heuristics"))
+	}
+}
+
+func TestARouteThatHasLostOnceDoesNotSearchAgain(t *testing.T) {
+	b, _, args := openHopper(t)
+	b.Routes = route.All.Only("direct", "ragged")
+	searches, propose := 0, b.Routes[1].Propose
+	b.Routes[1].Propose = func(r *route.Request) (*route.Candidate, error) {
+		searches++
+		return propose(r)
+	}
+	for name, ask := range map[string]func(*route.Plan){
+		"a verdict":   func(p *route.Plan) { p.Verdict(&args) },
+		"a heuristic": func(p *route.Plan) { p.Heuristic(&args, anyAlgo(1<<20), 1) },
+		"a call":      func(p *route.Plan) { p.Route(&args) },
+	} {
+		searches = 0
+		if ask(planOf(b, "bf16 NN 234x2244x11")); searches != 1 {
+			t.Errorf("%s took %d searches", name, searches)
+		}
+	}
 }
 
 func TestEachRouteSaysWhyItDeclined(t *testing.T) {

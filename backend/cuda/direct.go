@@ -89,11 +89,12 @@ func (d *direct) Propose(r *route.Request) (*route.Candidate, error) {
 		}
 	}
 	var first, sound *algo
+	own := d.ownStandard(key)
 	if r.Offered != nil {
 		sound = d.vendor.read(*r.Offered)
 		first = sound
-	} else if first, sound, err = d.best(key, d.ownStandard(key)); first != nil && first != sound {
-		r.Avoided = cmp.Or(r.Avoided, d.faultOf(key.Context, &first.algoConfig))
+	} else if first, sound, err = d.best(key, own); first != nil && first != sound {
+		r.Avoided = cmp.Or(r.Avoided, d.flawOf(key.Context, &own, &first.algoConfig))
 	}
 	if err != nil {
 		return nil, err

@@ -145,6 +145,22 @@ func TestNoTermIsDropped(t *testing.T) {
 	}
 }
 
+func TestASplitThatRoundsIsAmendedAndNamed(t *testing.T) {
+	gputest.NeedEmulated(t)
+	b, device := open(t)
+	b.Routes = b.Routes.Only("direct")
+	for _, throughHeuristic := range []bool{false, true} {
+		x := newProbe(t, device, "bf16 NT 15x9x2050").withWorkspace(t, 1<<20)
+		plan := x.plan(b)
+		if throughHeuristic {
+			x.args.Algo = plan.(backend.Tunable).Heuristic(&x.args, anyAlgo(1<<20), 1).Algos[0].Algo
+		}
+		if ran := x.mustRun(t, plan); ran != "direct (avoids NVIDIA's fault split-rounding)" || *device.VendorKnob("splits") < 2 {
+			t.Errorf("the route is %q, with %d splits", ran, *device.VendorKnob("splits"))
+		}
+	}
+}
+
 func TestStagingDropsNoTerm(t *testing.T) {
 	gputest.NeedEmulated(t)
 	b, device := openFaulty(t, openStaging, dropsTermsID)

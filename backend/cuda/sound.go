@@ -20,13 +20,15 @@ type standard struct {
 	roundsOnce bool
 }
 
+const roundingReductions = abi.ReduceInPlace | abi.ReduceInOutputType
+
 // ownStandard is for an algo that we choose. An aligned call with no bias may round as NVIDIA's library does, and keep its bits.
 func (d *direct) ownStandard(key *gpu.Key) standard {
 	p := d.problem
 	s := standard{workspace: key.VendorWorkspace(), maxCluster: math.MaxInt64, forbidden: key.Forbidden}
 	s.roundsOnce = p.D.Type.Bits() == 16 && p.Compute.Accumulator() == abi.F32 && (p.Epilogue.AddsBias() || route.IsSlowForNVIDIA(p, key))
 	if s.roundsOnce {
-		s.forbidden |= abi.ReduceInPlace | abi.ReduceInOutputType
+		s.forbidden |= roundingReductions
 	}
 	if key.IsGreen() {
 		s.maxCluster = key.MaxCluster
@@ -35,12 +37,23 @@ func (d *direct) ownStandard(key *gpu.Key) standard {
 }
 
 func (d *direct) meets(c *driver.Context, s *standard, a *algoConfig) bool {
-	// The kernels from before Hopper, which ragged calls get there too, round a split sum before they add a bias.
-	roundsBeforeBias := d.problem.Epilogue.AddsBias() && (c.Capability < 90 || a.kernel(d.problem).Alignment < gpu.Aligned)
-	if a.isSplit() && (s.forbidden == abi.ReduceAnyhow || a.reduction&s.forbidden != 0 || s.roundsOnce && roundsBeforeBias && a.splits > 1) {
-		return false
+	forbidden := a.isSplit() && (s.forbidden == abi.ReduceAnyhow || a.reduction&s.forbidden != 0)
+	return !forbidden && a.fitsCluster(s.maxCluster) && d.flawOf(c, s, a) == ""
+}
+
+// flawOf names what would make an algo's result wrong, or less accurate than the standard allows. It is empty if nothing would.
+func (d *direct) flawOf(c *driver.Context, s *standard, a *algoConfig) string {
+	fault := d.faultOf(c, a)
+	if fault == "" && s.roundsOnce && a.isSplit() && d.roundsPartWay(c, a) {
+		return "split-rounding"
 	}
-	return a.fitsCluster(s.maxCluster) && d.faultOf(c, a) == ""
+	return fault
+}
+
+// The kernels from before Hopper, which ragged calls get there too, round a split sum before they add a bias.
+func (d *direct) roundsPartWay(c *driver.Context, a *algoConfig) bool {
+	isOld := c.Capability < 90 || a.kernel(d.problem).Alignment < gpu.Aligned
+	return a.reduction&roundingReductions != 0 || d.problem.Epilogue.AddsBias() && isOld && a.splits > 1
 }
 
 // amend returns the algo itself if it meets the standard, or else the nearest config of it that does, or nil.
@@ -154,7 +167,7 @@ func (d *direct) Offers(key *gpu.Key, preference *backend.Preference, within abi
 	for i, offer := range offers {
 		amended := d.amend(key, &s, offer)
 		if i == 0 && amended != offer {
-			avoided = d.faultOf(key.Context, &offer.algoConfig)
+			avoided = d.flawOf(key.Context, &s, &offer.algoConfig)
 		}
 		if amended == nil && i == 0 && preference.Search == abi.SearchBestFit && s.forbidden != abi.ReduceAnyhow {
 			break // the later ones may be far slower, which the dispatcher weighs

@@ -18,12 +18,12 @@ func (p *Plan) Heuristic(args *backend.Args, preference *backend.Preference, cou
 	defer context.Leave()
 	key := gpu.LikelyKey(context, &p.problem, args, preference)
 	particular := !key.MaySplit() || preference.ImplMask != ^uint64(0) || preference.Search != abi.SearchBestFit
+	r := Request{Key: key}
 	if !particular && count == 1 {
-		if c := p.askQuickly(&key); c.isOurs() {
-			return p.adviseOwn(advice, key, c)
+		if r.earlier = p.askQuickly(&key); r.earlier.isOurs() {
+			return p.adviseOwn(advice, key, r.earlier)
 		}
 	}
-	r := Request{Key: key}
 	if p.vendor != nil && p.features&^direct.Supports == 0 {
 		advice.Algos, r.Avoided, err = p.vendor.Offers(&key, preference, args.Algo, count)
 		advice.Unsure = err != nil && !gpu.IsDecline(err)

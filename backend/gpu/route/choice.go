@@ -15,7 +15,9 @@ type choice struct {
 	request    Request
 	index      int
 	// peer is the direct route's offer, or what stands for it, or nil.
-	peer    *Candidate
+	peer *Candidate
+	// Each route has made an offer, or has a reason.
+	offers  [mostRoutes]*Candidate
 	reasons [mostRoutes]error
 	// failure is that of a route which may have an offer next time.
 	failure error
@@ -32,22 +34,24 @@ const (
 func (p *Plan) choose(key *gpu.Key) *choice {
 	c, known := p.choices.Get(key)
 	if !known {
-		if c = p.askQuickly(key); !c.isOurs() {
-			c = p.ask(Request{Key: *key})
-		}
-		p.remember(key, c)
+		c = p.settle(key, p.askQuickly(key))
 	}
 	return c
 }
 
-func (p *Plan) remember(key *gpu.Key, c *choice) {
+// settle takes what askQuickly returned, and asks NVIDIA's library too unless a route of ours has won.
+func (p *Plan) settle(key *gpu.Key, c *choice) *choice {
+	if !c.isOurs() {
+		c = p.ask(Request{Key: *key, earlier: c})
+	}
 	if c.failure == nil {
 		p.choices.Put(key, c)
 	}
+	return c
 }
 
 // askQuickly weighs our routes against the time that NVIDIA's kernel is likely to take, since its heuristic takes longer
-// than a small product. It returns nil if a long product is not clearly won, and for a vector, whose time is hard to foresee.
+// than a small product. A long product must be clearly won. It returns nil where that time is no guide, as for a vector.
 func (p *Plan) askQuickly(key *gpu.Key) *choice {
 	if p.vendor == nil || key.Failed != 0 || key.Algo != (abi.Algo{}) || min(p.problem.M(), p.problem.N()) == 1 || !p.contested(key) {
 		return nil
@@ -58,11 +62,10 @@ func (p *Plan) askQuickly(key *gpu.Key) *choice {
 		return p.ask(Request{Key: *key, Best: likely})
 	case !IsSlowForNVIDIA(&p.problem, key): // or staging around NVIDIA's GEMM may be best
 		likely.Seconds *= leastShare
-		if c := p.ask(Request{Key: *key, Best: likely}); c.isOurs() {
-			return c
-		}
+		return p.ask(Request{Key: *key, Best: likely})
+	default:
+		return nil
 	}
-	return nil
 }
 
 // ask weighs the routes. If the request already has a candidate to beat, that stands for the direct route.
@@ -74,8 +77,8 @@ func (p *Plan) ask(request Request) *choice {
 		if c.reasons[i] = c.bar(i); c.reasons[i] != nil {
 			continue
 		}
-		candidate, err := p.routes[i].Propose(r)
-		if c.reasons[i] = cmp.Or(err, error(errSlower)); err != nil {
+		candidate, err := r.offerOf(i)
+		if c.offers[i], c.reasons[i] = candidate, err; err != nil {
 			if !gpu.IsDecline(err) {
 				c.failure = err
 			}
@@ -88,8 +91,16 @@ func (p *Plan) ask(request Request) *choice {
 			r.Best, c.index = candidate, i
 		}
 	}
-	c.Candidate = r.Best
+	c.Candidate, r.earlier = r.Best, nil
 	return c
+}
+
+// offerOf spares a route a second search.
+func (r *Request) offerOf(index int) (*Candidate, error) {
+	if r.earlier != nil && r.earlier.offers[index] != nil {
+		return r.earlier.offers[index], nil
+	}
+	return r.plan.routes[index].Propose(r)
 }
 
 // bar says why a route is not to be asked.
@@ -137,7 +148,7 @@ func (c *choice) Declined() string {
 	var reasons []string
 	for i, reason := range c.reasons[:len(c.request.plan.routes)] {
 		if c.Candidate == nil || i != c.index {
-			reasons = append(reasons, fmt.Sprintf("%s: %v", c.request.plan.routes[i].Name, reason))
+			reasons = append(reasons, fmt.Sprintf("%s: %v", c.request.plan.routes[i].Name, cmp.Or(reason, error(errSlower))))
 		}
 	}
 	return strings.Join(reasons, "; ")

@@ -44,10 +44,13 @@ func (p *Plan) with(args *backend.Args, use func(key gpu.Key) error) error {
 	return use(gpu.KeyOf(context, &p.problem, args))
 }
 
-// pick takes the pool out of the key in a graph capture, which would turn its memory into allocation nodes. A graph
-// with those cannot be cloned or nested, and needs free memory whenever it is launched.
 func (p *Plan) pick(key *gpu.Key, stream backend.Addr) *choice {
-	c := p.choose(key)
+	return p.forStream(p.choose(key), key, stream)
+}
+
+// forStream takes the pool out of the key in a graph capture, which would turn its memory into allocation nodes. A graph
+// with those cannot be cloned or nested, and needs free memory whenever it is launched.
+func (p *Plan) forStream(c *choice, key *gpu.Key, stream backend.Addr) *choice {
 	if c.needsPool(key) && key.Capturing(stream) {
 		key.Pool = 0
 		c = p.choose(key)

@@ -53,7 +53,8 @@ type Request struct {
 	Avoided string
 
 	plan    *Plan
-	bounded bool // Best began as a bound on the time of NVIDIA's kernel
+	bounded bool    // Best began as a bound on the time of NVIDIA's kernel
+	earlier *choice // if not nil, the same call has been weighed against such a bound
 }
 
 // A Candidate is a route's offer to run a call.

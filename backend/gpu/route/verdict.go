@@ -21,7 +21,7 @@ func (p *Plan) judge(key *gpu.Key, args *backend.Args) backend.Verdict {
 	c, known := p.choices.Get(key)
 	if !known {
 		if c = p.askQuickly(key); c.isOurs() {
-			p.remember(key, c)
+			p.settle(key, c)
 		}
 	}
 	if c.isOurs() && c.request.bounded && !c.needsPool(key) {
@@ -41,8 +41,10 @@ func (p *Plan) judge(key *gpu.Key, args *backend.Args) backend.Verdict {
 	switch {
 	case p.features&PointerArrays != 0: // cuBLASLt's heuristic does not speak for libcublas here
 		c = p.ask(Request{Key: *key, Best: likelyVendor(&p.problem, key)})
-	case c == nil || c.isOurs() || IsSlowForNVIDIA(&p.problem, key): // only a ragged call is ever much slower than is likely
-		c = p.pick(key, args.Stream)
+	case known || c.isOurs():
+		c = p.forStream(c, key, args.Stream)
+	case c == nil || mayBeMuchSlower(&p.problem, key, c.peer):
+		c = p.forStream(p.settle(key, c), key, args.Stream)
 	}
 	switch {
 	case c.failure != nil:
