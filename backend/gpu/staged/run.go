@@ -152,7 +152,7 @@ func (s *pass) placeOutputs(core *backend.Problem, w kernels.Window) {
 		s.copies.Realign(c, wholeRuns(&core.D, d), w.Batches.Count)
 	case s.key.ReadsC:
 		s.place(backend.RoleC, c)
-	case p.C.Type != p.D.Type:
+	case p.C.Type != p.D.Type, p.ReadsC(&s.coreArgs): // D may stand in for an unread C only under a beta that is known to be 0
 		s.coreArgs.C.Data = 0
 	}
 	if p.Epilogue.AddsBias() {
