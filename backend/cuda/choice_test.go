@@ -89,6 +89,25 @@ func TestARouteThatHasLostOnceDoesNotSearchAgain(t *testing.T) {
 	}
 }
 
+func TestArraysOfPointersToScalarsMustBeAligned(t *testing.T) {
+	b, _, aligned := openHopper(t)
+	b.Routes = route.All.Only("wgmma", "generic")
+	buffer := aligned.A.Data
+	aligned.Alpha, aligned.Beta, aligned.A.Scale, aligned.D.Scale = buffer, buffer, buffer, buffer
+	for setting, pointer := range map[string]func(*backend.Args) *backend.Addr{
+		"alpha.per_batch=1": func(args *backend.Args) *backend.Addr { return &args.Alpha },
+		"beta.per_batch=1":  func(args *backend.Args) *backend.Addr { return &args.Beta },
+		"a.scale=per_batch": func(args *backend.Args) *backend.Addr { return &args.A.Scale },
+		"d.scale=per_batch": func(args *backend.Args) *backend.Addr { return &args.D.Scale },
+	} {
+		text, args := "e4m3 TN 512x512x512 batch=2 pointers=device "+setting, aligned
+		*pointer(&args) += 8
+		wantRoute(t, b, text, args, "^wgmma")
+		*pointer(&args) += 4
+		wantRoute(t, b, text, args, "^generic")
+	}
+}
+
 func TestEachRouteSaysWhyItDeclined(t *testing.T) {
 	b, device := open(t)
 	x := newProbe(t, device, "bf16 TN 15x9x16 fill=lower")

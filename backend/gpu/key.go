@@ -133,14 +133,22 @@ func (k *Key) SplitsElements(p *backend.Problem) bool {
 // scalarsAligned reports whether scales, amaxes and coefficients on the device have the alignment
 // that fast kernels assume.
 func scalarsAligned(p *backend.Problem, args *backend.Args) bool {
-	aligned := func(address backend.Addr, scale backend.Scale) bool {
-		return address%4 == 0 && (scale.IsUniform() || address%Aligned == 0)
+	aligned := func(address backend.Addr, size int64, isVector, isArrayOfPointers bool) bool {
+		switch {
+		case isVector:
+			size = Aligned
+		case isArrayOfPointers:
+			size = max(size, 8)
+		}
+		return int64(address)&(size-1) == 0
 	}
-	size := backend.Addr(p.ScaleType.Bytes(1))
-	if p.PointerMode.AlphaIsVector() {
-		size = Aligned
+	for role, m := range p.Matrices() {
+		if !aligned(args.Operand(role).Scale, 4, !m.Scale.IsUniform(), m.Scale == backend.ScalePerBatch) {
+			return false
+		}
 	}
-	return aligned(args.A.Scale, p.A.Scale) && aligned(args.B.Scale, p.B.Scale) && aligned(args.C.Scale, p.C.Scale) && aligned(args.OutScale, p.OutScale) &&
-		(args.D.Scale|args.Aux.Scale|args.AmaxD|args.AmaxAux)%4 == 0 &&
-		(p.PointerMode == abi.PointerHost || args.Alpha%size == 0 && (p.PointerMode.BetaOnHost() || args.Beta%size == 0))
+	size, vectors := p.ScaleType.Bytes(1), p.PointerMode.AlphaIsVector()
+	return aligned(args.OutScale, 4, p.OutScale != backend.ScaleNone, false) && (args.AmaxD|args.AmaxAux)%4 == 0 &&
+		(p.PointerMode == abi.PointerHost || aligned(args.Alpha, size, vectors, p.AlphaPerBatch)) &&
+		(p.PointerMode.BetaOnHost() || aligned(args.Beta, size, vectors, p.BetaPerBatch))
 }
