@@ -94,7 +94,7 @@ __device__ inline void realign(const CopyJob& job, i64 from, i64 to, u32 block) 
   }
 }
 
-// Every value of these formats times a tiled scale fits a bf16 exactly. A piece here is 8 elements.
+// A value of these formats times a tiled scale fits a bf16 exactly, within f32's normal range. A piece here is 8 elements.
 template <class Format, int Bits>
 __device__ inline void widen(const CopyJob& job, i64 from, i64 to, u32 block, i64 batch) {
   Scales scales(job.scales, batch, 0, job.depth);

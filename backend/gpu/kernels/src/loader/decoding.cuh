@@ -58,8 +58,9 @@ __device__ inline u32 widen_fp4_pair(u32 word, int i) {
 }
 
 // A UE4M3 scale can take only 2¹¹⁸ of that with it, which leaves this for the sums, and saves a product for each pair.
+// Beside bf16, which can be tiny, the sums have no such room.
 template <ScaleMode Scaling>
-constexpr float left_over = Scaling == VEC16 ? 256 : 1;
+constexpr float left_over = Scaling == VEC16 && B_TYPE != BF16 ? 256 : 1;
 
 // apply_scale multiplies a widened pair by one of a word's block scales. A UE8M0 of 0 is subnormal, and one of 255 a NaN.
 template <Type Stored, ScaleMode Scaling>
@@ -67,7 +68,9 @@ __device__ inline u32 apply_scale(u32 pair, u32 word, int byte) {
   constexpr u32 two_to_118 = 0x7a807a80, two_to_126 = 0x7e807e80;
   static_assert(Scaling == VEC32 || (Scaling == VEC16) == (Stored == E2M1));
   if constexpr (Scaling == VEC16) {
-    u32 scales = multiply_bf16_pairs(widen_fp8_pair<E4M3, BF16>((word & 0x7f7f7f7f) >> byte / 2 * 16), two_to_118);
+    u32 scales = widen_fp8_pair<E4M3, BF16>((word & 0x7f7f7f7f) >> byte / 2 * 16);
+    if constexpr (B_TYPE == BF16) pair = multiply_bf16_pairs(pair, two_to_126);
+    else scales = multiply_bf16_pairs(scales, two_to_118);
     return multiply_bf16_pairs(pair, __byte_perm(scales, 0, byte % 2 ? 0x3232 : 0x1010));
   } else if constexpr (Scaling == VEC32) {
     u32 code = word >> 8 * byte & 255;
