@@ -186,6 +186,25 @@ func TestAVXPathsGiveTheSameBits(t *testing.T) {
 	}
 }
 
+// Products that underflow leave a sum of −0, which the padding of an odd k must not change.
+func TestPaddingKeepsTheSignOfZero(t *testing.T) {
+	for _, isa := range slices.DeleteFunc(ISAs(), func(isa string) bool { return !strings.HasPrefix(isa, "avx") }) {
+		for _, shape := range []string{"NN 1x1x3", "NN 64x64x3", "TN 70x33x47", "NT 99x99x255", "TN 40x40x33 batch=50"} {
+			call := plainCall(t, "bf16 "+shape+" d=f32")
+			p, args := &call.Problem, &call.Args
+			for role, value := range map[backend.Role]float64{backend.RoleA: -0x1p-100, backend.RoleB: 0x1p-100} {
+				for i := range p.Batch * p.Matrix(role).Extent() {
+					backend.Store(abi.BF16, args.Operand(role).Data, i, value)
+				}
+			}
+			mustRun(t, newBackend(t, isa, 1), *p, args)
+			if !bytes.Equal(bytesOfD(call), bytes.Repeat([]byte{0, 0, 0, 0x80}, len(bytesOfD(call))/4)) {
+				t.Errorf("%s on %s: D is not all −0", shape, isa)
+			}
+		}
+	}
+}
+
 func TestRoutesOfTheNewerInstructions(t *testing.T) {
 	routes := map[string]map[string]string{
 		"avxvnni":    {"i8 NN 99x99x99": "i8 16x6"},

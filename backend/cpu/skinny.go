@@ -31,7 +31,7 @@ func (p *plan) skinnyBlock() (depth, rows int) {
 	case s == nil && p.partialKC != 0:
 		return p.partialKC, k.MR
 	case s == nil && a.down == a.spread:
-		return max(16, 4*k.KR), 2048
+		return max(16, 4*k.KR, k.KUnit), 2048
 	case s == nil:
 		return backend.RoundUp(min(ukernel.L1/2/k.Packed.Bytes(k.MR), 1024), 64), max(ukernel.L1/2/k.Packed.Bytes(max(k.PadK(p.k), 32)), k.MR)
 	case p.isAxpy():

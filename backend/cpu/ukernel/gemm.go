@@ -11,6 +11,7 @@ type Kernel struct {
 	MR, NR      int // the register tile
 	KR          int // packing pads k with zeros to a multiple of this many elements
 	NUnit       int // if set, Run takes as long as for a multiple of this many columns
+	KUnit       int // if set, its order sums so many terms apart, and no KC block may end among them
 	// KC, MC and NC, if set, replace the block sizes that follow from the caches.
 	KC, MC, NC int
 	// Speed is a rough count of multiply-adds in a nanosecond, which decides when threads pay.

@@ -17,7 +17,7 @@ const amxMC, amxNC = 256, 512
 
 func installAMX(table *ukernel.Table) {
 	tiny := &ukernel.Kernel{
-		Packed: f32, Sum: f32, MR: 16, NR: 16, KR: 1, Strided: true, Speed: 30, Run: imitateTilesF32,
+		Packed: f32, Sum: f32, MR: 16, NR: 16, KR: 1, KUnit: 32, Strided: true, Speed: 30, Run: imitateTilesF32,
 		Small: smallAMX.multiply, SmallGEMV: imitateTilesSmallGEMV, Dots: imitateTilesDots, DotsBF16: imitateTilesDotsBF16,
 		Suits: isTooSmallForTiles,
 	}
@@ -50,7 +50,7 @@ func isTooSmallForTiles(p *backend.Problem) bool {
 	if p.DepthMajor(backend.RoleA) {
 		instructions += 0.4 * m * k
 	}
-	if !p.DepthMajor(backend.RoleB) { // which only the tile unit needs transposed
+	if !p.DepthMajor(backend.RoleB) && k <= ukernel.MaxInOrderK { // only the tile unit needs it transposed, which a long depth repays
 		instructions -= n * k
 	}
 	tiny := instructions <= tileTime && long <= 64 || long <= 16 && short <= 8 && short*k <= 1024

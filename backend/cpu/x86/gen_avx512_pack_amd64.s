@@ -3551,6 +3551,8 @@ TEXT ·avx512PermutePanels(SB), NOSPLIT, $0-10
 	VPXORD       Z26, Z26, Z26
 	MOVL         $0x55555555, AX
 	KMOVD        AX, K1
+	MOVL         $0x00008000, AX
+	VPBROADCASTD AX, Z10
 	MOVQ         packArgs_To+0(DI), SI
 	MOVQ         packArgs_Count+0(DI), DX
 
@@ -3635,6 +3637,14 @@ loop_2:
 	JGT       loop_2
 
 skip_2:
+	TESTB     $0x01, packArgs_Length+0(DI)
+	JEQ       skip_3
+	VPORD     -128(AX), Z10, Z0
+	VMOVDQU32 Z0, -128(AX)
+	VPORD     -64(AX), Z10, Z0
+	VMOVDQU32 Z0, -64(AX)
+
+skip_3:
 	ADDQ          packArgs_ToRun+0(DI), SI
 	DECQ          DX
 	JNZ           panel_1

@@ -15,13 +15,14 @@ func avx512Permutes() {
 	permuteColumns()
 }
 
-// permutePanels works in place, on Count panels.
+// permutePanels works in place, on Count panels. It turns the padding of an odd depth into −0, whose product changes no sum.
 func permutePanels() {
 	panel, panels, words, wordsLeft, lowHalves := RSI, RDX, RAX, RCX, K1
 	kernel("avx512PermutePanels", 0, ") uint16")
 	beginMin()
 	MOVL(U32(0x55555555), EAX)
 	KMOVD(EAX, lowHalves)
+	splat(0x8000, Z10)
 	MOVQ(pack("To"), panel)
 	MOVQ(pack("Count"), panels)
 	next := here("panel")
@@ -56,6 +57,13 @@ func permutePanels() {
 			VMOVDQU32(Z0, place)
 		}
 		ADDQ(imm(128), words)
+	})
+	TESTB(U8(1), pack("Length"))
+	unless(JEQ, func() {
+		for _, place := range []Mem{at(words, -128), at(words, -64)} {
+			VPORD(place, Z10, Z0)
+			VMOVDQU32(Z0, place)
+		}
 	})
 	ADDQ(pack("ToRun"), panel)
 	DECQ(panels)
