@@ -95,7 +95,7 @@ func (p *plan) cutProduct() {
 	}
 	g := p.chooseGrid()
 	if p.kChunk = ukernel.KChunk; g.depth != 0 {
-		p.taskK, p.kTasks = g.depth, backend.CeilDiv(p.k, g.depth)
+		p.taskK, p.kTasks = g.depth, backend.CeilDiv(taskedTerms(p.k, g.depth), g.depth)
 	} else if k.Sum == ukernel.I32 {
 		p.kChunk = 1 << 31
 	}

@@ -161,7 +161,7 @@ func TestAVXPathsGiveTheSameBits(t *testing.T) {
 	}
 	for _, text := range []string{
 		"bf16 NN 64x40x300", "bf16 TN 96x30x1111", "bf16 NT 70x33x47", "bf16 NN 32x32x32 batch=5", "bf16 TN 200x1x1056", "bf16 TN 77x11x1100", "bf16 TN 44x2x4500",
-		"bf16 NN 300x7x600", "e4m3 TN 200x3x544 b=bf16", "e5m2 TT 64x50x289 b=bf16", "bf16 TN 5x99x700",
+		"bf16 NN 300x7x600", "e4m3 TN 200x3x544 b=bf16", "e5m2 TT 64x50x289 b=bf16", "bf16 TN 5x99x700", "bf16 TN 32x17x7001 d=f32",
 	} {
 		for _, spoilt := range []float64{1, 0x1p-64, math.Inf(1), math.NaN()} {
 			call := plainCall(t, text)
@@ -175,11 +175,13 @@ func TestAVXPathsGiveTheSameBits(t *testing.T) {
 				}
 			}
 			for _, isa := range isas {
-				clear(bytesOfD(call))
-				if mustRun(t, newBackend(t, isa, 1), *p, args); want == nil {
-					want = bytes.Clone(bytesOfD(call))
-				} else if !bytes.Equal(bytesOfD(call), want) {
-					t.Errorf("%s with a factor of %v: %s and %s differ", text, spoilt, isas[0], isa)
+				for _, threads := range []int{1, 16} {
+					clear(bytesOfD(call))
+					if mustRun(t, newBackend(t, isa, threads), *p, args); want == nil {
+						want = bytes.Clone(bytesOfD(call))
+					} else if !bytes.Equal(bytesOfD(call), want) {
+						t.Errorf("%s with a factor of %v: %s, and %s on %d threads, differ", text, spoilt, isas[0], isa, threads)
+					}
 				}
 			}
 		}

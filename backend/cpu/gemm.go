@@ -36,7 +36,11 @@ func (w *worker) gemm(rows, cols, reach span) {
 			if d := &w.epilogue.d; last && direct {
 				job.SetResult(k, d.format, d.address(rows.start, strip.start), d.format.Bytes(d.across))
 			}
-			if p.Fill == abi.FillFull || !p.skips(rows, strip) {
+			switch {
+			case p.Fill != abi.FillFull && p.skips(rows, strip):
+			case p.splitsPartials():
+				w.keepPartials(rows, strip, depth)
+			default:
 				job.Across(k.Run, k.NR, strip.size)
 			}
 			w.endBlock(rows, strip, depth, sums)

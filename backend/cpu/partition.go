@@ -26,7 +26,7 @@ func (p *plan) chooseGrid() grid {
 		mostAcross = 1
 	}
 	least := math.Inf(1)
-	for i, depth := range [...]int{0, ukernel.KChunk, p.axpyTaskK()} {
+	for i, depth := range [...]int{0, ukernel.KChunk, p.partialsTaskK()} {
 		if i > 0 && !p.maySplitK(depth) {
 			continue
 		}
@@ -50,6 +50,10 @@ func (p *plan) gridCost(g grid) float64 {
 		seeking    = 50  // the start of a column in the axpy form, when A is too large to be near
 		starting   = 200 // a piece
 		contending = 60  // for the cache lines at the ends of a piece's column of D
+
+		// A GEMM that keeps its partial sums must win clearly, since narrow operands cost less to pack than is charged here.
+		margin   = 1.15
+		reducing = 8000 // the second job, which reads those sums from other cores
 	)
 	rows := backend.RoundUp(backend.CeilDiv(p.m, g.down), p.rowStep)
 	cols := backend.RoundUp(backend.CeilDiv(p.n, g.across), p.kernel.NStep())
@@ -63,7 +67,7 @@ func (p *plan) gridCost(g grid) float64 {
 	}
 	cost := float64(starting)
 	if g.depth != 0 {
-		pieces, depth = pieces*backend.CeilDiv(p.k, g.depth), g.depth
+		pieces, depth = pieces*backend.CeilDiv(taskedTerms(p.k, g.depth), g.depth), g.depth
 		cost += keeping * area * float64(p.partsIn(depth, depth))
 	}
 	if p.isAxpy() && p.a.format.Bytes(p.m) > 8*ukernel.L2/max(p.k, 1) {
@@ -73,7 +77,11 @@ func (p *plan) gridCost(g grid) float64 {
 		cost += contending * float64(cols)
 	}
 	cost += float64(depth) * (area/float64(p.kernel.Speed) + packing*(rowWeight*float64(rows)+float64(cols)))
-	return cost * float64(backend.CeilDiv(pieces, p.Threads))
+	cost *= float64(backend.CeilDiv(pieces, p.Threads))
+	if p.gemv == nil && g.depth != 0 && g.depth < ukernel.KChunk {
+		cost = margin*cost + reducing
+	}
+	return cost
 }
 
 // share cuts a grid's pieces into tasks. Threads take neighbouring tasks, so each packs the columns of its own
@@ -148,5 +156,5 @@ func (p *plan) tileAfter(batch, task int) tile {
 }
 
 func (p *plan) tileAt(batch, rowTask, j, d int) tile {
-	return tile{batch, rowTask, p.rowsOf(rowTask), span{j, min(p.nc, p.n-j)}, span{d, min(p.taskK, p.k-d)}}
+	return tile{batch, rowTask, p.rowsOf(rowTask), span{j, min(p.nc, p.n-j)}, span{d, min(p.taskK, taskedTerms(p.k, p.taskK)-d)}}
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // Threads may split k, in parts that are each summed from zero anyway (see ukernel/order.go): the k chunks of a deep
-// product with few rows and columns, or the partial sums of an axpy-form GEMV, which is faster the more rows it has. Tasks leave the
+// product with few rows and columns, or smaller ones (see splitpartials.go). Tasks leave the
 // parts' sums in the leader's scratch memory, and a second job adds them in order and applies the epilogue.
 
 // splitKBytes is the most that all the parts' sums may take.
@@ -15,24 +15,11 @@ const splitKBytes = 8 << 20
 
 // maySplitK reports whether a task may take so much of the depth, which is a k chunk, or a KC block if it has them.
 func (p *plan) maySplitK(taskK int) bool {
-	if taskK < ukernel.KChunk && (!p.isAxpy() || p.k%ukernel.PartialUnit != 0 || p.m%p.kernel.MR != 0) {
-		return false
-	}
 	return taskK > 0 && taskK < p.k && !p.Epilogue.SumsD() &&
 		float64(p.Batch)*float64(p.splitParts(taskK))*float64(p.n)*float64(p.splitSumsLD()) <= splitKBytes
 }
 
-func (p *plan) splitsK() bool        { return p.kTasks > 1 }
-func (p *plan) splitsPartials() bool { return p.splitsK() && p.taskK < ukernel.KChunk }
-
-// axpyTaskK is the depth of a task that keeps its partial sums, or 0. A kernel with SumsFromZero has so many that this
-// pays only for one column, and only where short runs of A's columns would crowd into a few sets of the cache.
-func (p *plan) axpyTaskK() int {
-	if p.isAxpy() && p.gemv.SumsFromZero && p.n == 1 && p.a.format.Bytes(p.a.across)%2048 == 0 {
-		return ukernel.MaxPartialKC
-	}
-	return p.partialKC
-}
+func (p *plan) splitsK() bool { return p.kTasks > 1 }
 
 // partsIn counts the parts in the first terms of a sum, if a task takes taskK of them.
 func (p *plan) partsIn(terms, taskK int) int {
@@ -46,7 +33,7 @@ func (p *plan) partsIn(terms, taskK int) int {
 	}
 }
 
-func (p *plan) splitParts(taskK int) int { return p.partsIn(p.k, taskK) }
+func (p *plan) splitParts(taskK int) int { return p.partsIn(taskedTerms(p.k, taskK), taskK) }
 
 func (p *plan) splitSumsLD() int { return p.kernel.Sum.Bytes(padRows(p.m)) }
 
@@ -135,33 +122,23 @@ func (t *reduction) Do(w *worker, first, end, _ int) error {
 			continue
 		}
 		sums := block{w.sums(0), rows.size, cols.size, p.sumsLD, p.kernel.Sum}
-		w.addParts(rows, cols, sums)
+		if p.splitsPartials() {
+			w.addPartials(rows, cols, sums)
+		} else {
+			w.convert(ukernel.Straight, w.splitSums(rows, cols, 0), sums)
+			w.addParts(rows, cols, sums, 1, p.kTasks)
+		}
 		f.applyToSums(rows, cols, sums.at, sums.ld)
 	}
 	return nil
 }
 
-// addParts makes the sums from their kept parts.
-func (w *worker) addParts(rows, cols span, sums block) {
-	p, ones := w.plan, w.epilogue.ones(rows.size)
-	// One call takes a column through all the parts, so that their cache misses overlap.
-	add := func(first, end int) {
-		for j := 0; j < cols.size && first < end; j++ {
-			parts := w.splitSums(rows, span{cols.start + j, end - first}, first)
-			parts.ld *= p.n
-			w.addSums(block{sums.address(0, j), rows.size, parts.cols, 0, sums.format}, parts, ones)
-		}
-	}
-	if !p.splitsPartials() {
-		w.convert(ukernel.Straight, w.splitSums(rows, cols, 0), sums)
-		add(1, p.kTasks)
-		return
-	}
-	for start := 0; start < p.k; start += ukernel.KChunk {
-		end := min(start+ukernel.KChunk, p.k)
-		sums.clear()
-		if add(p.partsIn(start, p.taskK), p.partsIn(end, p.taskK)); p.k > ukernel.KChunk {
-			w.addChunk(sums, end)
-		}
+// addParts adds a range of the kept parts to the sums. One call takes a column through all of them, so that their cache misses overlap.
+func (w *worker) addParts(rows, cols span, sums block, first, end int) {
+	ones := w.epilogue.ones(rows.size)
+	for j := 0; j < cols.size && first < end; j++ {
+		parts := w.splitSums(rows, span{cols.start + j, end - first}, first)
+		parts.ld *= w.plan.n
+		w.addSums(block{sums.address(0, j), rows.size, parts.cols, 0, sums.format}, parts, ones)
 	}
 }

@@ -31,6 +31,8 @@ func TestSplitPartials(t *testing.T) {
 		b := newBackend(t, isa, 16)
 		for seed, text := range []string{
 			"f32 NN 64x1x4096", "f16 NN 32x2x9248 epilogue=gelu_bias", "f32 NT 32x7x3040 batch=2", "f32 NT 1x96x4000 d.amax=1", "f16 NN 8256x1x2080",
+			"f32 NN 64x1x4099", "f32 NT 32x7x3071", "f32 TN 30x20x4000", "f32 NN 19x17x4097 epilogue=relu_aux_bias", "f16 TT 40x18x8223 fill=lower",
+			"f32 NT 16x17x4090 batch=2 pointers=vectors", "c32 CN 20x9x2055", "e4m3 TN 32x17x6001 b=f16 a.scale=vec32",
 		} {
 			p := backend.MustParse(text)
 			if plan := planFor(t, b, p); plan.kernel.Partials != plan.splitsPartials() {
@@ -66,6 +68,26 @@ func TestSplitTileSteps(t *testing.T) {
 			}
 			backendtest.Check(t, b, backendtest.Host, p, backendtest.Seed(uint64(seed)))
 			compareWindows(t, isa, plainCall(t, text), nil)
+		}
+	})
+}
+
+// The worker that adds the last terms has not seen the tiny ones before them.
+func TestLastTermsKeepASubnormalSum(t *testing.T) {
+	const tiny = 6976
+	call := plainCall(t, "bf16 TN 32x17x7001 d=f32")
+	p, args := &call.Problem, &call.Args
+	for _, role := range []backend.Role{backend.RoleA, backend.RoleB} {
+		for i, m := int64(0), p.Matrix(role); i < m.Extent(); i++ {
+			backend.Store(m.Type, args.Operand(role).Data, i, map[bool]float64{true: 0x1p-70}[i%m.LD < tiny])
+		}
+	}
+	onEveryISA(t, func(t *testing.T, isa string) {
+		mustRun(t, newBackend(t, isa, 16), *p, args)
+		for e := range p.D.Extent() {
+			if got := backend.Load(p.D.Type, args.D.Data, e); got != tiny*0x1p-140 {
+				t.Fatalf("element %d is %v", e, got)
+			}
 		}
 	})
 }

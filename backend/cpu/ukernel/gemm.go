@@ -56,7 +56,7 @@ type Kernel struct {
 	Masks bool
 	// RoundsToBF16 says that Run honours Args.Rounded.
 	RoundsToBF16 bool
-	// Partials says that Run honours Args.PartialK.
+	// Partials says that Run honours Args.PartialK, and an AStep and BStep that skip words.
 	Partials bool
 	// Prefetch, if set, says how fast Run moves Args.FetchA and FetchB. Otherwise it follows only FetchA, and only straight on.
 	Prefetch Rate
