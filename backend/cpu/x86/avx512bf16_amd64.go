@@ -25,6 +25,8 @@ func installAVX512BF16(table *ukernel.Table) {
 			return false // which would not repay packing
 		case suitsDots(p):
 			return rows >= 32 && p.Matrix(role).Type.Bits() >= 8
+		case suitsAxpy(p):
+			return cols > 8 // the axpy form reads A once for so many
 		case rows > 0:
 			return rows >= 32 && cols > 4
 		}
