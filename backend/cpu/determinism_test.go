@@ -10,6 +10,7 @@ import (
 
 	"github.com/blaslt/blaslt/abi"
 	"github.com/blaslt/blaslt/backend"
+	"github.com/blaslt/blaslt/backend/cpu/ukernel"
 	"github.com/blaslt/blaslt/backend/reference"
 )
 
@@ -91,6 +92,14 @@ func TestDeepBitsDoNotDependOnSizes(t *testing.T) {
 			runAndVerify(t, newBackend(t, isa, 2), call)
 		}
 	})
+}
+
+// The axpy form has other code for an A that is too large for the caches, which these windows are not.
+func TestBitsDoNotDependOnTheSizeOfA(t *testing.T) {
+	for _, name := range []string{"f32", "f16", "bf16"} {
+		call := plainCall(t, fmt.Sprintf("%s NN 2144x1x%d d=f32", name, 13*ukernel.L2/4096+33))
+		compareWindows(t, "", call, []window{{0, 0, 0, 256, 1}, {0, 1888, 0, 256, 1}})
+	}
 }
 
 func compareWindows(t *testing.T, isa string, call *reference.Call, windows []window) {

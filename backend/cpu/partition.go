@@ -70,7 +70,7 @@ func (p *plan) gridCost(g grid) float64 {
 		pieces, depth = pieces*backend.CeilDiv(taskedTerms(p.k, g.depth), g.depth), g.depth
 		cost += keeping * area * float64(p.partsIn(depth, depth))
 	}
-	if p.isAxpy() && p.a.format.Bytes(p.m) > 8*ukernel.L2/max(p.k, 1) {
+	if p.isAxpy() && p.aExceeds(8*ukernel.L2) {
 		cost += seeking * float64(depth)
 	}
 	if g.down > 1 && g.depth == 0 && p.d.down == 1 && p.d.format.Bytes(p.d.across)%ukernel.CacheLine != 0 && !p.swapped {

@@ -101,3 +101,5 @@ func (p *plan) gemvKR() int {
 func (p *plan) bAsPanel() bool { return p.gemv != nil && p.gemv.RowMajorSums }
 
 func (p *plan) isAxpy() bool { return p.gemv != nil && p.gemvMajor <= ukernel.MNMajorScaled }
+
+func (p *plan) aExceeds(bytes int) bool { return p.a.format.Bytes(p.m) > bytes/max(p.k, 1) }

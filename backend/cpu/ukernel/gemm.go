@@ -116,6 +116,7 @@ type Args struct {
 	FetchA, FetchB        Cursor       // over the next block of A, and the next columns of B
 	FetchD                backend.Addr // 0, or a tile of D for each panel
 	FetchDLD, FetchDPanel int
+	FarA                  bool // a GEMV's A is too large to stay in a cache
 
 	MinExpA, MinExpB uint8 // the least that Kernel.MinExponent has found in the operands of these sums
 }

@@ -31925,9 +31925,241 @@ else_1:
 	ADDQ    CX, AX
 
 end_1:
-	MOVQ    SI, AX
-	MOVQ    args_B+0(DI), BX
-	LEAQ    (BX)(R9*2), R15
+	MOVQ         SI, AX
+	MOVQ         args_B+0(DI), BX
+	LEAQ         (BX)(R9*2), R15
+	CMPB         args_FarA+0(DI), $0x00
+	JEQ          skip_2
+	CMPQ         args_K+0(DI), $+16
+	JNE          skip_3
+	VCVTPH2PS    (AX), Z24
+	VCVTPH2PS    32(AX), Z25
+	VCVTPH2PS    64(AX), Z28
+	VCVTPH2PS    96(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VCVTPH2PS    (AX), Z24
+	VCVTPH2PS    32(AX), Z25
+	VCVTPH2PS    64(AX), Z28
+	VCVTPH2PS    96(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VCVTPH2PS    (AX), Z24
+	VCVTPH2PS    32(AX), Z25
+	VCVTPH2PS    64(AX), Z28
+	VCVTPH2PS    96(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VCVTPH2PS    (AX), Z24
+	VCVTPH2PS    32(AX), Z25
+	VCVTPH2PS    64(AX), Z28
+	VCVTPH2PS    96(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VCVTPH2PS    (AX), Z24
+	VCVTPH2PS    32(AX), Z25
+	VCVTPH2PS    64(AX), Z28
+	VCVTPH2PS    96(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VCVTPH2PS    (AX), Z24
+	VCVTPH2PS    32(AX), Z25
+	VCVTPH2PS    64(AX), Z28
+	VCVTPH2PS    96(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VCVTPH2PS    (AX), Z24
+	VCVTPH2PS    32(AX), Z25
+	VCVTPH2PS    64(AX), Z28
+	VCVTPH2PS    96(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VCVTPH2PS    (AX), Z24
+	VCVTPH2PS    32(AX), Z25
+	VCVTPH2PS    64(AX), Z28
+	VCVTPH2PS    96(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VCVTPH2PS    (AX), Z24
+	VCVTPH2PS    32(AX), Z25
+	VCVTPH2PS    64(AX), Z28
+	VCVTPH2PS    96(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VCVTPH2PS    (AX), Z24
+	VCVTPH2PS    32(AX), Z25
+	VCVTPH2PS    64(AX), Z28
+	VCVTPH2PS    96(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VCVTPH2PS    (AX), Z24
+	VCVTPH2PS    32(AX), Z25
+	VCVTPH2PS    64(AX), Z28
+	VCVTPH2PS    96(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VCVTPH2PS    (AX), Z24
+	VCVTPH2PS    32(AX), Z25
+	VCVTPH2PS    64(AX), Z28
+	VCVTPH2PS    96(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VCVTPH2PS    (AX), Z24
+	VCVTPH2PS    32(AX), Z25
+	VCVTPH2PS    64(AX), Z28
+	VCVTPH2PS    96(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VCVTPH2PS    (AX), Z24
+	VCVTPH2PS    32(AX), Z25
+	VCVTPH2PS    64(AX), Z28
+	VCVTPH2PS    96(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VCVTPH2PS    (AX), Z24
+	VCVTPH2PS    32(AX), Z25
+	VCVTPH2PS    64(AX), Z28
+	VCVTPH2PS    96(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VCVTPH2PS    (AX), Z24
+	VCVTPH2PS    32(AX), Z25
+	VCVTPH2PS    64(AX), Z28
+	VCVTPH2PS    96(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	JMP          end_2
+
+skip_3:
+skip_2:
 	MOVQ    args_K+0(DI), CX
 	PCALIGN $0x20
 
@@ -31948,30 +32180,32 @@ term_1:
 	ADDQ         R12, R15
 	DECQ         CX
 	JNZ          term_1
-	MOVQ         args_To+0(DI), AX
-	ADDQ         R13, AX
-	MOVQ         args_ToLD+0(DI), CX
-	VMOVUPS      Z0, (AX)
-	VMOVUPS      Z1, 64(AX)
-	VMOVUPS      Z2, 128(AX)
-	VMOVUPS      Z3, 192(AX)
-	ADDQ         CX, AX
-	ADDQ         $+128, SI
-	ADDQ         $+256, R13
-	SUBQ         $+64, DX
-	JGT          loop_1
+
+end_2:
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	ADDQ    CX, AX
+	ADDQ    $+128, SI
+	ADDQ    $+256, R13
+	SUBQ    $+64, DX
+	JGT     loop_1
 
 skip_1:
 	ADDQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_2
+	JLE   skip_4
 
 loop_2:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_2
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
-	JMP    end_2
+	JMP    end_3
 
 else_2:
 	MOVQ    args_From+0(DI), AX
@@ -31981,7 +32215,7 @@ else_2:
 	VMOVUPS 64(AX), Z1
 	ADDQ    CX, AX
 
-end_2:
+end_3:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -32011,14 +32245,14 @@ term_2:
 	SUBQ         $+32, DX
 	JGT          loop_2
 
-skip_2:
+skip_4:
 	VZEROUPPER
 	RET
 
 width2_1:
 	SUBQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_3
+	JLE   skip_5
 
 loop_3:
 	CMPQ   args_From+0(DI), $+0
@@ -32031,7 +32265,7 @@ loop_3:
 	VPXORD Z5, Z5, Z5
 	VPXORD Z6, Z6, Z6
 	VPXORD Z7, Z7, Z7
-	JMP    end_3
+	JMP    end_4
 
 else_3:
 	MOVQ    args_From+0(DI), AX
@@ -32048,7 +32282,7 @@ else_3:
 	VMOVUPS 192(AX), Z7
 	ADDQ    CX, AX
 
-end_3:
+end_4:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -32095,10 +32329,10 @@ term_3:
 	SUBQ         $+64, DX
 	JGT          loop_3
 
-skip_3:
+skip_5:
 	ADDQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_4
+	JLE   skip_6
 
 loop_4:
 	CMPQ   args_From+0(DI), $+0
@@ -32107,7 +32341,7 @@ loop_4:
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
-	JMP    end_4
+	JMP    end_5
 
 else_4:
 	MOVQ    args_From+0(DI), AX
@@ -32120,7 +32354,7 @@ else_4:
 	VMOVUPS 64(AX), Z3
 	ADDQ    CX, AX
 
-end_4:
+end_5:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -32156,14 +32390,14 @@ term_4:
 	SUBQ         $+32, DX
 	JGT          loop_4
 
-skip_4:
+skip_6:
 	VZEROUPPER
 	RET
 
 width3_1:
 	SUBQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_5
+	JLE   skip_7
 
 loop_5:
 	CMPQ   args_From+0(DI), $+0
@@ -32180,7 +32414,7 @@ loop_5:
 	VPXORD Z9, Z9, Z9
 	VPXORD Z10, Z10, Z10
 	VPXORD Z11, Z11, Z11
-	JMP    end_5
+	JMP    end_6
 
 else_5:
 	MOVQ    args_From+0(DI), AX
@@ -32202,7 +32436,7 @@ else_5:
 	VMOVUPS 192(AX), Z11
 	ADDQ    CX, AX
 
-end_5:
+end_6:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -32259,10 +32493,10 @@ term_5:
 	SUBQ         $+64, DX
 	JGT          loop_5
 
-skip_5:
+skip_7:
 	ADDQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_6
+	JLE   skip_8
 
 loop_6:
 	CMPQ   args_From+0(DI), $+0
@@ -32273,7 +32507,7 @@ loop_6:
 	VPXORD Z3, Z3, Z3
 	VPXORD Z4, Z4, Z4
 	VPXORD Z5, Z5, Z5
-	JMP    end_6
+	JMP    end_7
 
 else_6:
 	MOVQ    args_From+0(DI), AX
@@ -32289,7 +32523,7 @@ else_6:
 	VMOVUPS 64(AX), Z5
 	ADDQ    CX, AX
 
-end_6:
+end_7:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -32331,14 +32565,14 @@ term_6:
 	SUBQ         $+32, DX
 	JGT          loop_6
 
-skip_6:
+skip_8:
 	VZEROUPPER
 	RET
 
 width4_1:
 	SUBQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_7
+	JLE   skip_9
 
 loop_7:
 	CMPQ   args_From+0(DI), $+0
@@ -32359,7 +32593,7 @@ loop_7:
 	VPXORD Z13, Z13, Z13
 	VPXORD Z14, Z14, Z14
 	VPXORD Z15, Z15, Z15
-	JMP    end_7
+	JMP    end_8
 
 else_7:
 	MOVQ    args_From+0(DI), AX
@@ -32386,7 +32620,7 @@ else_7:
 	VMOVUPS 192(AX), Z15
 	ADDQ    CX, AX
 
-end_7:
+end_8:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -32453,10 +32687,10 @@ term_7:
 	SUBQ         $+64, DX
 	JGT          loop_7
 
-skip_7:
+skip_9:
 	ADDQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_8
+	JLE   skip_10
 
 loop_8:
 	CMPQ   args_From+0(DI), $+0
@@ -32469,7 +32703,7 @@ loop_8:
 	VPXORD Z5, Z5, Z5
 	VPXORD Z6, Z6, Z6
 	VPXORD Z7, Z7, Z7
-	JMP    end_8
+	JMP    end_9
 
 else_8:
 	MOVQ    args_From+0(DI), AX
@@ -32488,7 +32722,7 @@ else_8:
 	VMOVUPS 64(AX), Z7
 	ADDQ    CX, AX
 
-end_8:
+end_9:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -32536,14 +32770,14 @@ term_8:
 	SUBQ         $+32, DX
 	JGT          loop_8
 
-skip_8:
+skip_10:
 	VZEROUPPER
 	RET
 
 width5_1:
 	SUBQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_9
+	JLE   skip_11
 
 loop_9:
 	CMPQ   args_From+0(DI), $+0
@@ -32568,7 +32802,7 @@ loop_9:
 	VPXORD Z17, Z17, Z17
 	VPXORD Z18, Z18, Z18
 	VPXORD Z19, Z19, Z19
-	JMP    end_9
+	JMP    end_10
 
 else_9:
 	MOVQ    args_From+0(DI), AX
@@ -32600,7 +32834,7 @@ else_9:
 	VMOVUPS 192(AX), Z19
 	ADDQ    CX, AX
 
-end_9:
+end_10:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -32677,10 +32911,10 @@ term_9:
 	SUBQ         $+64, DX
 	JGT          loop_9
 
-skip_9:
+skip_11:
 	ADDQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_10
+	JLE   skip_12
 
 loop_10:
 	CMPQ   args_From+0(DI), $+0
@@ -32695,7 +32929,7 @@ loop_10:
 	VPXORD Z7, Z7, Z7
 	VPXORD Z8, Z8, Z8
 	VPXORD Z9, Z9, Z9
-	JMP    end_10
+	JMP    end_11
 
 else_10:
 	MOVQ    args_From+0(DI), AX
@@ -32717,7 +32951,7 @@ else_10:
 	VMOVUPS 64(AX), Z9
 	ADDQ    CX, AX
 
-end_10:
+end_11:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -32771,14 +33005,14 @@ term_10:
 	SUBQ         $+32, DX
 	JGT          loop_10
 
-skip_10:
+skip_12:
 	VZEROUPPER
 	RET
 
 width6_1:
 	SUBQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_11
+	JLE   skip_13
 
 loop_11:
 	CMPQ   args_From+0(DI), $+0
@@ -32807,7 +33041,7 @@ loop_11:
 	VPXORD Z21, Z21, Z21
 	VPXORD Z22, Z22, Z22
 	VPXORD Z23, Z23, Z23
-	JMP    end_11
+	JMP    end_12
 
 else_11:
 	MOVQ    args_From+0(DI), AX
@@ -32844,7 +33078,7 @@ else_11:
 	VMOVUPS 192(AX), Z23
 	ADDQ    CX, AX
 
-end_11:
+end_12:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -32931,10 +33165,10 @@ term_11:
 	SUBQ         $+64, DX
 	JGT          loop_11
 
-skip_11:
+skip_13:
 	ADDQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_12
+	JLE   skip_14
 
 loop_12:
 	CMPQ   args_From+0(DI), $+0
@@ -32951,7 +33185,7 @@ loop_12:
 	VPXORD Z9, Z9, Z9
 	VPXORD Z10, Z10, Z10
 	VPXORD Z11, Z11, Z11
-	JMP    end_12
+	JMP    end_13
 
 else_12:
 	MOVQ    args_From+0(DI), AX
@@ -32976,7 +33210,7 @@ else_12:
 	VMOVUPS 64(AX), Z11
 	ADDQ    CX, AX
 
-end_12:
+end_13:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -33036,13 +33270,13 @@ term_12:
 	SUBQ         $+32, DX
 	JGT          loop_12
 
-skip_12:
+skip_14:
 	VZEROUPPER
 	RET
 
 width7_1:
 	TESTQ DX, DX
-	JLE   skip_13
+	JLE   skip_15
 
 loop_13:
 	CMPQ   args_From+0(DI), $+0
@@ -33061,7 +33295,7 @@ loop_13:
 	VPXORD Z11, Z11, Z11
 	VPXORD Z12, Z12, Z12
 	VPXORD Z13, Z13, Z13
-	JMP    end_13
+	JMP    end_14
 
 else_13:
 	MOVQ    args_From+0(DI), AX
@@ -33089,7 +33323,7 @@ else_13:
 	VMOVUPS 64(AX), Z13
 	ADDQ    CX, AX
 
-end_13:
+end_14:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -33155,13 +33389,13 @@ term_13:
 	SUBQ         $+32, DX
 	JGT          loop_13
 
-skip_13:
+skip_15:
 	VZEROUPPER
 	RET
 
 width8_1:
 	TESTQ DX, DX
-	JLE   skip_14
+	JLE   skip_16
 
 loop_14:
 	CMPQ   args_From+0(DI), $+0
@@ -33182,7 +33416,7 @@ loop_14:
 	VPXORD Z13, Z13, Z13
 	VPXORD Z14, Z14, Z14
 	VPXORD Z15, Z15, Z15
-	JMP    end_14
+	JMP    end_15
 
 else_14:
 	MOVQ    args_From+0(DI), AX
@@ -33213,7 +33447,7 @@ else_14:
 	VMOVUPS 64(AX), Z15
 	ADDQ    CX, AX
 
-end_14:
+end_15:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -33285,7 +33519,7 @@ term_14:
 	SUBQ         $+32, DX
 	JGT          loop_14
 
-skip_14:
+skip_16:
 	VZEROUPPER
 	RET
 
@@ -33338,9 +33572,305 @@ else_1:
 	ADDQ    CX, AX
 
 end_1:
-	MOVQ    SI, AX
-	MOVQ    args_B+0(DI), BX
-	LEAQ    (BX)(R9*2), R15
+	MOVQ         SI, AX
+	MOVQ         args_B+0(DI), BX
+	LEAQ         (BX)(R9*2), R15
+	CMPB         args_FarA+0(DI), $0x00
+	JEQ          skip_2
+	CMPQ         args_K+0(DI), $+16
+	JNE          skip_3
+	VPMOVZXWD    (AX), Z24
+	VPSLLD       $0x10, Z24, Z24
+	VPMOVZXWD    32(AX), Z25
+	VPSLLD       $0x10, Z25, Z25
+	VPMOVZXWD    64(AX), Z28
+	VPSLLD       $0x10, Z28, Z28
+	VPMOVZXWD    96(AX), Z29
+	VPSLLD       $0x10, Z29, Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VPMOVZXWD    (AX), Z24
+	VPSLLD       $0x10, Z24, Z24
+	VPMOVZXWD    32(AX), Z25
+	VPSLLD       $0x10, Z25, Z25
+	VPMOVZXWD    64(AX), Z28
+	VPSLLD       $0x10, Z28, Z28
+	VPMOVZXWD    96(AX), Z29
+	VPSLLD       $0x10, Z29, Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VPMOVZXWD    (AX), Z24
+	VPSLLD       $0x10, Z24, Z24
+	VPMOVZXWD    32(AX), Z25
+	VPSLLD       $0x10, Z25, Z25
+	VPMOVZXWD    64(AX), Z28
+	VPSLLD       $0x10, Z28, Z28
+	VPMOVZXWD    96(AX), Z29
+	VPSLLD       $0x10, Z29, Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VPMOVZXWD    (AX), Z24
+	VPSLLD       $0x10, Z24, Z24
+	VPMOVZXWD    32(AX), Z25
+	VPSLLD       $0x10, Z25, Z25
+	VPMOVZXWD    64(AX), Z28
+	VPSLLD       $0x10, Z28, Z28
+	VPMOVZXWD    96(AX), Z29
+	VPSLLD       $0x10, Z29, Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VPMOVZXWD    (AX), Z24
+	VPSLLD       $0x10, Z24, Z24
+	VPMOVZXWD    32(AX), Z25
+	VPSLLD       $0x10, Z25, Z25
+	VPMOVZXWD    64(AX), Z28
+	VPSLLD       $0x10, Z28, Z28
+	VPMOVZXWD    96(AX), Z29
+	VPSLLD       $0x10, Z29, Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VPMOVZXWD    (AX), Z24
+	VPSLLD       $0x10, Z24, Z24
+	VPMOVZXWD    32(AX), Z25
+	VPSLLD       $0x10, Z25, Z25
+	VPMOVZXWD    64(AX), Z28
+	VPSLLD       $0x10, Z28, Z28
+	VPMOVZXWD    96(AX), Z29
+	VPSLLD       $0x10, Z29, Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VPMOVZXWD    (AX), Z24
+	VPSLLD       $0x10, Z24, Z24
+	VPMOVZXWD    32(AX), Z25
+	VPSLLD       $0x10, Z25, Z25
+	VPMOVZXWD    64(AX), Z28
+	VPSLLD       $0x10, Z28, Z28
+	VPMOVZXWD    96(AX), Z29
+	VPSLLD       $0x10, Z29, Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VPMOVZXWD    (AX), Z24
+	VPSLLD       $0x10, Z24, Z24
+	VPMOVZXWD    32(AX), Z25
+	VPSLLD       $0x10, Z25, Z25
+	VPMOVZXWD    64(AX), Z28
+	VPSLLD       $0x10, Z28, Z28
+	VPMOVZXWD    96(AX), Z29
+	VPSLLD       $0x10, Z29, Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VPMOVZXWD    (AX), Z24
+	VPSLLD       $0x10, Z24, Z24
+	VPMOVZXWD    32(AX), Z25
+	VPSLLD       $0x10, Z25, Z25
+	VPMOVZXWD    64(AX), Z28
+	VPSLLD       $0x10, Z28, Z28
+	VPMOVZXWD    96(AX), Z29
+	VPSLLD       $0x10, Z29, Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VPMOVZXWD    (AX), Z24
+	VPSLLD       $0x10, Z24, Z24
+	VPMOVZXWD    32(AX), Z25
+	VPSLLD       $0x10, Z25, Z25
+	VPMOVZXWD    64(AX), Z28
+	VPSLLD       $0x10, Z28, Z28
+	VPMOVZXWD    96(AX), Z29
+	VPSLLD       $0x10, Z29, Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VPMOVZXWD    (AX), Z24
+	VPSLLD       $0x10, Z24, Z24
+	VPMOVZXWD    32(AX), Z25
+	VPSLLD       $0x10, Z25, Z25
+	VPMOVZXWD    64(AX), Z28
+	VPSLLD       $0x10, Z28, Z28
+	VPMOVZXWD    96(AX), Z29
+	VPSLLD       $0x10, Z29, Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VPMOVZXWD    (AX), Z24
+	VPSLLD       $0x10, Z24, Z24
+	VPMOVZXWD    32(AX), Z25
+	VPSLLD       $0x10, Z25, Z25
+	VPMOVZXWD    64(AX), Z28
+	VPSLLD       $0x10, Z28, Z28
+	VPMOVZXWD    96(AX), Z29
+	VPSLLD       $0x10, Z29, Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VPMOVZXWD    (AX), Z24
+	VPSLLD       $0x10, Z24, Z24
+	VPMOVZXWD    32(AX), Z25
+	VPSLLD       $0x10, Z25, Z25
+	VPMOVZXWD    64(AX), Z28
+	VPSLLD       $0x10, Z28, Z28
+	VPMOVZXWD    96(AX), Z29
+	VPSLLD       $0x10, Z29, Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VPMOVZXWD    (AX), Z24
+	VPSLLD       $0x10, Z24, Z24
+	VPMOVZXWD    32(AX), Z25
+	VPSLLD       $0x10, Z25, Z25
+	VPMOVZXWD    64(AX), Z28
+	VPSLLD       $0x10, Z28, Z28
+	VPMOVZXWD    96(AX), Z29
+	VPSLLD       $0x10, Z29, Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VPMOVZXWD    (AX), Z24
+	VPSLLD       $0x10, Z24, Z24
+	VPMOVZXWD    32(AX), Z25
+	VPSLLD       $0x10, Z25, Z25
+	VPMOVZXWD    64(AX), Z28
+	VPSLLD       $0x10, Z28, Z28
+	VPMOVZXWD    96(AX), Z29
+	VPSLLD       $0x10, Z29, Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VPMOVZXWD    (AX), Z24
+	VPSLLD       $0x10, Z24, Z24
+	VPMOVZXWD    32(AX), Z25
+	VPSLLD       $0x10, Z25, Z25
+	VPMOVZXWD    64(AX), Z28
+	VPSLLD       $0x10, Z28, Z28
+	VPMOVZXWD    96(AX), Z29
+	VPSLLD       $0x10, Z29, Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	JMP          end_2
+
+skip_3:
+skip_2:
 	MOVQ    args_K+0(DI), CX
 	PCALIGN $0x20
 
@@ -33365,30 +33895,32 @@ term_1:
 	ADDQ         R12, R15
 	DECQ         CX
 	JNZ          term_1
-	MOVQ         args_To+0(DI), AX
-	ADDQ         R13, AX
-	MOVQ         args_ToLD+0(DI), CX
-	VMOVUPS      Z0, (AX)
-	VMOVUPS      Z1, 64(AX)
-	VMOVUPS      Z2, 128(AX)
-	VMOVUPS      Z3, 192(AX)
-	ADDQ         CX, AX
-	ADDQ         $+128, SI
-	ADDQ         $+256, R13
-	SUBQ         $+64, DX
-	JGT          loop_1
+
+end_2:
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	ADDQ    CX, AX
+	ADDQ    $+128, SI
+	ADDQ    $+256, R13
+	SUBQ    $+64, DX
+	JGT     loop_1
 
 skip_1:
 	ADDQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_2
+	JLE   skip_4
 
 loop_2:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_2
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
-	JMP    end_2
+	JMP    end_3
 
 else_2:
 	MOVQ    args_From+0(DI), AX
@@ -33398,7 +33930,7 @@ else_2:
 	VMOVUPS 64(AX), Z1
 	ADDQ    CX, AX
 
-end_2:
+end_3:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -33430,14 +33962,14 @@ term_2:
 	SUBQ         $+32, DX
 	JGT          loop_2
 
-skip_2:
+skip_4:
 	VZEROUPPER
 	RET
 
 width2_1:
 	SUBQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_3
+	JLE   skip_5
 
 loop_3:
 	CMPQ   args_From+0(DI), $+0
@@ -33450,7 +33982,7 @@ loop_3:
 	VPXORD Z5, Z5, Z5
 	VPXORD Z6, Z6, Z6
 	VPXORD Z7, Z7, Z7
-	JMP    end_3
+	JMP    end_4
 
 else_3:
 	MOVQ    args_From+0(DI), AX
@@ -33467,7 +33999,7 @@ else_3:
 	VMOVUPS 192(AX), Z7
 	ADDQ    CX, AX
 
-end_3:
+end_4:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -33518,10 +34050,10 @@ term_3:
 	SUBQ         $+64, DX
 	JGT          loop_3
 
-skip_3:
+skip_5:
 	ADDQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_4
+	JLE   skip_6
 
 loop_4:
 	CMPQ   args_From+0(DI), $+0
@@ -33530,7 +34062,7 @@ loop_4:
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
-	JMP    end_4
+	JMP    end_5
 
 else_4:
 	MOVQ    args_From+0(DI), AX
@@ -33543,7 +34075,7 @@ else_4:
 	VMOVUPS 64(AX), Z3
 	ADDQ    CX, AX
 
-end_4:
+end_5:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -33581,14 +34113,14 @@ term_4:
 	SUBQ         $+32, DX
 	JGT          loop_4
 
-skip_4:
+skip_6:
 	VZEROUPPER
 	RET
 
 width3_1:
 	SUBQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_5
+	JLE   skip_7
 
 loop_5:
 	CMPQ   args_From+0(DI), $+0
@@ -33605,7 +34137,7 @@ loop_5:
 	VPXORD Z9, Z9, Z9
 	VPXORD Z10, Z10, Z10
 	VPXORD Z11, Z11, Z11
-	JMP    end_5
+	JMP    end_6
 
 else_5:
 	MOVQ    args_From+0(DI), AX
@@ -33627,7 +34159,7 @@ else_5:
 	VMOVUPS 192(AX), Z11
 	ADDQ    CX, AX
 
-end_5:
+end_6:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -33688,10 +34220,10 @@ term_5:
 	SUBQ         $+64, DX
 	JGT          loop_5
 
-skip_5:
+skip_7:
 	ADDQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_6
+	JLE   skip_8
 
 loop_6:
 	CMPQ   args_From+0(DI), $+0
@@ -33702,7 +34234,7 @@ loop_6:
 	VPXORD Z3, Z3, Z3
 	VPXORD Z4, Z4, Z4
 	VPXORD Z5, Z5, Z5
-	JMP    end_6
+	JMP    end_7
 
 else_6:
 	MOVQ    args_From+0(DI), AX
@@ -33718,7 +34250,7 @@ else_6:
 	VMOVUPS 64(AX), Z5
 	ADDQ    CX, AX
 
-end_6:
+end_7:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -33762,14 +34294,14 @@ term_6:
 	SUBQ         $+32, DX
 	JGT          loop_6
 
-skip_6:
+skip_8:
 	VZEROUPPER
 	RET
 
 width4_1:
 	SUBQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_7
+	JLE   skip_9
 
 loop_7:
 	CMPQ   args_From+0(DI), $+0
@@ -33790,7 +34322,7 @@ loop_7:
 	VPXORD Z13, Z13, Z13
 	VPXORD Z14, Z14, Z14
 	VPXORD Z15, Z15, Z15
-	JMP    end_7
+	JMP    end_8
 
 else_7:
 	MOVQ    args_From+0(DI), AX
@@ -33817,7 +34349,7 @@ else_7:
 	VMOVUPS 192(AX), Z15
 	ADDQ    CX, AX
 
-end_7:
+end_8:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -33888,10 +34420,10 @@ term_7:
 	SUBQ         $+64, DX
 	JGT          loop_7
 
-skip_7:
+skip_9:
 	ADDQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_8
+	JLE   skip_10
 
 loop_8:
 	CMPQ   args_From+0(DI), $+0
@@ -33904,7 +34436,7 @@ loop_8:
 	VPXORD Z5, Z5, Z5
 	VPXORD Z6, Z6, Z6
 	VPXORD Z7, Z7, Z7
-	JMP    end_8
+	JMP    end_9
 
 else_8:
 	MOVQ    args_From+0(DI), AX
@@ -33923,7 +34455,7 @@ else_8:
 	VMOVUPS 64(AX), Z7
 	ADDQ    CX, AX
 
-end_8:
+end_9:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -33973,14 +34505,14 @@ term_8:
 	SUBQ         $+32, DX
 	JGT          loop_8
 
-skip_8:
+skip_10:
 	VZEROUPPER
 	RET
 
 width5_1:
 	SUBQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_9
+	JLE   skip_11
 
 loop_9:
 	CMPQ   args_From+0(DI), $+0
@@ -34005,7 +34537,7 @@ loop_9:
 	VPXORD Z17, Z17, Z17
 	VPXORD Z18, Z18, Z18
 	VPXORD Z19, Z19, Z19
-	JMP    end_9
+	JMP    end_10
 
 else_9:
 	MOVQ    args_From+0(DI), AX
@@ -34037,7 +34569,7 @@ else_9:
 	VMOVUPS 192(AX), Z19
 	ADDQ    CX, AX
 
-end_9:
+end_10:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -34118,10 +34650,10 @@ term_9:
 	SUBQ         $+64, DX
 	JGT          loop_9
 
-skip_9:
+skip_11:
 	ADDQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_10
+	JLE   skip_12
 
 loop_10:
 	CMPQ   args_From+0(DI), $+0
@@ -34136,7 +34668,7 @@ loop_10:
 	VPXORD Z7, Z7, Z7
 	VPXORD Z8, Z8, Z8
 	VPXORD Z9, Z9, Z9
-	JMP    end_10
+	JMP    end_11
 
 else_10:
 	MOVQ    args_From+0(DI), AX
@@ -34158,7 +34690,7 @@ else_10:
 	VMOVUPS 64(AX), Z9
 	ADDQ    CX, AX
 
-end_10:
+end_11:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -34214,14 +34746,14 @@ term_10:
 	SUBQ         $+32, DX
 	JGT          loop_10
 
-skip_10:
+skip_12:
 	VZEROUPPER
 	RET
 
 width6_1:
 	SUBQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_11
+	JLE   skip_13
 
 loop_11:
 	CMPQ   args_From+0(DI), $+0
@@ -34250,7 +34782,7 @@ loop_11:
 	VPXORD Z21, Z21, Z21
 	VPXORD Z22, Z22, Z22
 	VPXORD Z23, Z23, Z23
-	JMP    end_11
+	JMP    end_12
 
 else_11:
 	MOVQ    args_From+0(DI), AX
@@ -34287,7 +34819,7 @@ else_11:
 	VMOVUPS 192(AX), Z23
 	ADDQ    CX, AX
 
-end_11:
+end_12:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -34378,10 +34910,10 @@ term_11:
 	SUBQ         $+64, DX
 	JGT          loop_11
 
-skip_11:
+skip_13:
 	ADDQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_12
+	JLE   skip_14
 
 loop_12:
 	CMPQ   args_From+0(DI), $+0
@@ -34398,7 +34930,7 @@ loop_12:
 	VPXORD Z9, Z9, Z9
 	VPXORD Z10, Z10, Z10
 	VPXORD Z11, Z11, Z11
-	JMP    end_12
+	JMP    end_13
 
 else_12:
 	MOVQ    args_From+0(DI), AX
@@ -34423,7 +34955,7 @@ else_12:
 	VMOVUPS 64(AX), Z11
 	ADDQ    CX, AX
 
-end_12:
+end_13:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -34485,13 +35017,13 @@ term_12:
 	SUBQ         $+32, DX
 	JGT          loop_12
 
-skip_12:
+skip_14:
 	VZEROUPPER
 	RET
 
 width7_1:
 	TESTQ DX, DX
-	JLE   skip_13
+	JLE   skip_15
 
 loop_13:
 	CMPQ   args_From+0(DI), $+0
@@ -34510,7 +35042,7 @@ loop_13:
 	VPXORD Z11, Z11, Z11
 	VPXORD Z12, Z12, Z12
 	VPXORD Z13, Z13, Z13
-	JMP    end_13
+	JMP    end_14
 
 else_13:
 	MOVQ    args_From+0(DI), AX
@@ -34538,7 +35070,7 @@ else_13:
 	VMOVUPS 64(AX), Z13
 	ADDQ    CX, AX
 
-end_13:
+end_14:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -34606,13 +35138,13 @@ term_13:
 	SUBQ         $+32, DX
 	JGT          loop_13
 
-skip_13:
+skip_15:
 	VZEROUPPER
 	RET
 
 width8_1:
 	TESTQ DX, DX
-	JLE   skip_14
+	JLE   skip_16
 
 loop_14:
 	CMPQ   args_From+0(DI), $+0
@@ -34633,7 +35165,7 @@ loop_14:
 	VPXORD Z13, Z13, Z13
 	VPXORD Z14, Z14, Z14
 	VPXORD Z15, Z15, Z15
-	JMP    end_14
+	JMP    end_15
 
 else_14:
 	MOVQ    args_From+0(DI), AX
@@ -34664,7 +35196,7 @@ else_14:
 	VMOVUPS 64(AX), Z15
 	ADDQ    CX, AX
 
-end_14:
+end_15:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -34738,7 +35270,7 @@ term_14:
 	SUBQ         $+32, DX
 	JGT          loop_14
 
-skip_14:
+skip_16:
 	VZEROUPPER
 	RET
 
@@ -34791,9 +35323,273 @@ else_1:
 	ADDQ    CX, AX
 
 end_1:
-	MOVQ    SI, AX
-	MOVQ    args_B+0(DI), BX
-	LEAQ    (BX)(R9*2), R15
+	MOVQ         SI, AX
+	MOVQ         args_B+0(DI), BX
+	LEAQ         (BX)(R9*2), R15
+	CMPB         args_FarA+0(DI), $0x00
+	JEQ          skip_2
+	CMPQ         args_K+0(DI), $+16
+	JNE          skip_3
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	VMOVUPS      128(AX), Z28
+	VMOVUPS      192(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	PREFETCHT0   384(AX)
+	PREFETCHT0   448(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	VMOVUPS      128(AX), Z28
+	VMOVUPS      192(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	PREFETCHT0   384(AX)
+	PREFETCHT0   448(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	VMOVUPS      128(AX), Z28
+	VMOVUPS      192(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	PREFETCHT0   384(AX)
+	PREFETCHT0   448(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	VMOVUPS      128(AX), Z28
+	VMOVUPS      192(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	PREFETCHT0   384(AX)
+	PREFETCHT0   448(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	VMOVUPS      128(AX), Z28
+	VMOVUPS      192(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	PREFETCHT0   384(AX)
+	PREFETCHT0   448(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	VMOVUPS      128(AX), Z28
+	VMOVUPS      192(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	PREFETCHT0   384(AX)
+	PREFETCHT0   448(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	VMOVUPS      128(AX), Z28
+	VMOVUPS      192(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	PREFETCHT0   384(AX)
+	PREFETCHT0   448(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	VMOVUPS      128(AX), Z28
+	VMOVUPS      192(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	PREFETCHT0   384(AX)
+	PREFETCHT0   448(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	VMOVUPS      128(AX), Z28
+	VMOVUPS      192(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	PREFETCHT0   384(AX)
+	PREFETCHT0   448(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	VMOVUPS      128(AX), Z28
+	VMOVUPS      192(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	PREFETCHT0   384(AX)
+	PREFETCHT0   448(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	VMOVUPS      128(AX), Z28
+	VMOVUPS      192(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	PREFETCHT0   384(AX)
+	PREFETCHT0   448(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	VMOVUPS      128(AX), Z28
+	VMOVUPS      192(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	PREFETCHT0   384(AX)
+	PREFETCHT0   448(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	VMOVUPS      128(AX), Z28
+	VMOVUPS      192(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	PREFETCHT0   384(AX)
+	PREFETCHT0   448(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	VMOVUPS      128(AX), Z28
+	VMOVUPS      192(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	PREFETCHT0   384(AX)
+	PREFETCHT0   448(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	VMOVUPS      128(AX), Z28
+	VMOVUPS      192(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	PREFETCHT0   384(AX)
+	PREFETCHT0   448(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	VMOVUPS      (AX), Z24
+	VMOVUPS      64(AX), Z25
+	VMOVUPS      128(AX), Z28
+	VMOVUPS      192(AX), Z29
+	PREFETCHT0   256(AX)
+	PREFETCHT0   320(AX)
+	PREFETCHT0   384(AX)
+	PREFETCHT0   448(AX)
+	ADDQ         R11, AX
+	VBROADCASTSS (BX), Z26
+	VFMADD231PS  Z24, Z26, Z0
+	VFMADD231PS  Z25, Z26, Z1
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z29, Z26, Z3
+	ADDQ         R12, BX
+	ADDQ         R12, R15
+	JMP          end_2
+
+skip_3:
+skip_2:
 	MOVQ    args_K+0(DI), CX
 	PCALIGN $0x20
 
@@ -34816,30 +35612,32 @@ term_1:
 	ADDQ         R12, R15
 	DECQ         CX
 	JNZ          term_1
-	MOVQ         args_To+0(DI), AX
-	ADDQ         R13, AX
-	MOVQ         args_ToLD+0(DI), CX
-	VMOVUPS      Z0, (AX)
-	VMOVUPS      Z1, 64(AX)
-	VMOVUPS      Z2, 128(AX)
-	VMOVUPS      Z3, 192(AX)
-	ADDQ         CX, AX
-	ADDQ         $+256, SI
-	ADDQ         $+256, R13
-	SUBQ         $+64, DX
-	JGT          loop_1
+
+end_2:
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, 128(AX)
+	VMOVUPS Z3, 192(AX)
+	ADDQ    CX, AX
+	ADDQ    $+256, SI
+	ADDQ    $+256, R13
+	SUBQ    $+64, DX
+	JGT     loop_1
 
 skip_1:
 	ADDQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_2
+	JLE   skip_4
 
 loop_2:
 	CMPQ   args_From+0(DI), $+0
 	JNE    else_2
 	VPXORD Z0, Z0, Z0
 	VPXORD Z1, Z1, Z1
-	JMP    end_2
+	JMP    end_3
 
 else_2:
 	MOVQ    args_From+0(DI), AX
@@ -34849,7 +35647,7 @@ else_2:
 	VMOVUPS 64(AX), Z1
 	ADDQ    CX, AX
 
-end_2:
+end_3:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -34880,14 +35678,14 @@ term_2:
 	SUBQ         $+32, DX
 	JGT          loop_2
 
-skip_2:
+skip_4:
 	VZEROUPPER
 	RET
 
 width2_1:
 	SUBQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_3
+	JLE   skip_5
 
 loop_3:
 	CMPQ   args_From+0(DI), $+0
@@ -34900,7 +35698,7 @@ loop_3:
 	VPXORD Z5, Z5, Z5
 	VPXORD Z6, Z6, Z6
 	VPXORD Z7, Z7, Z7
-	JMP    end_3
+	JMP    end_4
 
 else_3:
 	MOVQ    args_From+0(DI), AX
@@ -34917,7 +35715,7 @@ else_3:
 	VMOVUPS 192(AX), Z7
 	ADDQ    CX, AX
 
-end_3:
+end_4:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -34966,10 +35764,10 @@ term_3:
 	SUBQ         $+64, DX
 	JGT          loop_3
 
-skip_3:
+skip_5:
 	ADDQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_4
+	JLE   skip_6
 
 loop_4:
 	CMPQ   args_From+0(DI), $+0
@@ -34978,7 +35776,7 @@ loop_4:
 	VPXORD Z1, Z1, Z1
 	VPXORD Z2, Z2, Z2
 	VPXORD Z3, Z3, Z3
-	JMP    end_4
+	JMP    end_5
 
 else_4:
 	MOVQ    args_From+0(DI), AX
@@ -34991,7 +35789,7 @@ else_4:
 	VMOVUPS 64(AX), Z3
 	ADDQ    CX, AX
 
-end_4:
+end_5:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -35028,14 +35826,14 @@ term_4:
 	SUBQ         $+32, DX
 	JGT          loop_4
 
-skip_4:
+skip_6:
 	VZEROUPPER
 	RET
 
 width3_1:
 	SUBQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_5
+	JLE   skip_7
 
 loop_5:
 	CMPQ   args_From+0(DI), $+0
@@ -35052,7 +35850,7 @@ loop_5:
 	VPXORD Z9, Z9, Z9
 	VPXORD Z10, Z10, Z10
 	VPXORD Z11, Z11, Z11
-	JMP    end_5
+	JMP    end_6
 
 else_5:
 	MOVQ    args_From+0(DI), AX
@@ -35074,7 +35872,7 @@ else_5:
 	VMOVUPS 192(AX), Z11
 	ADDQ    CX, AX
 
-end_5:
+end_6:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -35133,10 +35931,10 @@ term_5:
 	SUBQ         $+64, DX
 	JGT          loop_5
 
-skip_5:
+skip_7:
 	ADDQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_6
+	JLE   skip_8
 
 loop_6:
 	CMPQ   args_From+0(DI), $+0
@@ -35147,7 +35945,7 @@ loop_6:
 	VPXORD Z3, Z3, Z3
 	VPXORD Z4, Z4, Z4
 	VPXORD Z5, Z5, Z5
-	JMP    end_6
+	JMP    end_7
 
 else_6:
 	MOVQ    args_From+0(DI), AX
@@ -35163,7 +35961,7 @@ else_6:
 	VMOVUPS 64(AX), Z5
 	ADDQ    CX, AX
 
-end_6:
+end_7:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -35206,14 +36004,14 @@ term_6:
 	SUBQ         $+32, DX
 	JGT          loop_6
 
-skip_6:
+skip_8:
 	VZEROUPPER
 	RET
 
 width4_1:
 	SUBQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_7
+	JLE   skip_9
 
 loop_7:
 	CMPQ   args_From+0(DI), $+0
@@ -35234,7 +36032,7 @@ loop_7:
 	VPXORD Z13, Z13, Z13
 	VPXORD Z14, Z14, Z14
 	VPXORD Z15, Z15, Z15
-	JMP    end_7
+	JMP    end_8
 
 else_7:
 	MOVQ    args_From+0(DI), AX
@@ -35261,7 +36059,7 @@ else_7:
 	VMOVUPS 192(AX), Z15
 	ADDQ    CX, AX
 
-end_7:
+end_8:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -35330,10 +36128,10 @@ term_7:
 	SUBQ         $+64, DX
 	JGT          loop_7
 
-skip_7:
+skip_9:
 	ADDQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_8
+	JLE   skip_10
 
 loop_8:
 	CMPQ   args_From+0(DI), $+0
@@ -35346,7 +36144,7 @@ loop_8:
 	VPXORD Z5, Z5, Z5
 	VPXORD Z6, Z6, Z6
 	VPXORD Z7, Z7, Z7
-	JMP    end_8
+	JMP    end_9
 
 else_8:
 	MOVQ    args_From+0(DI), AX
@@ -35365,7 +36163,7 @@ else_8:
 	VMOVUPS 64(AX), Z7
 	ADDQ    CX, AX
 
-end_8:
+end_9:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -35414,14 +36212,14 @@ term_8:
 	SUBQ         $+32, DX
 	JGT          loop_8
 
-skip_8:
+skip_10:
 	VZEROUPPER
 	RET
 
 width5_1:
 	SUBQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_9
+	JLE   skip_11
 
 loop_9:
 	CMPQ   args_From+0(DI), $+0
@@ -35446,7 +36244,7 @@ loop_9:
 	VPXORD Z17, Z17, Z17
 	VPXORD Z18, Z18, Z18
 	VPXORD Z19, Z19, Z19
-	JMP    end_9
+	JMP    end_10
 
 else_9:
 	MOVQ    args_From+0(DI), AX
@@ -35478,7 +36276,7 @@ else_9:
 	VMOVUPS 192(AX), Z19
 	ADDQ    CX, AX
 
-end_9:
+end_10:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -35557,10 +36355,10 @@ term_9:
 	SUBQ         $+64, DX
 	JGT          loop_9
 
-skip_9:
+skip_11:
 	ADDQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_10
+	JLE   skip_12
 
 loop_10:
 	CMPQ   args_From+0(DI), $+0
@@ -35575,7 +36373,7 @@ loop_10:
 	VPXORD Z7, Z7, Z7
 	VPXORD Z8, Z8, Z8
 	VPXORD Z9, Z9, Z9
-	JMP    end_10
+	JMP    end_11
 
 else_10:
 	MOVQ    args_From+0(DI), AX
@@ -35597,7 +36395,7 @@ else_10:
 	VMOVUPS 64(AX), Z9
 	ADDQ    CX, AX
 
-end_10:
+end_11:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -35652,14 +36450,14 @@ term_10:
 	SUBQ         $+32, DX
 	JGT          loop_10
 
-skip_10:
+skip_12:
 	VZEROUPPER
 	RET
 
 width6_1:
 	SUBQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_11
+	JLE   skip_13
 
 loop_11:
 	CMPQ   args_From+0(DI), $+0
@@ -35688,7 +36486,7 @@ loop_11:
 	VPXORD Z21, Z21, Z21
 	VPXORD Z22, Z22, Z22
 	VPXORD Z23, Z23, Z23
-	JMP    end_11
+	JMP    end_12
 
 else_11:
 	MOVQ    args_From+0(DI), AX
@@ -35725,7 +36523,7 @@ else_11:
 	VMOVUPS 192(AX), Z23
 	ADDQ    CX, AX
 
-end_11:
+end_12:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -35814,10 +36612,10 @@ term_11:
 	SUBQ         $+64, DX
 	JGT          loop_11
 
-skip_11:
+skip_13:
 	ADDQ  $+32, DX
 	TESTQ DX, DX
-	JLE   skip_12
+	JLE   skip_14
 
 loop_12:
 	CMPQ   args_From+0(DI), $+0
@@ -35834,7 +36632,7 @@ loop_12:
 	VPXORD Z9, Z9, Z9
 	VPXORD Z10, Z10, Z10
 	VPXORD Z11, Z11, Z11
-	JMP    end_12
+	JMP    end_13
 
 else_12:
 	MOVQ    args_From+0(DI), AX
@@ -35859,7 +36657,7 @@ else_12:
 	VMOVUPS 64(AX), Z11
 	ADDQ    CX, AX
 
-end_12:
+end_13:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -35920,13 +36718,13 @@ term_12:
 	SUBQ         $+32, DX
 	JGT          loop_12
 
-skip_12:
+skip_14:
 	VZEROUPPER
 	RET
 
 width7_1:
 	TESTQ DX, DX
-	JLE   skip_13
+	JLE   skip_15
 
 loop_13:
 	CMPQ   args_From+0(DI), $+0
@@ -35945,7 +36743,7 @@ loop_13:
 	VPXORD Z11, Z11, Z11
 	VPXORD Z12, Z12, Z12
 	VPXORD Z13, Z13, Z13
-	JMP    end_13
+	JMP    end_14
 
 else_13:
 	MOVQ    args_From+0(DI), AX
@@ -35973,7 +36771,7 @@ else_13:
 	VMOVUPS 64(AX), Z13
 	ADDQ    CX, AX
 
-end_13:
+end_14:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -36040,13 +36838,13 @@ term_13:
 	SUBQ         $+32, DX
 	JGT          loop_13
 
-skip_13:
+skip_15:
 	VZEROUPPER
 	RET
 
 width8_1:
 	TESTQ DX, DX
-	JLE   skip_14
+	JLE   skip_16
 
 loop_14:
 	CMPQ   args_From+0(DI), $+0
@@ -36067,7 +36865,7 @@ loop_14:
 	VPXORD Z13, Z13, Z13
 	VPXORD Z14, Z14, Z14
 	VPXORD Z15, Z15, Z15
-	JMP    end_14
+	JMP    end_15
 
 else_14:
 	MOVQ    args_From+0(DI), AX
@@ -36098,7 +36896,7 @@ else_14:
 	VMOVUPS 64(AX), Z15
 	ADDQ    CX, AX
 
-end_14:
+end_15:
 	MOVQ    SI, AX
 	MOVQ    args_B+0(DI), BX
 	LEAQ    (BX)(R9*2), R15
@@ -36171,7 +36969,7 @@ term_14:
 	SUBQ         $+32, DX
 	JGT          loop_14
 
-skip_14:
+skip_16:
 	VZEROUPPER
 	RET
 

@@ -99,7 +99,7 @@ func here(name string) LabelRef {
 	return label
 }
 
-// hotLoop is here, for an inner loop.
+// hotLoop is here, for an inner loop. It must not directly follow a label: Go's assembler can loop forever on a jump to PCALIGN.
 func hotLoop(name string) LabelRef {
 	Instruction(&ir.Instruction{Opcode: "PCALIGN", Operands: []Op{U8(32)}})
 	return here(name)

@@ -93,8 +93,43 @@ func (f axpyFormat) tile(cols int, a []vec) {
 	}
 	MOVQ(panelA, ptrA)
 	firstWordOfB()
-	MOVQ(arg("K"), RCX)
-	term := hotLoop("term")
+	stepped := func() {
+		MOVQ(arg("K"), RCX)
+		term := hotLoop("term")
+		f.term(sums, a)
+		DECQ(RCX)
+		JNZ(term)
+	}
+	if cols == 1 && len(a) == 4 {
+		f.unrolledIfFar(sums, a, stepped)
+	} else {
+		stepped()
+	}
+	sums.overColumns(len(a), "To", func(_, v int, sum vec) { VMOVUPS(sum, at(RAX, 64*v)) })
+	ADDQ(imm(bytes), panelA)
+	ADDQ(imm(64*len(a)), rowsDone)
+}
+
+// unrolledIfFar gives each column of A load instructions of its own, which the hardware's stride prefetcher then follows
+// down that column. That is faster from memory, and slower from a cache.
+func (f axpyFormat) unrolledIfFar(sums tile, a []vec, stepped func()) {
+	const terms = 16
+	end := newLabel("end")
+	CMPB(arg("FarA"), U8(0))
+	unless(JEQ, func() {
+		CMPQ(arg("K"), imm(terms))
+		unless(JNE, func() {
+			for range terms {
+				f.term(sums, a)
+			}
+			JMP(end)
+		})
+	})
+	stepped()
+	mark(end)
+}
+
+func (f axpyFormat) term(sums tile, a []vec) {
 	if f.decode == nil {
 		f.decodePanel()
 	} else {
@@ -102,20 +137,15 @@ func (f axpyFormat) tile(cols int, a []vec) {
 			f.decode(at(ptrA, v*lanes*f.size), z)
 		}
 	}
-	for line := 0; line < bytes; line += 64 {
+	for line := 0; line < len(a)*lanes*f.size; line += 64 {
 		PREFETCHT0(at(ptrA, 256+line))
 	}
 	ADDQ(stepA, ptrA)
-	for j := range cols {
+	for j := range len(sums) / len(a) {
 		VBROADCASTSS(wordOfB(j), Z26)
 		for v, z := range a {
 			VFMADD231PS(z, Z26, sums[j*len(a)+v])
 		}
 	}
 	nextWordOfB()
-	DECQ(RCX)
-	JNZ(term)
-	sums.overColumns(len(a), "To", func(_, v int, sum vec) { VMOVUPS(sum, at(RAX, 64*v)) })
-	ADDQ(imm(bytes), panelA)
-	ADDQ(imm(64*len(a)), rowsDone)
 }
