@@ -219,7 +219,7 @@ func TestPaddingKeepsTheSignOfZero(t *testing.T) {
 func TestRoutesOfTheNewerInstructions(t *testing.T) {
 	routes := map[string]map[string]string{
 		"avxvnni":    {"i8 NN 99x99x99": "i8 16x6"},
-		"avx512bf16": {"bf16 NN 99x99x99": "bf16 32x12", "e4m3 TN 999x8x999": "bf16 skinny", "e2m1 TN 64x64x64 a.scale=vec16 b.scale=vec16": "bf16 32x12"},
+		"avx512bf16": {"i8 NT 11x13x75": "i8 32x12", "bf16 NN 99x99x99": "bf16 32x12", "e4m3 TN 999x8x999": "bf16 skinny", "e2m1 TN 64x64x64 a.scale=vec16 b.scale=vec16": "bf16 32x12"},
 	}
 	onEveryISA(t, func(t *testing.T, isa string) {
 		for text, want := range routes[isa] {

@@ -23,8 +23,8 @@ func mapScratch() (backend.Addr, error) {
 		return 0, fmt.Errorf("scratch memory: %w", err)
 	}
 	_ = unix.Madvise(backend.Slice[byte](memory, scratchBytes)[smallPagesBytes:], unix.MADV_HUGEPAGE) // only a hint
-	// Idle cursors prefetch the first line, which would cost a page walk each time while it is not mapped.
-	*backend.At[byte](memory) = 0
+	// Neither a prefetch nor the idle lanes of a masked move map a page, and each is slow every time that it meets one unmapped.
+	clear(backend.Slice[byte](memory, smallPagesBytes))
 	return memory, nil
 }
 

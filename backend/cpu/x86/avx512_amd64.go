@@ -48,7 +48,10 @@ func addAVX512Kernels(table *ukernel.Table) {
 	table.AddKernels(single, double)
 	if cpuid.CPU.Supports(cpuid.AVX512VNNI) {
 		integer := avx512Kernel(ukernel.Kernel{Packed: i8, Sum: i32, MR: 32, KR: 4, Strided: true, Speed: 250, Run: avx512GEMMI8})
-		integer.Suits = func(p *backend.Problem) bool { return fillsTile(32)(p) || suitsDots(p) }
+		integer.Suits = func(p *backend.Problem) bool {
+			_, rows, _ := gemvOf(p)
+			return fillsTile(32)(p) || suitsDots(p) || rows*p.K() <= int64(ukernel.L1) // AVX2 has only a GEMV to offer
+		}
 		integer.GEMVs[ukernel.KMajor][i8] = wideDotFormat{stored: i8, packed: i8, run: avx512DotI8, mostCols: 8}.gemv()
 		table.AddKernels(integer)
 	}
@@ -58,6 +61,7 @@ func addAVX512Packs(table *ukernel.Table) {
 	for _, f := range []ukernel.Format{f32, f64, bf16, i8, i32} {
 		table.AddPack(straight, f, f, ukernel.Pack{Run: func(m *packArgs) { avx512Copy(m, f.Bytes(m.Length)) }, MinCount: 1})
 	}
+	table.AddPack(transposed, i8, i8, ukernel.Pack{Run: avx512TransposeRaggedI8, MinLength: 1, MinCount: 1, Pads: true})
 	for _, f := range []ukernel.Format{f32, i8} {
 		table.AddPack(transposed, f, f, ukernel.Pack{
 			Run: func(m *packArgs) { avx512TransposeWords(m, f.Bytes(m.Length)/4) }, MinLength: 16 * f.Group(), MinCount: 16,
@@ -71,7 +75,7 @@ func addAVX512Packs(table *ukernel.Table) {
 	} {
 		table.AddPack(straight, formats[0], formats[1], ukernel.Pack{Run: run, MinCount: 1})
 	}
-	table.AddPack(interleaved, i8, i8, ukernel.Pack{Run: avx512InterleaveQuads, MinCount: 4})
+	table.AddPack(interleaved, i8, i8, ukernel.Pack{Run: avx512InterleaveQuads, MinCount: 1, Pads: true})
 }
 
 // fillsTile leaves small and skinny products to the AVX2 kernels and their GEMV kernels. Sizes may decide
@@ -121,4 +125,5 @@ func avx512EncodeBF16(p *packArgs)
 func avx512InterleaveQuads(p *packArgs)
 func avx512TransposeF16(p *packArgs)
 func avx512TransposeWideningBF16(p *packArgs)
+func avx512TransposeRaggedI8(p *packArgs)
 func avx512TransposeWords(p *packArgs, words int)

@@ -876,42 +876,52 @@ layer_1:
 	JMP        more_1
 
 vector_1:
-	VMOVDQU8   (AX), X4
-	VPMOVZXBD  X4, Z0
-	VMOVDQU8   (AX)(R9*1), X4
-	VPMOVZXBD  X4, Z1
-	VMOVDQU8   (AX)(R9*2), X4
-	VPMOVZXBD  X4, Z2
-	VMOVDQU8   (AX)(R8*1), X4
-	VPMOVZXBD  X4, Z3
-	VPSLLD     $0x08, Z1, Z1
-	VPSLLD     $0x10, Z2, Z2
-	VPSLLD     $0x18, Z3, Z3
-	VPTERNLOGD $0xfe, Z2, Z1, Z0
-	VPORD      Z3, Z0, Z0
-	VMOVDQU32  Z0, (BX)
-	ADDQ       $+16, AX
-	ADDQ       $+64, BX
+	VPMOVZXBD (AX), Z0
+	CMPQ      R12, $+1
+	JEQ       end_1
+	VPMOVZXBD (AX)(R9*1), Z1
+	VPSLLD    $0x08, Z1, Z1
+	VPORD     Z1, Z0, Z0
+	CMPQ      R12, $+2
+	JEQ       end_1
+	VPMOVZXBD (AX)(R9*2), Z1
+	VPSLLD    $0x10, Z1, Z1
+	VPORD     Z1, Z0, Z0
+	CMPQ      R12, $+3
+	JEQ       end_1
+	VPMOVZXBD (AX)(R8*1), Z1
+	VPSLLD    $0x18, Z1, Z1
+	VPORD     Z1, Z0, Z0
+
+end_1:
+	VMOVDQU32 Z0, (BX)
+	ADDQ      $+16, AX
+	ADDQ      $+64, BX
 
 more_1:
-	SUBQ       $+16, CX
-	JGE        vector_1
-	ADDQ       $+16, CX
-	JZ         skip_1
-	VMOVDQU8.Z (AX), K2, X4
-	VPMOVZXBD  X4, Z0
-	VMOVDQU8.Z (AX)(R9*1), K2, X4
-	VPMOVZXBD  X4, Z1
-	VMOVDQU8.Z (AX)(R9*2), K2, X4
-	VPMOVZXBD  X4, Z2
-	VMOVDQU8.Z (AX)(R8*1), K2, X4
-	VPMOVZXBD  X4, Z3
-	VPSLLD     $0x08, Z1, Z1
-	VPSLLD     $0x10, Z2, Z2
-	VPSLLD     $0x18, Z3, Z3
-	VPTERNLOGD $0xfe, Z2, Z1, Z0
-	VPORD      Z3, Z0, Z0
-	VMOVDQU32  Z0, K2, (BX)
+	SUBQ        $+16, CX
+	JGE         vector_1
+	ADDQ        $+16, CX
+	JZ          skip_1
+	VPMOVZXBD.Z (AX), K2, Z0
+	CMPQ        R12, $+1
+	JEQ         end_2
+	VPMOVZXBD.Z (AX)(R9*1), K2, Z1
+	VPSLLD      $0x08, Z1, Z1
+	VPORD       Z1, Z0, Z0
+	CMPQ        R12, $+2
+	JEQ         end_2
+	VPMOVZXBD.Z (AX)(R9*2), K2, Z1
+	VPSLLD      $0x10, Z1, Z1
+	VPORD       Z1, Z0, Z0
+	CMPQ        R12, $+3
+	JEQ         end_2
+	VPMOVZXBD.Z (AX)(R8*1), K2, Z1
+	VPSLLD      $0x18, Z1, Z1
+	VPORD       Z1, Z0, Z0
+
+end_2:
+	VMOVDQU32 Z0, K2, (BX)
 
 skip_1:
 	ADDQ packArgs_FromLayer+0(DI), SI
@@ -1559,12 +1569,11 @@ layer_1:
 	JLE   skip_1
 
 loop_1:
-	MOVQ    $+32, CX
+	MOVQ    $+64, CX
 	CMPQ    R12, CX
 	CMOVQLT R12, CX
-	MOVQ    $+1, AX
-	SHLQ    CL, AX
-	DECQ    AX
+	MOVQ    $-1, AX
+	BZHIQ   CX, AX, AX
 	KMOVQ   AX, K1
 	MOVQ    SI, R10
 	MOVQ    DX, BX
@@ -1573,12 +1582,11 @@ loop_1:
 	JLE     skip_2
 
 loop_2:
-	MOVQ        $+32, CX
+	MOVQ        $+64, CX
 	CMPQ        R8, CX
 	CMOVQLT     R8, CX
-	MOVQ        $+1, AX
-	SHLQ        CL, AX
-	DECQ        AX
+	MOVQ        $-1, AX
+	BZHIQ       CX, AX, AX
 	KMOVQ       AX, K2
 	MOVQ        R10, AX
 	VPXORD      Z0, Z0, Z0
@@ -1929,6 +1937,352 @@ skip_1:
 	VPHMINPOSUW   X0, X0
 	VMOVD         X0, AX
 	MOVW          AX, ret+8(FP)
+	VZEROUPPER
+	RET
+
+// func avx512TransposeRaggedI8(p uintptr)
+TEXT ·avx512TransposeRaggedI8(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), DI
+	MOVQ packArgs_FromRun+0(DI), R9
+	MOVQ packArgs_ToRun+0(DI), R11
+	MOVQ packArgs_Ahead+0(DI), R13
+
+layer_1:
+	MOVQ  packArgs_From+0(DI), SI
+	MOVQ  packArgs_To+0(DI), DX
+	MOVQ  packArgs_Count+0(DI), R12
+	TESTQ R12, R12
+	JLE   skip_1
+
+loop_1:
+	MOVQ    $+64, CX
+	CMPQ    R12, CX
+	CMOVQLT R12, CX
+	MOVQ    $-1, AX
+	BZHIQ   CX, AX, AX
+	KMOVQ   AX, K1
+	MOVQ    SI, R10
+	MOVQ    DX, BX
+	MOVQ    packArgs_Length+0(DI), R8
+	TESTQ   R8, R8
+	JLE     skip_2
+
+loop_2:
+	MOVQ       $+64, CX
+	CMPQ       R8, CX
+	CMOVQLT    R8, CX
+	MOVQ       $-1, AX
+	BZHIQ      CX, AX, AX
+	KMOVQ      AX, K2
+	MOVQ       R10, AX
+	VPXORD     Z0, Z0, Z0
+	CMPQ       R12, $+0
+	JLE        skip_3
+	VMOVDQU8.Z (AX), K2, Z0
+	PREFETCHT0 (AX)(R13*1)
+
+skip_3:
+	ADDQ       R9, AX
+	VPXORD     Z1, Z1, Z1
+	CMPQ       R12, $+1
+	JLE        skip_4
+	VMOVDQU8.Z (AX), K2, Z1
+	PREFETCHT0 (AX)(R13*1)
+
+skip_4:
+	ADDQ       R9, AX
+	VPXORD     Z2, Z2, Z2
+	CMPQ       R12, $+2
+	JLE        skip_5
+	VMOVDQU8.Z (AX), K2, Z2
+	PREFETCHT0 (AX)(R13*1)
+
+skip_5:
+	ADDQ       R9, AX
+	VPXORD     Z3, Z3, Z3
+	CMPQ       R12, $+3
+	JLE        skip_6
+	VMOVDQU8.Z (AX), K2, Z3
+	PREFETCHT0 (AX)(R13*1)
+
+skip_6:
+	ADDQ       R9, AX
+	VUNPCKLPS  Z1, Z0, Z16
+	VUNPCKHPS  Z1, Z0, Z1
+	VMOVAPS    Z16, Z0
+	VUNPCKLPS  Z3, Z2, Z16
+	VUNPCKHPS  Z3, Z2, Z3
+	VMOVAPS    Z16, Z2
+	VUNPCKLPD  Z2, Z0, Z16
+	VUNPCKHPD  Z2, Z0, Z2
+	VMOVAPS    Z16, Z0
+	VUNPCKLPD  Z3, Z1, Z16
+	VUNPCKHPD  Z3, Z1, Z3
+	VMOVAPS    Z16, Z1
+	VPXORD     Z4, Z4, Z4
+	CMPQ       R12, $+4
+	JLE        skip_7
+	VMOVDQU8.Z (AX), K2, Z4
+	PREFETCHT0 (AX)(R13*1)
+
+skip_7:
+	ADDQ       R9, AX
+	VPXORD     Z5, Z5, Z5
+	CMPQ       R12, $+5
+	JLE        skip_8
+	VMOVDQU8.Z (AX), K2, Z5
+	PREFETCHT0 (AX)(R13*1)
+
+skip_8:
+	ADDQ       R9, AX
+	VPXORD     Z6, Z6, Z6
+	CMPQ       R12, $+6
+	JLE        skip_9
+	VMOVDQU8.Z (AX), K2, Z6
+	PREFETCHT0 (AX)(R13*1)
+
+skip_9:
+	ADDQ       R9, AX
+	VPXORD     Z7, Z7, Z7
+	CMPQ       R12, $+7
+	JLE        skip_10
+	VMOVDQU8.Z (AX), K2, Z7
+	PREFETCHT0 (AX)(R13*1)
+
+skip_10:
+	ADDQ       R9, AX
+	VUNPCKLPS  Z5, Z4, Z16
+	VUNPCKHPS  Z5, Z4, Z5
+	VMOVAPS    Z16, Z4
+	VUNPCKLPS  Z7, Z6, Z16
+	VUNPCKHPS  Z7, Z6, Z7
+	VMOVAPS    Z16, Z6
+	VUNPCKLPD  Z6, Z4, Z16
+	VUNPCKHPD  Z6, Z4, Z6
+	VMOVAPS    Z16, Z4
+	VUNPCKLPD  Z7, Z5, Z16
+	VUNPCKHPD  Z7, Z5, Z7
+	VMOVAPS    Z16, Z5
+	VPXORD     Z8, Z8, Z8
+	CMPQ       R12, $+8
+	JLE        skip_11
+	VMOVDQU8.Z (AX), K2, Z8
+	PREFETCHT0 (AX)(R13*1)
+
+skip_11:
+	ADDQ       R9, AX
+	VPXORD     Z9, Z9, Z9
+	CMPQ       R12, $+9
+	JLE        skip_12
+	VMOVDQU8.Z (AX), K2, Z9
+	PREFETCHT0 (AX)(R13*1)
+
+skip_12:
+	ADDQ       R9, AX
+	VPXORD     Z10, Z10, Z10
+	CMPQ       R12, $+10
+	JLE        skip_13
+	VMOVDQU8.Z (AX), K2, Z10
+	PREFETCHT0 (AX)(R13*1)
+
+skip_13:
+	ADDQ       R9, AX
+	VPXORD     Z11, Z11, Z11
+	CMPQ       R12, $+11
+	JLE        skip_14
+	VMOVDQU8.Z (AX), K2, Z11
+	PREFETCHT0 (AX)(R13*1)
+
+skip_14:
+	ADDQ       R9, AX
+	VUNPCKLPS  Z9, Z8, Z16
+	VUNPCKHPS  Z9, Z8, Z9
+	VMOVAPS    Z16, Z8
+	VUNPCKLPS  Z11, Z10, Z16
+	VUNPCKHPS  Z11, Z10, Z11
+	VMOVAPS    Z16, Z10
+	VUNPCKLPD  Z10, Z8, Z16
+	VUNPCKHPD  Z10, Z8, Z10
+	VMOVAPS    Z16, Z8
+	VUNPCKLPD  Z11, Z9, Z16
+	VUNPCKHPD  Z11, Z9, Z11
+	VMOVAPS    Z16, Z9
+	VPXORD     Z12, Z12, Z12
+	CMPQ       R12, $+12
+	JLE        skip_15
+	VMOVDQU8.Z (AX), K2, Z12
+	PREFETCHT0 (AX)(R13*1)
+
+skip_15:
+	ADDQ       R9, AX
+	VPXORD     Z13, Z13, Z13
+	CMPQ       R12, $+13
+	JLE        skip_16
+	VMOVDQU8.Z (AX), K2, Z13
+	PREFETCHT0 (AX)(R13*1)
+
+skip_16:
+	ADDQ       R9, AX
+	VPXORD     Z14, Z14, Z14
+	CMPQ       R12, $+14
+	JLE        skip_17
+	VMOVDQU8.Z (AX), K2, Z14
+	PREFETCHT0 (AX)(R13*1)
+
+skip_17:
+	ADDQ       R9, AX
+	VPXORD     Z15, Z15, Z15
+	CMPQ       R12, $+15
+	JLE        skip_18
+	VMOVDQU8.Z (AX), K2, Z15
+	PREFETCHT0 (AX)(R13*1)
+
+skip_18:
+	ADDQ       R9, AX
+	VUNPCKLPS  Z13, Z12, Z16
+	VUNPCKHPS  Z13, Z12, Z13
+	VMOVAPS    Z16, Z12
+	VUNPCKLPS  Z15, Z14, Z16
+	VUNPCKHPS  Z15, Z14, Z15
+	VMOVAPS    Z16, Z14
+	VUNPCKLPD  Z14, Z12, Z16
+	VUNPCKHPD  Z14, Z12, Z14
+	VMOVAPS    Z16, Z12
+	VUNPCKLPD  Z15, Z13, Z16
+	VUNPCKHPD  Z15, Z13, Z15
+	VMOVAPS    Z16, Z13
+	VSHUFF32X4 $0x88, Z4, Z0, Z16
+	VSHUFF32X4 $0xdd, Z4, Z0, Z4
+	VMOVAPS    Z16, Z0
+	VSHUFF32X4 $0x88, Z12, Z8, Z16
+	VSHUFF32X4 $0xdd, Z12, Z8, Z12
+	VMOVAPS    Z16, Z8
+	VSHUFF32X4 $0x88, Z8, Z0, Z16
+	VSHUFF32X4 $0xdd, Z8, Z0, Z8
+	VMOVAPS    Z16, Z0
+	VSHUFF32X4 $0x88, Z12, Z4, Z16
+	VSHUFF32X4 $0xdd, Z12, Z4, Z12
+	VMOVAPS    Z16, Z4
+	VSHUFF32X4 $0x88, Z6, Z2, Z16
+	VSHUFF32X4 $0xdd, Z6, Z2, Z6
+	VMOVAPS    Z16, Z2
+	VSHUFF32X4 $0x88, Z14, Z10, Z16
+	VSHUFF32X4 $0xdd, Z14, Z10, Z14
+	VMOVAPS    Z16, Z10
+	VSHUFF32X4 $0x88, Z10, Z2, Z16
+	VSHUFF32X4 $0xdd, Z10, Z2, Z10
+	VMOVAPS    Z16, Z2
+	VSHUFF32X4 $0x88, Z14, Z6, Z16
+	VSHUFF32X4 $0xdd, Z14, Z6, Z14
+	VMOVAPS    Z16, Z6
+	VSHUFF32X4 $0x88, Z5, Z1, Z16
+	VSHUFF32X4 $0xdd, Z5, Z1, Z5
+	VMOVAPS    Z16, Z1
+	VSHUFF32X4 $0x88, Z13, Z9, Z16
+	VSHUFF32X4 $0xdd, Z13, Z9, Z13
+	VMOVAPS    Z16, Z9
+	VSHUFF32X4 $0x88, Z9, Z1, Z16
+	VSHUFF32X4 $0xdd, Z9, Z1, Z9
+	VMOVAPS    Z16, Z1
+	VSHUFF32X4 $0x88, Z13, Z5, Z16
+	VSHUFF32X4 $0xdd, Z13, Z5, Z13
+	VMOVAPS    Z16, Z5
+	VSHUFF32X4 $0x88, Z7, Z3, Z16
+	VSHUFF32X4 $0xdd, Z7, Z3, Z7
+	VMOVAPS    Z16, Z3
+	VSHUFF32X4 $0x88, Z15, Z11, Z16
+	VSHUFF32X4 $0xdd, Z15, Z11, Z15
+	VMOVAPS    Z16, Z11
+	VSHUFF32X4 $0x88, Z11, Z3, Z16
+	VSHUFF32X4 $0xdd, Z11, Z3, Z11
+	VMOVAPS    Z16, Z3
+	VSHUFF32X4 $0x88, Z15, Z7, Z16
+	VSHUFF32X4 $0xdd, Z15, Z7, Z15
+	VMOVAPS    Z16, Z7
+	CMPQ       R8, $+0
+	JLE        end_1
+	VMOVDQU32  Z0, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+4
+	JLE        end_1
+	VMOVDQU32  Z2, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+8
+	JLE        end_1
+	VMOVDQU32  Z1, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+12
+	JLE        end_1
+	VMOVDQU32  Z3, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+16
+	JLE        end_1
+	VMOVDQU32  Z4, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+20
+	JLE        end_1
+	VMOVDQU32  Z6, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+24
+	JLE        end_1
+	VMOVDQU32  Z5, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+28
+	JLE        end_1
+	VMOVDQU32  Z7, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+32
+	JLE        end_1
+	VMOVDQU32  Z8, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+36
+	JLE        end_1
+	VMOVDQU32  Z10, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+40
+	JLE        end_1
+	VMOVDQU32  Z9, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+44
+	JLE        end_1
+	VMOVDQU32  Z11, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+48
+	JLE        end_1
+	VMOVDQU32  Z12, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+52
+	JLE        end_1
+	VMOVDQU32  Z14, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+56
+	JLE        end_1
+	VMOVDQU32  Z13, K1, (BX)
+	ADDQ       R11, BX
+	CMPQ       R8, $+60
+	JLE        end_1
+	VMOVDQU32  Z15, K1, (BX)
+	ADDQ       R11, BX
+
+end_1:
+	ADDQ $+64, R10
+	SUBQ $+64, R8
+	JGT  loop_2
+
+skip_2:
+	LEAQ (SI)(R9*8), SI
+	LEAQ (SI)(R9*8), SI
+	ADDQ $+64, DX
+	SUBQ $+16, R12
+	JGT  loop_1
+
+skip_1:
+	MOVQ packArgs_FromLayer+0(DI), AX
+	ADDQ AX, packArgs_From+0(DI)
+	MOVQ packArgs_ToLayer+0(DI), AX
+	ADDQ AX, packArgs_To+0(DI)
+	DECQ packArgs_Layers+0(DI)
+	JNZ  layer_1
 	VZEROUPPER
 	RET
 

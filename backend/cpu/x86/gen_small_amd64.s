@@ -14060,12 +14060,11 @@ block_1:
 loop_2:
 	MOVQ        args_BCol+0(DI), R9
 	IMUL3Q      $+16, R9, R14
-	MOVQ        $+32, CX
+	MOVQ        $+64, CX
 	CMPQ        R8, CX
 	CMOVQLT     R8, CX
-	MOVQ        $+1, AX
-	SHLQ        CL, AX
-	DECQ        AX
+	MOVQ        $-1, AX
+	BZHIQ       CX, AX, AX
 	KMOVQ       AX, K2
 	MOVQ        R11, AX
 	VPXORD      Z0, Z0, Z0
@@ -14346,12 +14345,11 @@ end_1:
 	LEAQ        (DX)(R14*1), R15
 	MOVQ        args_AStep+0(DI), R9
 	IMUL3Q      $+16, R9, R14
-	MOVQ        $+32, CX
+	MOVQ        $+64, CX
 	CMPQ        R8, CX
 	CMOVQLT     R8, CX
-	MOVQ        $+1, AX
-	SHLQ        CL, AX
-	DECQ        AX
+	MOVQ        $-1, AX
+	BZHIQ       CX, AX, AX
 	KMOVQ       AX, K2
 	MOVQ        R10, AX
 	VPXORD      Z0, Z0, Z0
@@ -14806,12 +14804,11 @@ skip_2:
 loop_3:
 	MOVQ        args_BCol+0(DI), R9
 	IMUL3Q      $+16, R9, R14
-	MOVQ        $+32, CX
+	MOVQ        $+64, CX
 	CMPQ        R8, CX
 	CMOVQLT     R8, CX
-	MOVQ        $+1, AX
-	SHLQ        CL, AX
-	DECQ        AX
+	MOVQ        $-1, AX
+	BZHIQ       CX, AX, AX
 	KMOVQ       AX, K2
 	MOVQ        R11, AX
 	VPXORD      Z0, Z0, Z0
@@ -15092,12 +15089,11 @@ end_3:
 	LEAQ        (DX)(R14*1), R15
 	MOVQ        args_AStep+0(DI), R9
 	IMUL3Q      $+16, R9, R14
-	MOVQ        $+32, CX
+	MOVQ        $+64, CX
 	CMPQ        R8, CX
 	CMOVQLT     R8, CX
-	MOVQ        $+1, AX
-	SHLQ        CL, AX
-	DECQ        AX
+	MOVQ        $-1, AX
+	BZHIQ       CX, AX, AX
 	KMOVQ       AX, K2
 	MOVQ        R10, AX
 	VPXORD      Z0, Z0, Z0
@@ -15576,12 +15572,11 @@ loop_2:
 	VPXORD      Z22, Z22, Z22
 	MOVQ        args_BCol+0(DI), R9
 	IMUL3Q      $+16, R9, R14
-	MOVQ        $+32, CX
+	MOVQ        $+64, CX
 	CMPQ        R8, CX
 	CMOVQLT     R8, CX
-	MOVQ        $+1, AX
-	SHLQ        CL, AX
-	DECQ        AX
+	MOVQ        $-1, AX
+	BZHIQ       CX, AX, AX
 	KMOVQ       AX, K2
 	MOVQ        R11, AX
 	VPXORD      Z0, Z0, Z0
@@ -15862,12 +15857,11 @@ end_1:
 	LEAQ        (DX)(R14*1), R15
 	MOVQ        args_AStep+0(DI), R9
 	IMUL3Q      $+16, R9, R14
-	MOVQ        $+32, CX
+	MOVQ        $+64, CX
 	CMPQ        R8, CX
 	CMOVQLT     R8, CX
-	MOVQ        $+1, AX
-	SHLQ        CL, AX
-	DECQ        AX
+	MOVQ        $-1, AX
+	BZHIQ       CX, AX, AX
 	KMOVQ       AX, K2
 	MOVQ        R10, AX
 	VPXORD      Z0, Z0, Z0

@@ -18,7 +18,7 @@ var Extensions = []ukernel.Extension{
 func hasAVX2() bool { return cpuid.CPU.Supports(cpuid.AVX2, cpuid.FMA3, cpuid.F16C) }
 
 func hasAVX512() bool {
-	return hasAVX2() && cpuid.CPU.Supports(cpuid.AVX512F, cpuid.AVX512BW, cpuid.AVX512VL)
+	return hasAVX2() && cpuid.CPU.Supports(cpuid.AVX512F, cpuid.AVX512BW, cpuid.AVX512VL, cpuid.BMI2)
 }
 
 func hasAVXVNNI() bool { return hasAVX2() && cpuid.CPU.Supports(cpuid.AVXVNNI) }

@@ -323,15 +323,16 @@ func avx512Interleaves() {
 
 	kernel("avx512InterleaveQuads", 0)
 	interleaved(func(mask Op) {
-		for i, z := range zmm[:4] {
-			masked("VMOVDQU8", groupRun(RAX, i), mask, X4)
-			VPMOVZXBD(X4, z)
-		}
+		masked("VPMOVZXBD", groupRun(RAX, 0), mask, Z0)
+		end := newLabel("end")
 		for i := 1; i < 4; i++ {
-			VPSLLD(U8(8*i), zmm[i], zmm[i])
+			CMPQ(runsLeft, imm(i))
+			JEQ(end)
+			masked("VPMOVZXBD", groupRun(RAX, i), mask, Z1)
+			VPSLLD(U8(8*i), Z1, Z1)
+			VPORD(Z1, Z0, Z0)
 		}
-		VPTERNLOGD(U8(0xfe), Z2, Z1, Z0)
-		VPORD(Z3, Z0, Z0)
+		mark(end)
 		masked("VMOVDQU32", Z0, mask, at(RBX, 0))
 	}, 4, 1, 16, 4)
 	done()

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 	. "github.com/mmcloughlin/avo/reg"
@@ -188,7 +190,14 @@ func avx512Transposes() {
 	overSquares(notingMin(squareOfWords), 4, 16)
 	returnMin()
 
-	transposeRaggedBF16()
+	kernel("avx512TransposeRaggedBF16", 0, ") uint16")
+	beginMin()
+	transposeRagged(2, func(run vec) { noteMin(run, Z17) })
+	returnMin()
+
+	kernel("avx512TransposeRaggedI8", 0)
+	transposeRagged(1, func(vec) {})
+	done()
 
 	begin("FP8", ", table uintptr)")
 	Load(Param("table"), RAX)
@@ -270,19 +279,22 @@ func overSquares(transpose squareTransposer, size, words int) {
 	JNZ(layer)
 }
 
-// A ragged square of bf16 has as many runs as runsLeft says, and as many terms as termsLeft, or 16 and 32.
+// A ragged square has as many runs as runsLeft says, and as many terms as termsLeft, or 16 and a vector's worth.
 var termsLeft, termMask = R8, K2
 
-// maskOf sets as many low bits as a count says, up to 32. It uses RAX and RCX.
+// maskOf sets as many low bits as a count says, up to 64. It uses RAX and RCX.
 func maskOf(count gp, mask Op) {
-	MOVQ(imm(32), RCX)
+	MOVQ(imm(64), RCX)
 	CMPQ(count, RCX)
 	CMOVQLT(count, RCX)
-	lowBits(mask)
+	MOVQ(imm(-1), RAX)
+	BZHIQ(RCX, RAX, RAX)
+	KMOVQ(RAX, mask)
 }
 
-// raggedSquare transposes such a square, with zeros in place of the rest. It shows each run to see, while RAX points at it.
-func raggedSquare(first gp, see func(run vec), put func(word int, words vec)) {
+// raggedSquare transposes such a square of terms of one or two bytes, with zeros in place of the rest. It shows each run
+// to see, while RAX points at it.
+func raggedSquare(first gp, size int, see func(run vec), put func(word int, words vec)) {
 	maskOf(termsLeft, termMask)
 	MOVQ(first, RAX)
 	end := newLabel("end")
@@ -290,22 +302,20 @@ func raggedSquare(first gp, see func(run vec), put func(word int, words vec)) {
 		zero(z)
 		CMPQ(runsLeft, imm(number(z)))
 		unless(JLE, func() {
-			VMOVDQU16_Z(from, termMask, z)
+			masked(fmt.Sprint("VMOVDQU", 8*size), from, termMask, z)
 			see(z)
 		})
 	}, swapWords, swapPairs) {
-		CMPQ(termsLeft, imm(2*word))
+		CMPQ(termsLeft, imm(4/size*word))
 		JLE(end)
 		put(word, words)
 	}
 	mark(end)
 }
 
-// transposeRaggedBF16 takes runs of any length and count.
-func transposeRaggedBF16() {
+// transposeRagged takes runs of any length and count.
+func transposeRagged(size int, see func(run vec)) {
 	fromGroup, toGroup, square, toRun, ahead, runMask := RSI, RDX, R10, R11, R13, K1
-	kernel("avx512TransposeRaggedBF16", 0, ") uint16")
-	beginMin()
 	MOVQ(pack("FromRun"), R9)
 	MOVQ(pack("ToRun"), toRun)
 	MOVQ(pack("Ahead"), ahead)
@@ -318,10 +328,10 @@ func transposeRaggedBF16() {
 		MOVQ(fromGroup, square)
 		MOVQ(toGroup, RBX)
 		MOVQ(pack("Length"), termsLeft)
-		countDown(termsLeft, 32, func() {
-			raggedSquare(square, func(run vec) {
+		countDown(termsLeft, 64/size, func() {
+			raggedSquare(square, size, func(run vec) {
 				PREFETCHT0(indexed(RAX, ahead, 1))
-				noteMin(run, Z17)
+				see(run)
 			}, func(_ int, words vec) {
 				VMOVDQU32(words, runMask, at(RBX, 0))
 				ADDQ(toRun, RBX)
@@ -337,5 +347,4 @@ func transposeRaggedBF16() {
 	}
 	DECQ(pack("Layers"))
 	JNZ(layer)
-	returnMin()
 }

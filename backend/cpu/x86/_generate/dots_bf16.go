@@ -19,7 +19,7 @@ func bf16Dots(name string, alternates bool) {
 	square := func(first gp, stride string, put func(word int, words vec)) {
 		MOVQ(arg(stride), R9)
 		IMUL3Q(imm(16), R9, ahead)
-		raggedSquare(first, func(vec) { PREFETCHT0(indexed(RAX, ahead, 1)) }, put)
+		raggedSquare(first, 2, func(vec) { PREFETCHT0(indexed(RAX, ahead, 1)) }, put)
 		ADDQ(imm(64), first)
 	}
 	// addTerms adds up to 32 terms, to each of these vectors in turn.
