@@ -13,7 +13,9 @@ func (p *plan) orient() {
 		p.swap()
 	}
 	a := &p.a
-	p.skinny = p.n <= ukernel.MaxGEMVN && a.tiles == nil && a.format.Bytes(p.m)*min(p.k, ukernel.L1) > ukernel.L1
+	large := a.format.Bytes(p.m)*min(p.k, ukernel.L1) > ukernel.L1
+	suitsDotForm := p.k > ukernel.MaxInOrderK && a.across == 1 // at any size, since packing would transpose it
+	p.skinny = p.n <= ukernel.MaxGEMVN && a.tiles == nil && (large || suitsDotForm)
 }
 
 func (p *plan) swap() {

@@ -20,8 +20,10 @@ const (
 // SwapsForGEMV reports whether A and B change places, so that a product with few rows has few columns. A kernel with
 // masks does better without, if the GEMV would have to transpose B.
 func SwapsForGEMV(p *backend.Problem, masks bool) bool {
-	stays := masks && p.M() > 4 && p.K() <= MaxInOrderK && p.DepthMajor(backend.RoleB)
-	return !stays && p.M() < Lanes && p.N() >= 4*Lanes && !p.D.Type.IsComplex() && !p.Epilogue.SumsD()
+	m, n, deep, kMajorB := p.M(), p.N(), p.K() > MaxInOrderK, p.DepthMajor(backend.RoleB)
+	stays := masks && m > 4 && !deep && kMajorB
+	repays := m < Lanes && n >= 4*Lanes || deep && m < n && (m <= 4 || m <= 8 && kMajorB) // the transposing of D
+	return !stays && repays && !p.D.Type.IsComplex() && !p.Epilogue.SumsD()
 }
 
 // A GEMV kernel multiplies a few columns by an unpacked A, in its stored format, and gives the same bits as the

@@ -82,7 +82,7 @@ func addAVX512Packs(table *ukernel.Table) {
 // this, because both run the same sequence of fused multiply-adds, or an exact one, and so give the same bits.
 func fillsTile(rows int64) func(*backend.Problem) bool {
 	return func(p *backend.Problem) bool {
-		return p.N() > 4 && (p.M() > rows/2 || p.M() > 4 && p.N() > 64 && p.K() > 8)
+		return p.N() > 4 && (p.M() > rows/2 || p.M() > 4 && p.N() > 16 && p.K() > 8)
 	}
 }
 
