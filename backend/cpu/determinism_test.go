@@ -94,6 +94,30 @@ func TestDeepBitsDoNotDependOnSizes(t *testing.T) {
 	})
 }
 
+// Each of these is also a window of a product that is too large for any GEMV kernel.
+func TestDeepProductsWithASmallD(t *testing.T) {
+	onEveryISA(t, func(t *testing.T, isa string) {
+		for text, windows := range map[string][]window{
+			"f32 NN 70x20x1061":        {{0, 0, 0, 5, 6}, {0, 3, 1, 64, 1}, {0, 9, 2, 17, 13}},
+			"f16 NT 70x20x4400 d=f32":  {{0, 1, 0, 69, 4}, {0, 2, 3, 2, 9}, {0, 0, 0, 32, 16}},
+			"f32 NT 70x20x300":         {{0, 4, 4, 33, 5}, {0, 0, 0, 1, 7}},
+			"f16 NN 70x20x777 batch=2": {{1, 5, 5, 16, 2}},
+		} {
+			call := plainCall(t, text)
+			for _, w := range windows {
+				p, _ := w.of(call)
+				if wanted := strings.HasPrefix(isa, "avx512") || isa == "amx"; planFor(t, newBackend(t, isa, 1), p).isShortGEMV() != wanted {
+					t.Errorf("%v: its taking the short form is not %v", p, wanted)
+				}
+			}
+			compareWindows(t, isa, call, windows)
+		}
+		for _, text := range []string{"bf16 NN 23x3x4133", "bf16 NT 7x12x999", "f32 NN 1x1x5000", "bf16 TN 2x40x600", "i8 NN 37x2x3001", "c64 NT 9x3x2500"} {
+			runAndVerify(t, newBackend(t, isa, 2), plainCall(t, text))
+		}
+	})
+}
+
 // The axpy form has other code for an A that is too large for the caches, which these windows are not.
 func TestBitsDoNotDependOnTheSizeOfA(t *testing.T) {
 	for _, name := range []string{"f32", "f16", "bf16"} {

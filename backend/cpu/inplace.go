@@ -51,6 +51,8 @@ func (p *plan) leavesB(rows int) bool {
 	small := k.Packed.Bytes(p.n*p.b.down+p.k*p.b.across) <= ukernel.L1
 	ld, mostRows := k.Packed.Bytes(p.b.down), 1024
 	switch {
+	case p.b.across != 1 && p.isShortGEMV():
+		return k.Packed.Bytes(p.b.across) <= 1<<10
 	case p.b.across != 1:
 		return k.Strided && k.Packed.Group() == 1 && !p.skinny && (small || rows <= 2*k.MR && k.Packed.Bytes(p.b.across) <= 1<<10)
 	case !k.Strided:

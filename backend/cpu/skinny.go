@@ -15,7 +15,15 @@ func (p *plan) orient() {
 	a := &p.a
 	large := a.format.Bytes(p.m)*min(p.k, ukernel.L1) > ukernel.L1
 	suitsDotForm := p.k > ukernel.MaxInOrderK && a.across == 1 // at any size, since packing would transpose it
-	p.skinny = p.n <= ukernel.MaxGEMVN && a.tiles == nil && (large || suitsDotForm)
+	p.skinny = p.n <= ukernel.MaxGEMVN && a.tiles == nil && (large || suitsDotForm || p.shortGEMV() != nil)
+}
+
+// shortGEMV is the kernel for a deep M-major A with short columns, if A is one.
+func (p *plan) shortGEMV() *ukernel.GEMV {
+	if a := &p.a; a.down != 1 || !a.isPlain() || !ukernel.IsShort(int64(p.m), int64(p.n), int64(p.k)) {
+		return nil
+	}
+	return p.kernel.PartialGEMVs[ukernel.MNMajor][p.a.format]
 }
 
 func (p *plan) swap() {
@@ -28,7 +36,7 @@ func (p *plan) skinnyBlock() (depth, rows int) {
 	k, a := p.kernel, &p.a
 	p.chooseGEMV()
 	switch s := p.gemv; {
-	case s == nil && p.partialKC != 0 && a.down == a.spread:
+	case s == nil && (p.partialKC != 0 || p.m < 512) && a.down == a.spread: // whose runs are too short to follow
 		return p.cacheBlock()
 	case s == nil && p.partialKC != 0:
 		return p.partialKC, k.MR
@@ -36,6 +44,8 @@ func (p *plan) skinnyBlock() (depth, rows int) {
 		return max(16, 4*k.KR, k.KUnit), 2048
 	case s == nil:
 		return backend.RoundUp(min(ukernel.L1/2/k.Packed.Bytes(k.MR), 1024), 64), max(ukernel.L1/2/k.Packed.Bytes(max(k.PadK(p.k), 32)), k.MR)
+	case p.isShortGEMV():
+		return p.partialKC, s.MC()
 	case p.isAxpy():
 		return cmp.Or(p.partialKC, ukernel.MaxPartialKC), min(ukernel.L2/2/k.Sum.Bytes(max(p.n, 1)), s.MC())
 	default:
@@ -49,7 +59,11 @@ func (p *plan) chooseGEMV() {
 	if a.complex {
 		return
 	}
-	if a.down == 1 {
+	if a.down == 1 && (p.m > 1 || a.across != 1) { // one row of adjacent terms is K-major too
+		if p.gemv = p.shortGEMV(); p.gemv != nil {
+			p.gemvMajor = ukernel.MNMajor
+			return
+		}
 		way := ukernel.MNMajor
 		if depth := a.scales.Mode.Depth(); depth >= ukernel.PartialUnit {
 			way = ukernel.MNMajorScaled
@@ -99,9 +113,13 @@ func (p *plan) gemvKR() int {
 	return p.gemv.KR
 }
 
-// bAsPanel reports whether B is packed as A would be.
-func (p *plan) bAsPanel() bool { return p.gemv != nil && p.gemv.RowMajorSums }
+// bAsPanel reports whether B is packed as A would be. That spares an N-major B its transposition.
+func (p *plan) bAsPanel() bool {
+	return p.gemv != nil && p.gemv.RowMajorSums || p.isShortGEMV() && p.b.down == 1 && p.b.across != 1 && !p.isAsPacked(&p.b)
+}
 
-func (p *plan) isAxpy() bool { return p.gemv != nil && p.gemvMajor <= ukernel.MNMajorScaled }
+func (p *plan) isAxpy() bool { return p.gemv != nil && p.gemv.Terms != 0 }
+
+func (p *plan) isShortGEMV() bool { return p.gemv != nil && p.gemvMajor == ukernel.MNMajor && !p.isAxpy() }
 
 func (p *plan) aExceeds(bytes int) bool { return p.a.format.Bytes(p.m) > bytes/max(p.k, 1) }

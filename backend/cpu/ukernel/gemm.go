@@ -61,8 +61,8 @@ type Kernel struct {
 	// Prefetch, if set, says how fast Run moves Args.FetchA and FetchB. Otherwise it follows only FetchA, and only straight on.
 	Prefetch Rate
 
-	// GEMVs are indexed by the way A lies and by its format. For a K-major A that is summed in partial
-	// accumulators, PartialGEMVs take their place.
+	// GEMVs are indexed by the way A lies and by its format. For sums in partial accumulators, PartialGEMVs
+	// has the dot form that takes their place, and the short form.
 	GEMVs, PartialGEMVs [4][Formats]*GEMV
 }
 

@@ -22,13 +22,17 @@ const (
 func SwapsForGEMV(p *backend.Problem, masks bool) bool {
 	m, n, deep, kMajorB := p.M(), p.N(), p.K() > MaxInOrderK, p.DepthMajor(backend.RoleB)
 	stays := masks && m > 4 && !deep && kMajorB
-	repays := m < Lanes && n >= 4*Lanes || deep && m < n && (m <= 4 || m <= 8 && kMajorB) // the transposing of D
+	transposesA := m > 1 && kMajorB && !p.DepthMajor(backend.RoleA) && n <= MaxGEMVN // for the dot form
+	repays := m < Lanes && n >= 4*Lanes || deep && m < n && (m <= 4 || m <= 8 && kMajorB) && !transposesA
 	return !stays && repays && !p.D.Type.IsComplex() && !p.Epilogue.SumsD()
 }
 
+// IsShort reports whether an M-major A has too few rows for the axpy form, and partial accumulators to make up for that.
+func IsShort(m, n, k int64) bool { return k > MaxInOrderK && (m <= 32 || m <= 64 && n <= 6 || m < 256 && n <= 4) }
+
 // A GEMV kernel multiplies a few columns by an unpacked A, in its stored format, and gives the same bits as the
 // microkernel would. Args.AStep is then A's ld in bytes. The axpy form takes an MN-major A. The dot form takes a
-// K-major one, and needs a BStep of one word.
+// K-major one, and needs a BStep of one word. The short form takes one KC block of an MN-major A for which IsShort holds.
 type GEMV struct {
 	MR, KR int // m and k are multiples of these
 	NR     int // the most columns that it takes

@@ -29,6 +29,7 @@ func addAVX512Kernels(table *ukernel.Table) {
 		}
 		if k.Partials {
 			addAVX512GEMVs(k)
+			addAVX512Shorts(k)
 			k.DotsBF16 = avx512DotsBF16
 		}
 		if k.Packed == f64 {
@@ -45,12 +46,14 @@ func addAVX512Kernels(table *ukernel.Table) {
 	double.GEMVs[ukernel.MNMajor][f64] = &ukernel.GEMV{MR: double.MR, MaxM: ukernel.AxpyM, KR: 1, Terms: 8, NR: 12, Run: double.Run}
 	double.GEMVs[ukernel.KMajor][f64] = dotF64
 	addAVX512Axpys(single)
+	addAVX512Shorts(single)
 	table.AddKernels(single, double)
 	if cpuid.CPU.Supports(cpuid.AVX512VNNI) {
 		integer := avx512Kernel(ukernel.Kernel{Packed: i8, Sum: i32, MR: 32, KR: 4, Strided: true, Speed: 250, Run: avx512GEMMI8})
 		integer.Suits = func(p *backend.Problem) bool {
-			_, rows, _ := gemvOf(p)
-			return fillsTile(32)(p) || suitsDots(p) || rows*p.K() <= int64(ukernel.L1) // AVX2 has only a GEMV to offer
+			role, rows, _ := gemvOf(p)
+			small := rows*p.K() <= int64(ukernel.L1) || rows < 256 && !p.DepthMajor(role) // for AVX2's GEMV kernels
+			return fillsTile(32)(p) || suitsDots(p) || small
 		}
 		integer.GEMVs[ukernel.KMajor][i8] = wideDotFormat{stored: i8, packed: i8, run: avx512DotI8, mostCols: 8}.gemv()
 		table.AddKernels(integer)

@@ -40,6 +40,12 @@ func addAVX512Axpys(k *ukernel.Kernel) {
 	}
 }
 
+func addAVX512Shorts(k *ukernel.Kernel) {
+	for f, run := range map[ukernel.Format]func(*args){f32: avx512ShortF32, f16: avx512ShortF16, bf16: avx512ShortBF16} {
+		k.PartialGEMVs[ukernel.MNMajor][f] = &ukernel.GEMV{MR: 1, MaxM: 512, KR: ukernel.PartialUnit, NR: 6, Run: run}
+	}
+}
+
 func (f wideDotFormat) gemv() *ukernel.GEMV {
 	g := &ukernel.GEMV{MR: 8, MaxM: 64, KR: ukernel.PartialUnit, NR: ukernel.MaxGEMVN, Run: f.multiply}
 	if f.stored == i8 {
@@ -120,6 +126,10 @@ func avx512DotPairsFP8(p *args, table unsafe.Pointer, tall bool) uint16
 func avx512DotScaledE2M1(p *args, table unsafe.Pointer, tall bool) uint16
 func avx512DotSubnormalPairsBF16(p *args, table unsafe.Pointer, tall bool) uint16
 func avx512DotSubnormalPairsFP8(p *args, table unsafe.Pointer, tall bool) uint16
+
+func avx512ShortBF16(p *args)
+func avx512ShortF16(p *args)
+func avx512ShortF32(p *args)
 
 func avx512AxpyBF16(p *args)
 func avx512AxpyE4M3(p *args)

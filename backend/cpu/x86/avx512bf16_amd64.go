@@ -3,6 +3,7 @@ package x86
 import (
 	"unsafe"
 
+	"github.com/blaslt/blaslt/abi"
 	"github.com/blaslt/blaslt/backend"
 	"github.com/blaslt/blaslt/backend/cpu/ukernel"
 )
@@ -25,8 +26,8 @@ func installAVX512BF16(table *ukernel.Table) {
 			return false // which would not repay packing
 		case suitsDots(p):
 			return rows >= 32 && p.Matrix(role).Type.Bits() >= 8
-		case suitsAxpy(p):
-			return cols > 8 // the axpy form reads A once for so many
+		case suitsAxpy(p), rows > 0 && ukernel.IsShort(rows, cols, p.K()) && p.Matrix(role).Type == abi.BF16:
+			return rows >= 32 && cols > 8 // for fewer, a GEMV kernel reads A in place
 		case rows > 0:
 			return rows >= 32 && cols > 4
 		}

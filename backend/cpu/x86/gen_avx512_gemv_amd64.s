@@ -40236,3 +40236,3939 @@ term_8:
 skip_8:
 	VZEROUPPER
 	RET
+
+// func avx512ShortF32(p uintptr)
+TEXT ·avx512ShortF32(SB), NOSPLIT, $0-8
+	MOVQ  p+0(FP), DI
+	MOVQ  args_A+0(DI), SI
+	MOVQ  args_AStep+0(DI), R11
+	MOVQ  args_BStep+0(DI), R12
+	XORQ  R13, R13
+	MOVQ  args_BCol+0(DI), R8
+	LEAQ  (R8)(R8*2), R9
+	LEAQ  (R8)(R8*4), R10
+	MOVQ  args_M+0(DI), DX
+	MOVQ  DX, CX
+	ANDQ  $+15, CX
+	MOVQ  $+1, AX
+	SHLQ  CL, AX
+	DECQ  AX
+	KMOVQ AX, K2
+	CMPQ  args_N+0(DI), $+5
+	JGT   width6_1
+	JEQ   width5_1
+	CMPQ  args_N+0(DI), $+3
+	JGT   width4_1
+	JEQ   width3_1
+	CMPQ  args_N+0(DI), $+1
+	JGT   width2_1
+	SUBQ  $+15, DX
+	TESTQ DX, DX
+	JLE   skip_1
+
+loop_1:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_1:
+	VMOVUPS          (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS          (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z1
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS          (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z2
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS          (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z3
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_1
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_1
+	VPXORD           Z24, Z24, Z24
+	JMP              end_1
+
+else_1:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+
+end_1:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z24, Z24
+	VADDPS  Z2, Z24, Z24
+	VADDPS  Z3, Z24, Z24
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	ADDQ    $+64, SI
+	ADDQ    $+64, R13
+	SUBQ    $+16, DX
+	JGT     loop_1
+
+skip_1:
+	ADDQ    $+15, DX
+	JZ      skip_2
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_2:
+	VMOVUPS.Z        (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS.Z        (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z1
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS.Z        (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z2
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS.Z        (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z3
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_2
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_2
+	VPXORD           Z24, Z24, Z24
+	JMP              end_2
+
+else_2:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+
+end_2:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z24, Z24
+	VADDPS  Z2, Z24, Z24
+	VADDPS  Z3, Z24, Z24
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+
+skip_2:
+	VZEROUPPER
+	RET
+
+width2_1:
+	SUBQ  $+15, DX
+	TESTQ DX, DX
+	JLE   skip_3
+
+loop_2:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_3:
+	VMOVUPS          (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS          (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z2
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z3
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS          (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z4
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z5
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS          (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z6
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z7
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_3
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_3
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	JMP              end_3
+
+else_3:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+
+end_3:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z24, Z24
+	VADDPS  Z3, Z25, Z25
+	VADDPS  Z4, Z24, Z24
+	VADDPS  Z5, Z25, Z25
+	VADDPS  Z6, Z24, Z24
+	VADDPS  Z7, Z25, Z25
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+	ADDQ    $+64, SI
+	ADDQ    $+64, R13
+	SUBQ    $+16, DX
+	JGT     loop_2
+
+skip_3:
+	ADDQ    $+15, DX
+	JZ      skip_4
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_4:
+	VMOVUPS.Z        (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS.Z        (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z2
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z3
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS.Z        (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z4
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z5
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS.Z        (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z6
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z7
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_4
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_4
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	JMP              end_4
+
+else_4:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+
+end_4:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z24, Z24
+	VADDPS  Z3, Z25, Z25
+	VADDPS  Z4, Z24, Z24
+	VADDPS  Z5, Z25, Z25
+	VADDPS  Z6, Z24, Z24
+	VADDPS  Z7, Z25, Z25
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+
+skip_4:
+	VZEROUPPER
+	RET
+
+width3_1:
+	SUBQ  $+15, DX
+	TESTQ DX, DX
+	JLE   skip_5
+
+loop_3:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	VPXORD  Z8, Z8, Z8
+	VPXORD  Z9, Z9, Z9
+	VPXORD  Z10, Z10, Z10
+	VPXORD  Z11, Z11, Z11
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_5:
+	VMOVUPS          (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z2
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS          (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z3
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z4
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z5
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS          (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z6
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z7
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z8
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS          (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z9
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z10
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z11
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_5
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_5
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	VPXORD           Z26, Z26, Z26
+	JMP              end_5
+
+else_5:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z26
+	ADDQ    CX, AX
+
+end_5:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z26, Z26
+	VADDPS  Z3, Z24, Z24
+	VADDPS  Z4, Z25, Z25
+	VADDPS  Z5, Z26, Z26
+	VADDPS  Z6, Z24, Z24
+	VADDPS  Z7, Z25, Z25
+	VADDPS  Z8, Z26, Z26
+	VADDPS  Z9, Z24, Z24
+	VADDPS  Z10, Z25, Z25
+	VADDPS  Z11, Z26, Z26
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z26, (AX)
+	ADDQ    CX, AX
+	ADDQ    $+64, SI
+	ADDQ    $+64, R13
+	SUBQ    $+16, DX
+	JGT     loop_3
+
+skip_5:
+	ADDQ    $+15, DX
+	JZ      skip_6
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	VPXORD  Z8, Z8, Z8
+	VPXORD  Z9, Z9, Z9
+	VPXORD  Z10, Z10, Z10
+	VPXORD  Z11, Z11, Z11
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_6:
+	VMOVUPS.Z        (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z2
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS.Z        (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z3
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z4
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z5
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS.Z        (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z6
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z7
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z8
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS.Z        (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z9
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z10
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z11
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_6
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_6
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	VPXORD           Z26, Z26, Z26
+	JMP              end_6
+
+else_6:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z26
+	ADDQ    CX, AX
+
+end_6:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z26, Z26
+	VADDPS  Z3, Z24, Z24
+	VADDPS  Z4, Z25, Z25
+	VADDPS  Z5, Z26, Z26
+	VADDPS  Z6, Z24, Z24
+	VADDPS  Z7, Z25, Z25
+	VADDPS  Z8, Z26, Z26
+	VADDPS  Z9, Z24, Z24
+	VADDPS  Z10, Z25, Z25
+	VADDPS  Z11, Z26, Z26
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z26, (AX)
+	ADDQ    CX, AX
+
+skip_6:
+	VZEROUPPER
+	RET
+
+width4_1:
+	SUBQ  $+15, DX
+	TESTQ DX, DX
+	JLE   skip_7
+
+loop_4:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	VPXORD  Z8, Z8, Z8
+	VPXORD  Z9, Z9, Z9
+	VPXORD  Z10, Z10, Z10
+	VPXORD  Z11, Z11, Z11
+	VPXORD  Z12, Z12, Z12
+	VPXORD  Z13, Z13, Z13
+	VPXORD  Z14, Z14, Z14
+	VPXORD  Z15, Z15, Z15
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_7:
+	VMOVUPS          (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z2
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z3
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS          (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z4
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z5
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z6
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z7
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS          (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z8
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z9
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z10
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z11
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS          (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z12
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z13
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z14
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z15
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_7
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_7
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	VPXORD           Z26, Z26, Z26
+	VPXORD           Z27, Z27, Z27
+	JMP              end_7
+
+else_7:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z26
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z27
+	ADDQ    CX, AX
+
+end_7:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z26, Z26
+	VADDPS  Z3, Z27, Z27
+	VADDPS  Z4, Z24, Z24
+	VADDPS  Z5, Z25, Z25
+	VADDPS  Z6, Z26, Z26
+	VADDPS  Z7, Z27, Z27
+	VADDPS  Z8, Z24, Z24
+	VADDPS  Z9, Z25, Z25
+	VADDPS  Z10, Z26, Z26
+	VADDPS  Z11, Z27, Z27
+	VADDPS  Z12, Z24, Z24
+	VADDPS  Z13, Z25, Z25
+	VADDPS  Z14, Z26, Z26
+	VADDPS  Z15, Z27, Z27
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z26, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z27, (AX)
+	ADDQ    CX, AX
+	ADDQ    $+64, SI
+	ADDQ    $+64, R13
+	SUBQ    $+16, DX
+	JGT     loop_4
+
+skip_7:
+	ADDQ    $+15, DX
+	JZ      skip_8
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	VPXORD  Z8, Z8, Z8
+	VPXORD  Z9, Z9, Z9
+	VPXORD  Z10, Z10, Z10
+	VPXORD  Z11, Z11, Z11
+	VPXORD  Z12, Z12, Z12
+	VPXORD  Z13, Z13, Z13
+	VPXORD  Z14, Z14, Z14
+	VPXORD  Z15, Z15, Z15
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_8:
+	VMOVUPS.Z        (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z2
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z3
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS.Z        (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z4
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z5
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z6
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z7
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS.Z        (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z8
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z9
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z10
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z11
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS.Z        (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z12
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z13
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z14
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z15
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_8
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_8
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	VPXORD           Z26, Z26, Z26
+	VPXORD           Z27, Z27, Z27
+	JMP              end_8
+
+else_8:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z26
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z27
+	ADDQ    CX, AX
+
+end_8:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z26, Z26
+	VADDPS  Z3, Z27, Z27
+	VADDPS  Z4, Z24, Z24
+	VADDPS  Z5, Z25, Z25
+	VADDPS  Z6, Z26, Z26
+	VADDPS  Z7, Z27, Z27
+	VADDPS  Z8, Z24, Z24
+	VADDPS  Z9, Z25, Z25
+	VADDPS  Z10, Z26, Z26
+	VADDPS  Z11, Z27, Z27
+	VADDPS  Z12, Z24, Z24
+	VADDPS  Z13, Z25, Z25
+	VADDPS  Z14, Z26, Z26
+	VADDPS  Z15, Z27, Z27
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z26, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z27, (AX)
+	ADDQ    CX, AX
+
+skip_8:
+	VZEROUPPER
+	RET
+
+width5_1:
+	SUBQ  $+15, DX
+	TESTQ DX, DX
+	JLE   skip_9
+
+loop_5:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	VPXORD  Z8, Z8, Z8
+	VPXORD  Z9, Z9, Z9
+	VPXORD  Z10, Z10, Z10
+	VPXORD  Z11, Z11, Z11
+	VPXORD  Z12, Z12, Z12
+	VPXORD  Z13, Z13, Z13
+	VPXORD  Z14, Z14, Z14
+	VPXORD  Z15, Z15, Z15
+	VPXORD  Z16, Z16, Z16
+	VPXORD  Z17, Z17, Z17
+	VPXORD  Z18, Z18, Z18
+	VPXORD  Z19, Z19, Z19
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_9:
+	VMOVUPS          (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z2
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z3
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z4
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS          (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z5
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z6
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z7
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z8
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z9
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS          (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z10
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z11
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z12
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z13
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z14
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS          (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z15
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z16
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z17
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z18
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z19
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_9
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_9
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	VPXORD           Z26, Z26, Z26
+	VPXORD           Z27, Z27, Z27
+	VPXORD           Z28, Z28, Z28
+	JMP              end_9
+
+else_9:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z26
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z27
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z28
+	ADDQ    CX, AX
+
+end_9:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z26, Z26
+	VADDPS  Z3, Z27, Z27
+	VADDPS  Z4, Z28, Z28
+	VADDPS  Z5, Z24, Z24
+	VADDPS  Z6, Z25, Z25
+	VADDPS  Z7, Z26, Z26
+	VADDPS  Z8, Z27, Z27
+	VADDPS  Z9, Z28, Z28
+	VADDPS  Z10, Z24, Z24
+	VADDPS  Z11, Z25, Z25
+	VADDPS  Z12, Z26, Z26
+	VADDPS  Z13, Z27, Z27
+	VADDPS  Z14, Z28, Z28
+	VADDPS  Z15, Z24, Z24
+	VADDPS  Z16, Z25, Z25
+	VADDPS  Z17, Z26, Z26
+	VADDPS  Z18, Z27, Z27
+	VADDPS  Z19, Z28, Z28
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z26, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z27, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z28, (AX)
+	ADDQ    CX, AX
+	ADDQ    $+64, SI
+	ADDQ    $+64, R13
+	SUBQ    $+16, DX
+	JGT     loop_5
+
+skip_9:
+	ADDQ    $+15, DX
+	JZ      skip_10
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	VPXORD  Z8, Z8, Z8
+	VPXORD  Z9, Z9, Z9
+	VPXORD  Z10, Z10, Z10
+	VPXORD  Z11, Z11, Z11
+	VPXORD  Z12, Z12, Z12
+	VPXORD  Z13, Z13, Z13
+	VPXORD  Z14, Z14, Z14
+	VPXORD  Z15, Z15, Z15
+	VPXORD  Z16, Z16, Z16
+	VPXORD  Z17, Z17, Z17
+	VPXORD  Z18, Z18, Z18
+	VPXORD  Z19, Z19, Z19
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_10:
+	VMOVUPS.Z        (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z2
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z3
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z4
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS.Z        (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z5
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z6
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z7
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z8
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z9
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS.Z        (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z10
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z11
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z12
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z13
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z14
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS.Z        (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z15
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z16
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z17
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z18
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z19
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_10
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_10
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	VPXORD           Z26, Z26, Z26
+	VPXORD           Z27, Z27, Z27
+	VPXORD           Z28, Z28, Z28
+	JMP              end_10
+
+else_10:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z26
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z27
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z28
+	ADDQ    CX, AX
+
+end_10:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z26, Z26
+	VADDPS  Z3, Z27, Z27
+	VADDPS  Z4, Z28, Z28
+	VADDPS  Z5, Z24, Z24
+	VADDPS  Z6, Z25, Z25
+	VADDPS  Z7, Z26, Z26
+	VADDPS  Z8, Z27, Z27
+	VADDPS  Z9, Z28, Z28
+	VADDPS  Z10, Z24, Z24
+	VADDPS  Z11, Z25, Z25
+	VADDPS  Z12, Z26, Z26
+	VADDPS  Z13, Z27, Z27
+	VADDPS  Z14, Z28, Z28
+	VADDPS  Z15, Z24, Z24
+	VADDPS  Z16, Z25, Z25
+	VADDPS  Z17, Z26, Z26
+	VADDPS  Z18, Z27, Z27
+	VADDPS  Z19, Z28, Z28
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z26, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z27, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z28, (AX)
+	ADDQ    CX, AX
+
+skip_10:
+	VZEROUPPER
+	RET
+
+width6_1:
+	SUBQ  $+15, DX
+	TESTQ DX, DX
+	JLE   skip_11
+
+loop_6:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	VPXORD  Z8, Z8, Z8
+	VPXORD  Z9, Z9, Z9
+	VPXORD  Z10, Z10, Z10
+	VPXORD  Z11, Z11, Z11
+	VPXORD  Z12, Z12, Z12
+	VPXORD  Z13, Z13, Z13
+	VPXORD  Z14, Z14, Z14
+	VPXORD  Z15, Z15, Z15
+	VPXORD  Z16, Z16, Z16
+	VPXORD  Z17, Z17, Z17
+	VPXORD  Z18, Z18, Z18
+	VPXORD  Z19, Z19, Z19
+	VPXORD  Z20, Z20, Z20
+	VPXORD  Z21, Z21, Z21
+	VPXORD  Z22, Z22, Z22
+	VPXORD  Z23, Z23, Z23
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_11:
+	VMOVUPS          (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z2
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z3
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z4
+	VFMADD231PS.BCST (BX)(R10*1), Z24, Z5
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS          (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z6
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z7
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z8
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z9
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z10
+	VFMADD231PS.BCST (BX)(R10*1), Z24, Z11
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS          (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z12
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z13
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z14
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z15
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z16
+	VFMADD231PS.BCST (BX)(R10*1), Z24, Z17
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS          (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z18
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z19
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z20
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z21
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z22
+	VFMADD231PS.BCST (BX)(R10*1), Z24, Z23
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_11
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_11
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	VPXORD           Z26, Z26, Z26
+	VPXORD           Z27, Z27, Z27
+	VPXORD           Z28, Z28, Z28
+	VPXORD           Z29, Z29, Z29
+	JMP              end_11
+
+else_11:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z26
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z27
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z28
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z29
+	ADDQ    CX, AX
+
+end_11:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z26, Z26
+	VADDPS  Z3, Z27, Z27
+	VADDPS  Z4, Z28, Z28
+	VADDPS  Z5, Z29, Z29
+	VADDPS  Z6, Z24, Z24
+	VADDPS  Z7, Z25, Z25
+	VADDPS  Z8, Z26, Z26
+	VADDPS  Z9, Z27, Z27
+	VADDPS  Z10, Z28, Z28
+	VADDPS  Z11, Z29, Z29
+	VADDPS  Z12, Z24, Z24
+	VADDPS  Z13, Z25, Z25
+	VADDPS  Z14, Z26, Z26
+	VADDPS  Z15, Z27, Z27
+	VADDPS  Z16, Z28, Z28
+	VADDPS  Z17, Z29, Z29
+	VADDPS  Z18, Z24, Z24
+	VADDPS  Z19, Z25, Z25
+	VADDPS  Z20, Z26, Z26
+	VADDPS  Z21, Z27, Z27
+	VADDPS  Z22, Z28, Z28
+	VADDPS  Z23, Z29, Z29
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z26, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z27, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z28, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z29, (AX)
+	ADDQ    CX, AX
+	ADDQ    $+64, SI
+	ADDQ    $+64, R13
+	SUBQ    $+16, DX
+	JGT     loop_6
+
+skip_11:
+	ADDQ    $+15, DX
+	JZ      skip_12
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	VPXORD  Z8, Z8, Z8
+	VPXORD  Z9, Z9, Z9
+	VPXORD  Z10, Z10, Z10
+	VPXORD  Z11, Z11, Z11
+	VPXORD  Z12, Z12, Z12
+	VPXORD  Z13, Z13, Z13
+	VPXORD  Z14, Z14, Z14
+	VPXORD  Z15, Z15, Z15
+	VPXORD  Z16, Z16, Z16
+	VPXORD  Z17, Z17, Z17
+	VPXORD  Z18, Z18, Z18
+	VPXORD  Z19, Z19, Z19
+	VPXORD  Z20, Z20, Z20
+	VPXORD  Z21, Z21, Z21
+	VPXORD  Z22, Z22, Z22
+	VPXORD  Z23, Z23, Z23
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_12:
+	VMOVUPS.Z        (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z2
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z3
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z4
+	VFMADD231PS.BCST (BX)(R10*1), Z24, Z5
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS.Z        (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z6
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z7
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z8
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z9
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z10
+	VFMADD231PS.BCST (BX)(R10*1), Z24, Z11
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS.Z        (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z12
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z13
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z14
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z15
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z16
+	VFMADD231PS.BCST (BX)(R10*1), Z24, Z17
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VMOVUPS.Z        (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z18
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z19
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z20
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z21
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z22
+	VFMADD231PS.BCST (BX)(R10*1), Z24, Z23
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_12
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_12
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	VPXORD           Z26, Z26, Z26
+	VPXORD           Z27, Z27, Z27
+	VPXORD           Z28, Z28, Z28
+	VPXORD           Z29, Z29, Z29
+	JMP              end_12
+
+else_12:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z26
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z27
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z28
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z29
+	ADDQ    CX, AX
+
+end_12:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z26, Z26
+	VADDPS  Z3, Z27, Z27
+	VADDPS  Z4, Z28, Z28
+	VADDPS  Z5, Z29, Z29
+	VADDPS  Z6, Z24, Z24
+	VADDPS  Z7, Z25, Z25
+	VADDPS  Z8, Z26, Z26
+	VADDPS  Z9, Z27, Z27
+	VADDPS  Z10, Z28, Z28
+	VADDPS  Z11, Z29, Z29
+	VADDPS  Z12, Z24, Z24
+	VADDPS  Z13, Z25, Z25
+	VADDPS  Z14, Z26, Z26
+	VADDPS  Z15, Z27, Z27
+	VADDPS  Z16, Z28, Z28
+	VADDPS  Z17, Z29, Z29
+	VADDPS  Z18, Z24, Z24
+	VADDPS  Z19, Z25, Z25
+	VADDPS  Z20, Z26, Z26
+	VADDPS  Z21, Z27, Z27
+	VADDPS  Z22, Z28, Z28
+	VADDPS  Z23, Z29, Z29
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z26, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z27, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z28, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z29, (AX)
+	ADDQ    CX, AX
+
+skip_12:
+	VZEROUPPER
+	RET
+
+// func avx512ShortF16(p uintptr)
+TEXT ·avx512ShortF16(SB), NOSPLIT, $0-8
+	MOVQ  p+0(FP), DI
+	MOVQ  args_A+0(DI), SI
+	MOVQ  args_AStep+0(DI), R11
+	MOVQ  args_BStep+0(DI), R12
+	XORQ  R13, R13
+	MOVQ  args_BCol+0(DI), R8
+	LEAQ  (R8)(R8*2), R9
+	LEAQ  (R8)(R8*4), R10
+	MOVQ  args_M+0(DI), DX
+	MOVQ  DX, CX
+	ANDQ  $+15, CX
+	MOVQ  $+1, AX
+	SHLQ  CL, AX
+	DECQ  AX
+	KMOVQ AX, K2
+	CMPQ  args_N+0(DI), $+5
+	JGT   width6_1
+	JEQ   width5_1
+	CMPQ  args_N+0(DI), $+3
+	JGT   width4_1
+	JEQ   width3_1
+	CMPQ  args_N+0(DI), $+1
+	JGT   width2_1
+	SUBQ  $+15, DX
+	TESTQ DX, DX
+	JLE   skip_1
+
+loop_1:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_1:
+	VCVTPH2PS        (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS        (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z1
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS        (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z2
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS        (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z3
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_1
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_1
+	VPXORD           Z24, Z24, Z24
+	JMP              end_1
+
+else_1:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+
+end_1:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z24, Z24
+	VADDPS  Z2, Z24, Z24
+	VADDPS  Z3, Z24, Z24
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	ADDQ    $+32, SI
+	ADDQ    $+64, R13
+	SUBQ    $+16, DX
+	JGT     loop_1
+
+skip_1:
+	ADDQ    $+15, DX
+	JZ      skip_2
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_2:
+	VCVTPH2PS.Z      (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS.Z      (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z1
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS.Z      (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z2
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS.Z      (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z3
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_2
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_2
+	VPXORD           Z24, Z24, Z24
+	JMP              end_2
+
+else_2:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+
+end_2:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z24, Z24
+	VADDPS  Z2, Z24, Z24
+	VADDPS  Z3, Z24, Z24
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+
+skip_2:
+	VZEROUPPER
+	RET
+
+width2_1:
+	SUBQ  $+15, DX
+	TESTQ DX, DX
+	JLE   skip_3
+
+loop_2:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_3:
+	VCVTPH2PS        (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS        (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z2
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z3
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS        (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z4
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z5
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS        (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z6
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z7
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_3
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_3
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	JMP              end_3
+
+else_3:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+
+end_3:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z24, Z24
+	VADDPS  Z3, Z25, Z25
+	VADDPS  Z4, Z24, Z24
+	VADDPS  Z5, Z25, Z25
+	VADDPS  Z6, Z24, Z24
+	VADDPS  Z7, Z25, Z25
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+	ADDQ    $+32, SI
+	ADDQ    $+64, R13
+	SUBQ    $+16, DX
+	JGT     loop_2
+
+skip_3:
+	ADDQ    $+15, DX
+	JZ      skip_4
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_4:
+	VCVTPH2PS.Z      (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS.Z      (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z2
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z3
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS.Z      (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z4
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z5
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS.Z      (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z6
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z7
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_4
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_4
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	JMP              end_4
+
+else_4:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+
+end_4:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z24, Z24
+	VADDPS  Z3, Z25, Z25
+	VADDPS  Z4, Z24, Z24
+	VADDPS  Z5, Z25, Z25
+	VADDPS  Z6, Z24, Z24
+	VADDPS  Z7, Z25, Z25
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+
+skip_4:
+	VZEROUPPER
+	RET
+
+width3_1:
+	SUBQ  $+15, DX
+	TESTQ DX, DX
+	JLE   skip_5
+
+loop_3:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	VPXORD  Z8, Z8, Z8
+	VPXORD  Z9, Z9, Z9
+	VPXORD  Z10, Z10, Z10
+	VPXORD  Z11, Z11, Z11
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_5:
+	VCVTPH2PS        (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z2
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS        (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z3
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z4
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z5
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS        (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z6
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z7
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z8
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS        (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z9
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z10
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z11
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_5
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_5
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	VPXORD           Z26, Z26, Z26
+	JMP              end_5
+
+else_5:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z26
+	ADDQ    CX, AX
+
+end_5:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z26, Z26
+	VADDPS  Z3, Z24, Z24
+	VADDPS  Z4, Z25, Z25
+	VADDPS  Z5, Z26, Z26
+	VADDPS  Z6, Z24, Z24
+	VADDPS  Z7, Z25, Z25
+	VADDPS  Z8, Z26, Z26
+	VADDPS  Z9, Z24, Z24
+	VADDPS  Z10, Z25, Z25
+	VADDPS  Z11, Z26, Z26
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z26, (AX)
+	ADDQ    CX, AX
+	ADDQ    $+32, SI
+	ADDQ    $+64, R13
+	SUBQ    $+16, DX
+	JGT     loop_3
+
+skip_5:
+	ADDQ    $+15, DX
+	JZ      skip_6
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	VPXORD  Z8, Z8, Z8
+	VPXORD  Z9, Z9, Z9
+	VPXORD  Z10, Z10, Z10
+	VPXORD  Z11, Z11, Z11
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_6:
+	VCVTPH2PS.Z      (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z2
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS.Z      (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z3
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z4
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z5
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS.Z      (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z6
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z7
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z8
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS.Z      (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z9
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z10
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z11
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_6
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_6
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	VPXORD           Z26, Z26, Z26
+	JMP              end_6
+
+else_6:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z26
+	ADDQ    CX, AX
+
+end_6:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z26, Z26
+	VADDPS  Z3, Z24, Z24
+	VADDPS  Z4, Z25, Z25
+	VADDPS  Z5, Z26, Z26
+	VADDPS  Z6, Z24, Z24
+	VADDPS  Z7, Z25, Z25
+	VADDPS  Z8, Z26, Z26
+	VADDPS  Z9, Z24, Z24
+	VADDPS  Z10, Z25, Z25
+	VADDPS  Z11, Z26, Z26
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z26, (AX)
+	ADDQ    CX, AX
+
+skip_6:
+	VZEROUPPER
+	RET
+
+width4_1:
+	SUBQ  $+15, DX
+	TESTQ DX, DX
+	JLE   skip_7
+
+loop_4:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	VPXORD  Z8, Z8, Z8
+	VPXORD  Z9, Z9, Z9
+	VPXORD  Z10, Z10, Z10
+	VPXORD  Z11, Z11, Z11
+	VPXORD  Z12, Z12, Z12
+	VPXORD  Z13, Z13, Z13
+	VPXORD  Z14, Z14, Z14
+	VPXORD  Z15, Z15, Z15
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_7:
+	VCVTPH2PS        (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z2
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z3
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS        (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z4
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z5
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z6
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z7
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS        (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z8
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z9
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z10
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z11
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS        (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z12
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z13
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z14
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z15
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_7
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_7
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	VPXORD           Z26, Z26, Z26
+	VPXORD           Z27, Z27, Z27
+	JMP              end_7
+
+else_7:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z26
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z27
+	ADDQ    CX, AX
+
+end_7:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z26, Z26
+	VADDPS  Z3, Z27, Z27
+	VADDPS  Z4, Z24, Z24
+	VADDPS  Z5, Z25, Z25
+	VADDPS  Z6, Z26, Z26
+	VADDPS  Z7, Z27, Z27
+	VADDPS  Z8, Z24, Z24
+	VADDPS  Z9, Z25, Z25
+	VADDPS  Z10, Z26, Z26
+	VADDPS  Z11, Z27, Z27
+	VADDPS  Z12, Z24, Z24
+	VADDPS  Z13, Z25, Z25
+	VADDPS  Z14, Z26, Z26
+	VADDPS  Z15, Z27, Z27
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z26, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z27, (AX)
+	ADDQ    CX, AX
+	ADDQ    $+32, SI
+	ADDQ    $+64, R13
+	SUBQ    $+16, DX
+	JGT     loop_4
+
+skip_7:
+	ADDQ    $+15, DX
+	JZ      skip_8
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	VPXORD  Z8, Z8, Z8
+	VPXORD  Z9, Z9, Z9
+	VPXORD  Z10, Z10, Z10
+	VPXORD  Z11, Z11, Z11
+	VPXORD  Z12, Z12, Z12
+	VPXORD  Z13, Z13, Z13
+	VPXORD  Z14, Z14, Z14
+	VPXORD  Z15, Z15, Z15
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_8:
+	VCVTPH2PS.Z      (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z2
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z3
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS.Z      (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z4
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z5
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z6
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z7
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS.Z      (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z8
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z9
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z10
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z11
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS.Z      (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z12
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z13
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z14
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z15
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_8
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_8
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	VPXORD           Z26, Z26, Z26
+	VPXORD           Z27, Z27, Z27
+	JMP              end_8
+
+else_8:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z26
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z27
+	ADDQ    CX, AX
+
+end_8:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z26, Z26
+	VADDPS  Z3, Z27, Z27
+	VADDPS  Z4, Z24, Z24
+	VADDPS  Z5, Z25, Z25
+	VADDPS  Z6, Z26, Z26
+	VADDPS  Z7, Z27, Z27
+	VADDPS  Z8, Z24, Z24
+	VADDPS  Z9, Z25, Z25
+	VADDPS  Z10, Z26, Z26
+	VADDPS  Z11, Z27, Z27
+	VADDPS  Z12, Z24, Z24
+	VADDPS  Z13, Z25, Z25
+	VADDPS  Z14, Z26, Z26
+	VADDPS  Z15, Z27, Z27
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z26, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z27, (AX)
+	ADDQ    CX, AX
+
+skip_8:
+	VZEROUPPER
+	RET
+
+width5_1:
+	SUBQ  $+15, DX
+	TESTQ DX, DX
+	JLE   skip_9
+
+loop_5:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	VPXORD  Z8, Z8, Z8
+	VPXORD  Z9, Z9, Z9
+	VPXORD  Z10, Z10, Z10
+	VPXORD  Z11, Z11, Z11
+	VPXORD  Z12, Z12, Z12
+	VPXORD  Z13, Z13, Z13
+	VPXORD  Z14, Z14, Z14
+	VPXORD  Z15, Z15, Z15
+	VPXORD  Z16, Z16, Z16
+	VPXORD  Z17, Z17, Z17
+	VPXORD  Z18, Z18, Z18
+	VPXORD  Z19, Z19, Z19
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_9:
+	VCVTPH2PS        (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z2
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z3
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z4
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS        (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z5
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z6
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z7
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z8
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z9
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS        (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z10
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z11
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z12
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z13
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z14
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS        (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z15
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z16
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z17
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z18
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z19
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_9
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_9
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	VPXORD           Z26, Z26, Z26
+	VPXORD           Z27, Z27, Z27
+	VPXORD           Z28, Z28, Z28
+	JMP              end_9
+
+else_9:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z26
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z27
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z28
+	ADDQ    CX, AX
+
+end_9:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z26, Z26
+	VADDPS  Z3, Z27, Z27
+	VADDPS  Z4, Z28, Z28
+	VADDPS  Z5, Z24, Z24
+	VADDPS  Z6, Z25, Z25
+	VADDPS  Z7, Z26, Z26
+	VADDPS  Z8, Z27, Z27
+	VADDPS  Z9, Z28, Z28
+	VADDPS  Z10, Z24, Z24
+	VADDPS  Z11, Z25, Z25
+	VADDPS  Z12, Z26, Z26
+	VADDPS  Z13, Z27, Z27
+	VADDPS  Z14, Z28, Z28
+	VADDPS  Z15, Z24, Z24
+	VADDPS  Z16, Z25, Z25
+	VADDPS  Z17, Z26, Z26
+	VADDPS  Z18, Z27, Z27
+	VADDPS  Z19, Z28, Z28
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z26, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z27, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z28, (AX)
+	ADDQ    CX, AX
+	ADDQ    $+32, SI
+	ADDQ    $+64, R13
+	SUBQ    $+16, DX
+	JGT     loop_5
+
+skip_9:
+	ADDQ    $+15, DX
+	JZ      skip_10
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	VPXORD  Z8, Z8, Z8
+	VPXORD  Z9, Z9, Z9
+	VPXORD  Z10, Z10, Z10
+	VPXORD  Z11, Z11, Z11
+	VPXORD  Z12, Z12, Z12
+	VPXORD  Z13, Z13, Z13
+	VPXORD  Z14, Z14, Z14
+	VPXORD  Z15, Z15, Z15
+	VPXORD  Z16, Z16, Z16
+	VPXORD  Z17, Z17, Z17
+	VPXORD  Z18, Z18, Z18
+	VPXORD  Z19, Z19, Z19
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_10:
+	VCVTPH2PS.Z      (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z2
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z3
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z4
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS.Z      (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z5
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z6
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z7
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z8
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z9
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS.Z      (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z10
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z11
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z12
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z13
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z14
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS.Z      (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z15
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z16
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z17
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z18
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z19
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_10
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_10
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	VPXORD           Z26, Z26, Z26
+	VPXORD           Z27, Z27, Z27
+	VPXORD           Z28, Z28, Z28
+	JMP              end_10
+
+else_10:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z26
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z27
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z28
+	ADDQ    CX, AX
+
+end_10:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z26, Z26
+	VADDPS  Z3, Z27, Z27
+	VADDPS  Z4, Z28, Z28
+	VADDPS  Z5, Z24, Z24
+	VADDPS  Z6, Z25, Z25
+	VADDPS  Z7, Z26, Z26
+	VADDPS  Z8, Z27, Z27
+	VADDPS  Z9, Z28, Z28
+	VADDPS  Z10, Z24, Z24
+	VADDPS  Z11, Z25, Z25
+	VADDPS  Z12, Z26, Z26
+	VADDPS  Z13, Z27, Z27
+	VADDPS  Z14, Z28, Z28
+	VADDPS  Z15, Z24, Z24
+	VADDPS  Z16, Z25, Z25
+	VADDPS  Z17, Z26, Z26
+	VADDPS  Z18, Z27, Z27
+	VADDPS  Z19, Z28, Z28
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z26, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z27, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z28, (AX)
+	ADDQ    CX, AX
+
+skip_10:
+	VZEROUPPER
+	RET
+
+width6_1:
+	SUBQ  $+15, DX
+	TESTQ DX, DX
+	JLE   skip_11
+
+loop_6:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	VPXORD  Z8, Z8, Z8
+	VPXORD  Z9, Z9, Z9
+	VPXORD  Z10, Z10, Z10
+	VPXORD  Z11, Z11, Z11
+	VPXORD  Z12, Z12, Z12
+	VPXORD  Z13, Z13, Z13
+	VPXORD  Z14, Z14, Z14
+	VPXORD  Z15, Z15, Z15
+	VPXORD  Z16, Z16, Z16
+	VPXORD  Z17, Z17, Z17
+	VPXORD  Z18, Z18, Z18
+	VPXORD  Z19, Z19, Z19
+	VPXORD  Z20, Z20, Z20
+	VPXORD  Z21, Z21, Z21
+	VPXORD  Z22, Z22, Z22
+	VPXORD  Z23, Z23, Z23
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_11:
+	VCVTPH2PS        (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z2
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z3
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z4
+	VFMADD231PS.BCST (BX)(R10*1), Z24, Z5
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS        (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z6
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z7
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z8
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z9
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z10
+	VFMADD231PS.BCST (BX)(R10*1), Z24, Z11
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS        (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z12
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z13
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z14
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z15
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z16
+	VFMADD231PS.BCST (BX)(R10*1), Z24, Z17
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS        (AX), Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z18
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z19
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z20
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z21
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z22
+	VFMADD231PS.BCST (BX)(R10*1), Z24, Z23
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_11
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_11
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	VPXORD           Z26, Z26, Z26
+	VPXORD           Z27, Z27, Z27
+	VPXORD           Z28, Z28, Z28
+	VPXORD           Z29, Z29, Z29
+	JMP              end_11
+
+else_11:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z26
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z27
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z28
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z29
+	ADDQ    CX, AX
+
+end_11:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z26, Z26
+	VADDPS  Z3, Z27, Z27
+	VADDPS  Z4, Z28, Z28
+	VADDPS  Z5, Z29, Z29
+	VADDPS  Z6, Z24, Z24
+	VADDPS  Z7, Z25, Z25
+	VADDPS  Z8, Z26, Z26
+	VADDPS  Z9, Z27, Z27
+	VADDPS  Z10, Z28, Z28
+	VADDPS  Z11, Z29, Z29
+	VADDPS  Z12, Z24, Z24
+	VADDPS  Z13, Z25, Z25
+	VADDPS  Z14, Z26, Z26
+	VADDPS  Z15, Z27, Z27
+	VADDPS  Z16, Z28, Z28
+	VADDPS  Z17, Z29, Z29
+	VADDPS  Z18, Z24, Z24
+	VADDPS  Z19, Z25, Z25
+	VADDPS  Z20, Z26, Z26
+	VADDPS  Z21, Z27, Z27
+	VADDPS  Z22, Z28, Z28
+	VADDPS  Z23, Z29, Z29
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z26, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z27, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z28, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z29, (AX)
+	ADDQ    CX, AX
+	ADDQ    $+32, SI
+	ADDQ    $+64, R13
+	SUBQ    $+16, DX
+	JGT     loop_6
+
+skip_11:
+	ADDQ    $+15, DX
+	JZ      skip_12
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	VPXORD  Z8, Z8, Z8
+	VPXORD  Z9, Z9, Z9
+	VPXORD  Z10, Z10, Z10
+	VPXORD  Z11, Z11, Z11
+	VPXORD  Z12, Z12, Z12
+	VPXORD  Z13, Z13, Z13
+	VPXORD  Z14, Z14, Z14
+	VPXORD  Z15, Z15, Z15
+	VPXORD  Z16, Z16, Z16
+	VPXORD  Z17, Z17, Z17
+	VPXORD  Z18, Z18, Z18
+	VPXORD  Z19, Z19, Z19
+	VPXORD  Z20, Z20, Z20
+	VPXORD  Z21, Z21, Z21
+	VPXORD  Z22, Z22, Z22
+	VPXORD  Z23, Z23, Z23
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_12:
+	VCVTPH2PS.Z      (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z2
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z3
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z4
+	VFMADD231PS.BCST (BX)(R10*1), Z24, Z5
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS.Z      (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z6
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z7
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z8
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z9
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z10
+	VFMADD231PS.BCST (BX)(R10*1), Z24, Z11
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS.Z      (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z12
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z13
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z14
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z15
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z16
+	VFMADD231PS.BCST (BX)(R10*1), Z24, Z17
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VCVTPH2PS.Z      (AX), K2, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z18
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z19
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z20
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z21
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z22
+	VFMADD231PS.BCST (BX)(R10*1), Z24, Z23
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_12
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_12
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	VPXORD           Z26, Z26, Z26
+	VPXORD           Z27, Z27, Z27
+	VPXORD           Z28, Z28, Z28
+	VPXORD           Z29, Z29, Z29
+	JMP              end_12
+
+else_12:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z26
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z27
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z28
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z29
+	ADDQ    CX, AX
+
+end_12:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z26, Z26
+	VADDPS  Z3, Z27, Z27
+	VADDPS  Z4, Z28, Z28
+	VADDPS  Z5, Z29, Z29
+	VADDPS  Z6, Z24, Z24
+	VADDPS  Z7, Z25, Z25
+	VADDPS  Z8, Z26, Z26
+	VADDPS  Z9, Z27, Z27
+	VADDPS  Z10, Z28, Z28
+	VADDPS  Z11, Z29, Z29
+	VADDPS  Z12, Z24, Z24
+	VADDPS  Z13, Z25, Z25
+	VADDPS  Z14, Z26, Z26
+	VADDPS  Z15, Z27, Z27
+	VADDPS  Z16, Z28, Z28
+	VADDPS  Z17, Z29, Z29
+	VADDPS  Z18, Z24, Z24
+	VADDPS  Z19, Z25, Z25
+	VADDPS  Z20, Z26, Z26
+	VADDPS  Z21, Z27, Z27
+	VADDPS  Z22, Z28, Z28
+	VADDPS  Z23, Z29, Z29
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z26, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z27, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z28, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z29, (AX)
+	ADDQ    CX, AX
+
+skip_12:
+	VZEROUPPER
+	RET
+
+// func avx512ShortBF16(p uintptr)
+TEXT ·avx512ShortBF16(SB), NOSPLIT, $0-8
+	MOVQ  p+0(FP), DI
+	MOVQ  args_A+0(DI), SI
+	MOVQ  args_AStep+0(DI), R11
+	MOVQ  args_BStep+0(DI), R12
+	XORQ  R13, R13
+	MOVQ  args_BCol+0(DI), R8
+	LEAQ  (R8)(R8*2), R9
+	LEAQ  (R8)(R8*4), R10
+	MOVQ  args_M+0(DI), DX
+	MOVQ  DX, CX
+	ANDQ  $+15, CX
+	MOVQ  $+1, AX
+	SHLQ  CL, AX
+	DECQ  AX
+	KMOVQ AX, K2
+	CMPQ  args_N+0(DI), $+5
+	JGT   width6_1
+	JEQ   width5_1
+	CMPQ  args_N+0(DI), $+3
+	JGT   width4_1
+	JEQ   width3_1
+	CMPQ  args_N+0(DI), $+1
+	JGT   width2_1
+	SUBQ  $+15, DX
+	TESTQ DX, DX
+	JLE   skip_1
+
+loop_1:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_1:
+	VPMOVZXWD        (AX), Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD        (AX), Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z1
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD        (AX), Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z2
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD        (AX), Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z3
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_1
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_1
+	VPXORD           Z24, Z24, Z24
+	JMP              end_1
+
+else_1:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+
+end_1:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z24, Z24
+	VADDPS  Z2, Z24, Z24
+	VADDPS  Z3, Z24, Z24
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	ADDQ    $+32, SI
+	ADDQ    $+64, R13
+	SUBQ    $+16, DX
+	JGT     loop_1
+
+skip_1:
+	ADDQ    $+15, DX
+	JZ      skip_2
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_2:
+	VPMOVZXWD.Z      (AX), K2, Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD.Z      (AX), K2, Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z1
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD.Z      (AX), K2, Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z2
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD.Z      (AX), K2, Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z3
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_2
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_2
+	VPXORD           Z24, Z24, Z24
+	JMP              end_2
+
+else_2:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+
+end_2:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z24, Z24
+	VADDPS  Z2, Z24, Z24
+	VADDPS  Z3, Z24, Z24
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+
+skip_2:
+	VZEROUPPER
+	RET
+
+width2_1:
+	SUBQ  $+15, DX
+	TESTQ DX, DX
+	JLE   skip_3
+
+loop_2:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_3:
+	VPMOVZXWD        (AX), Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD        (AX), Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z2
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z3
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD        (AX), Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z4
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z5
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD        (AX), Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z6
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z7
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_3
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_3
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	JMP              end_3
+
+else_3:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+
+end_3:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z24, Z24
+	VADDPS  Z3, Z25, Z25
+	VADDPS  Z4, Z24, Z24
+	VADDPS  Z5, Z25, Z25
+	VADDPS  Z6, Z24, Z24
+	VADDPS  Z7, Z25, Z25
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+	ADDQ    $+32, SI
+	ADDQ    $+64, R13
+	SUBQ    $+16, DX
+	JGT     loop_2
+
+skip_3:
+	ADDQ    $+15, DX
+	JZ      skip_4
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_4:
+	VPMOVZXWD.Z      (AX), K2, Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD.Z      (AX), K2, Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z2
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z3
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD.Z      (AX), K2, Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z4
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z5
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD.Z      (AX), K2, Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z6
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z7
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_4
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_4
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	JMP              end_4
+
+else_4:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+
+end_4:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z24, Z24
+	VADDPS  Z3, Z25, Z25
+	VADDPS  Z4, Z24, Z24
+	VADDPS  Z5, Z25, Z25
+	VADDPS  Z6, Z24, Z24
+	VADDPS  Z7, Z25, Z25
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+
+skip_4:
+	VZEROUPPER
+	RET
+
+width3_1:
+	SUBQ  $+15, DX
+	TESTQ DX, DX
+	JLE   skip_5
+
+loop_3:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	VPXORD  Z8, Z8, Z8
+	VPXORD  Z9, Z9, Z9
+	VPXORD  Z10, Z10, Z10
+	VPXORD  Z11, Z11, Z11
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_5:
+	VPMOVZXWD        (AX), Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z2
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD        (AX), Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z3
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z4
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z5
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD        (AX), Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z6
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z7
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z8
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD        (AX), Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z9
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z10
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z11
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_5
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_5
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	VPXORD           Z26, Z26, Z26
+	JMP              end_5
+
+else_5:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z26
+	ADDQ    CX, AX
+
+end_5:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z26, Z26
+	VADDPS  Z3, Z24, Z24
+	VADDPS  Z4, Z25, Z25
+	VADDPS  Z5, Z26, Z26
+	VADDPS  Z6, Z24, Z24
+	VADDPS  Z7, Z25, Z25
+	VADDPS  Z8, Z26, Z26
+	VADDPS  Z9, Z24, Z24
+	VADDPS  Z10, Z25, Z25
+	VADDPS  Z11, Z26, Z26
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z26, (AX)
+	ADDQ    CX, AX
+	ADDQ    $+32, SI
+	ADDQ    $+64, R13
+	SUBQ    $+16, DX
+	JGT     loop_3
+
+skip_5:
+	ADDQ    $+15, DX
+	JZ      skip_6
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	VPXORD  Z8, Z8, Z8
+	VPXORD  Z9, Z9, Z9
+	VPXORD  Z10, Z10, Z10
+	VPXORD  Z11, Z11, Z11
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_6:
+	VPMOVZXWD.Z      (AX), K2, Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z2
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD.Z      (AX), K2, Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z3
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z4
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z5
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD.Z      (AX), K2, Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z6
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z7
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z8
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD.Z      (AX), K2, Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z9
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z10
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z11
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_6
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_6
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	VPXORD           Z26, Z26, Z26
+	JMP              end_6
+
+else_6:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z26
+	ADDQ    CX, AX
+
+end_6:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z26, Z26
+	VADDPS  Z3, Z24, Z24
+	VADDPS  Z4, Z25, Z25
+	VADDPS  Z5, Z26, Z26
+	VADDPS  Z6, Z24, Z24
+	VADDPS  Z7, Z25, Z25
+	VADDPS  Z8, Z26, Z26
+	VADDPS  Z9, Z24, Z24
+	VADDPS  Z10, Z25, Z25
+	VADDPS  Z11, Z26, Z26
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z26, (AX)
+	ADDQ    CX, AX
+
+skip_6:
+	VZEROUPPER
+	RET
+
+width4_1:
+	SUBQ  $+15, DX
+	TESTQ DX, DX
+	JLE   skip_7
+
+loop_4:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	VPXORD  Z8, Z8, Z8
+	VPXORD  Z9, Z9, Z9
+	VPXORD  Z10, Z10, Z10
+	VPXORD  Z11, Z11, Z11
+	VPXORD  Z12, Z12, Z12
+	VPXORD  Z13, Z13, Z13
+	VPXORD  Z14, Z14, Z14
+	VPXORD  Z15, Z15, Z15
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_7:
+	VPMOVZXWD        (AX), Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z2
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z3
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD        (AX), Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z4
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z5
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z6
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z7
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD        (AX), Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z8
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z9
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z10
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z11
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD        (AX), Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z12
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z13
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z14
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z15
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_7
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_7
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	VPXORD           Z26, Z26, Z26
+	VPXORD           Z27, Z27, Z27
+	JMP              end_7
+
+else_7:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z26
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z27
+	ADDQ    CX, AX
+
+end_7:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z26, Z26
+	VADDPS  Z3, Z27, Z27
+	VADDPS  Z4, Z24, Z24
+	VADDPS  Z5, Z25, Z25
+	VADDPS  Z6, Z26, Z26
+	VADDPS  Z7, Z27, Z27
+	VADDPS  Z8, Z24, Z24
+	VADDPS  Z9, Z25, Z25
+	VADDPS  Z10, Z26, Z26
+	VADDPS  Z11, Z27, Z27
+	VADDPS  Z12, Z24, Z24
+	VADDPS  Z13, Z25, Z25
+	VADDPS  Z14, Z26, Z26
+	VADDPS  Z15, Z27, Z27
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z26, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z27, (AX)
+	ADDQ    CX, AX
+	ADDQ    $+32, SI
+	ADDQ    $+64, R13
+	SUBQ    $+16, DX
+	JGT     loop_4
+
+skip_7:
+	ADDQ    $+15, DX
+	JZ      skip_8
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	VPXORD  Z8, Z8, Z8
+	VPXORD  Z9, Z9, Z9
+	VPXORD  Z10, Z10, Z10
+	VPXORD  Z11, Z11, Z11
+	VPXORD  Z12, Z12, Z12
+	VPXORD  Z13, Z13, Z13
+	VPXORD  Z14, Z14, Z14
+	VPXORD  Z15, Z15, Z15
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_8:
+	VPMOVZXWD.Z      (AX), K2, Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z2
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z3
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD.Z      (AX), K2, Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z4
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z5
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z6
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z7
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD.Z      (AX), K2, Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z8
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z9
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z10
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z11
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD.Z      (AX), K2, Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z12
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z13
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z14
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z15
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_8
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_8
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	VPXORD           Z26, Z26, Z26
+	VPXORD           Z27, Z27, Z27
+	JMP              end_8
+
+else_8:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z26
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z27
+	ADDQ    CX, AX
+
+end_8:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z26, Z26
+	VADDPS  Z3, Z27, Z27
+	VADDPS  Z4, Z24, Z24
+	VADDPS  Z5, Z25, Z25
+	VADDPS  Z6, Z26, Z26
+	VADDPS  Z7, Z27, Z27
+	VADDPS  Z8, Z24, Z24
+	VADDPS  Z9, Z25, Z25
+	VADDPS  Z10, Z26, Z26
+	VADDPS  Z11, Z27, Z27
+	VADDPS  Z12, Z24, Z24
+	VADDPS  Z13, Z25, Z25
+	VADDPS  Z14, Z26, Z26
+	VADDPS  Z15, Z27, Z27
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z26, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z27, (AX)
+	ADDQ    CX, AX
+
+skip_8:
+	VZEROUPPER
+	RET
+
+width5_1:
+	SUBQ  $+15, DX
+	TESTQ DX, DX
+	JLE   skip_9
+
+loop_5:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	VPXORD  Z8, Z8, Z8
+	VPXORD  Z9, Z9, Z9
+	VPXORD  Z10, Z10, Z10
+	VPXORD  Z11, Z11, Z11
+	VPXORD  Z12, Z12, Z12
+	VPXORD  Z13, Z13, Z13
+	VPXORD  Z14, Z14, Z14
+	VPXORD  Z15, Z15, Z15
+	VPXORD  Z16, Z16, Z16
+	VPXORD  Z17, Z17, Z17
+	VPXORD  Z18, Z18, Z18
+	VPXORD  Z19, Z19, Z19
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_9:
+	VPMOVZXWD        (AX), Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z2
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z3
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z4
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD        (AX), Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z5
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z6
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z7
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z8
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z9
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD        (AX), Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z10
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z11
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z12
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z13
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z14
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD        (AX), Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z15
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z16
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z17
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z18
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z19
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_9
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_9
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	VPXORD           Z26, Z26, Z26
+	VPXORD           Z27, Z27, Z27
+	VPXORD           Z28, Z28, Z28
+	JMP              end_9
+
+else_9:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z26
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z27
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z28
+	ADDQ    CX, AX
+
+end_9:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z26, Z26
+	VADDPS  Z3, Z27, Z27
+	VADDPS  Z4, Z28, Z28
+	VADDPS  Z5, Z24, Z24
+	VADDPS  Z6, Z25, Z25
+	VADDPS  Z7, Z26, Z26
+	VADDPS  Z8, Z27, Z27
+	VADDPS  Z9, Z28, Z28
+	VADDPS  Z10, Z24, Z24
+	VADDPS  Z11, Z25, Z25
+	VADDPS  Z12, Z26, Z26
+	VADDPS  Z13, Z27, Z27
+	VADDPS  Z14, Z28, Z28
+	VADDPS  Z15, Z24, Z24
+	VADDPS  Z16, Z25, Z25
+	VADDPS  Z17, Z26, Z26
+	VADDPS  Z18, Z27, Z27
+	VADDPS  Z19, Z28, Z28
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z26, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z27, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z28, (AX)
+	ADDQ    CX, AX
+	ADDQ    $+32, SI
+	ADDQ    $+64, R13
+	SUBQ    $+16, DX
+	JGT     loop_5
+
+skip_9:
+	ADDQ    $+15, DX
+	JZ      skip_10
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	VPXORD  Z8, Z8, Z8
+	VPXORD  Z9, Z9, Z9
+	VPXORD  Z10, Z10, Z10
+	VPXORD  Z11, Z11, Z11
+	VPXORD  Z12, Z12, Z12
+	VPXORD  Z13, Z13, Z13
+	VPXORD  Z14, Z14, Z14
+	VPXORD  Z15, Z15, Z15
+	VPXORD  Z16, Z16, Z16
+	VPXORD  Z17, Z17, Z17
+	VPXORD  Z18, Z18, Z18
+	VPXORD  Z19, Z19, Z19
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_10:
+	VPMOVZXWD.Z      (AX), K2, Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z2
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z3
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z4
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD.Z      (AX), K2, Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z5
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z6
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z7
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z8
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z9
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD.Z      (AX), K2, Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z10
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z11
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z12
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z13
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z14
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD.Z      (AX), K2, Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z15
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z16
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z17
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z18
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z19
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_10
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_10
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	VPXORD           Z26, Z26, Z26
+	VPXORD           Z27, Z27, Z27
+	VPXORD           Z28, Z28, Z28
+	JMP              end_10
+
+else_10:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z26
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z27
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z28
+	ADDQ    CX, AX
+
+end_10:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z26, Z26
+	VADDPS  Z3, Z27, Z27
+	VADDPS  Z4, Z28, Z28
+	VADDPS  Z5, Z24, Z24
+	VADDPS  Z6, Z25, Z25
+	VADDPS  Z7, Z26, Z26
+	VADDPS  Z8, Z27, Z27
+	VADDPS  Z9, Z28, Z28
+	VADDPS  Z10, Z24, Z24
+	VADDPS  Z11, Z25, Z25
+	VADDPS  Z12, Z26, Z26
+	VADDPS  Z13, Z27, Z27
+	VADDPS  Z14, Z28, Z28
+	VADDPS  Z15, Z24, Z24
+	VADDPS  Z16, Z25, Z25
+	VADDPS  Z17, Z26, Z26
+	VADDPS  Z18, Z27, Z27
+	VADDPS  Z19, Z28, Z28
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z26, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z27, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z28, (AX)
+	ADDQ    CX, AX
+
+skip_10:
+	VZEROUPPER
+	RET
+
+width6_1:
+	SUBQ  $+15, DX
+	TESTQ DX, DX
+	JLE   skip_11
+
+loop_6:
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	VPXORD  Z8, Z8, Z8
+	VPXORD  Z9, Z9, Z9
+	VPXORD  Z10, Z10, Z10
+	VPXORD  Z11, Z11, Z11
+	VPXORD  Z12, Z12, Z12
+	VPXORD  Z13, Z13, Z13
+	VPXORD  Z14, Z14, Z14
+	VPXORD  Z15, Z15, Z15
+	VPXORD  Z16, Z16, Z16
+	VPXORD  Z17, Z17, Z17
+	VPXORD  Z18, Z18, Z18
+	VPXORD  Z19, Z19, Z19
+	VPXORD  Z20, Z20, Z20
+	VPXORD  Z21, Z21, Z21
+	VPXORD  Z22, Z22, Z22
+	VPXORD  Z23, Z23, Z23
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_11:
+	VPMOVZXWD        (AX), Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z2
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z3
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z4
+	VFMADD231PS.BCST (BX)(R10*1), Z24, Z5
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD        (AX), Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z6
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z7
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z8
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z9
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z10
+	VFMADD231PS.BCST (BX)(R10*1), Z24, Z11
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD        (AX), Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z12
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z13
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z14
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z15
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z16
+	VFMADD231PS.BCST (BX)(R10*1), Z24, Z17
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD        (AX), Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z18
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z19
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z20
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z21
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z22
+	VFMADD231PS.BCST (BX)(R10*1), Z24, Z23
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_11
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_11
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	VPXORD           Z26, Z26, Z26
+	VPXORD           Z27, Z27, Z27
+	VPXORD           Z28, Z28, Z28
+	VPXORD           Z29, Z29, Z29
+	JMP              end_11
+
+else_11:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z26
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z27
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z28
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z29
+	ADDQ    CX, AX
+
+end_11:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z26, Z26
+	VADDPS  Z3, Z27, Z27
+	VADDPS  Z4, Z28, Z28
+	VADDPS  Z5, Z29, Z29
+	VADDPS  Z6, Z24, Z24
+	VADDPS  Z7, Z25, Z25
+	VADDPS  Z8, Z26, Z26
+	VADDPS  Z9, Z27, Z27
+	VADDPS  Z10, Z28, Z28
+	VADDPS  Z11, Z29, Z29
+	VADDPS  Z12, Z24, Z24
+	VADDPS  Z13, Z25, Z25
+	VADDPS  Z14, Z26, Z26
+	VADDPS  Z15, Z27, Z27
+	VADDPS  Z16, Z28, Z28
+	VADDPS  Z17, Z29, Z29
+	VADDPS  Z18, Z24, Z24
+	VADDPS  Z19, Z25, Z25
+	VADDPS  Z20, Z26, Z26
+	VADDPS  Z21, Z27, Z27
+	VADDPS  Z22, Z28, Z28
+	VADDPS  Z23, Z29, Z29
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z26, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z27, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z28, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z29, (AX)
+	ADDQ    CX, AX
+	ADDQ    $+32, SI
+	ADDQ    $+64, R13
+	SUBQ    $+16, DX
+	JGT     loop_6
+
+skip_11:
+	ADDQ    $+15, DX
+	JZ      skip_12
+	VPXORD  Z0, Z0, Z0
+	VPXORD  Z1, Z1, Z1
+	VPXORD  Z2, Z2, Z2
+	VPXORD  Z3, Z3, Z3
+	VPXORD  Z4, Z4, Z4
+	VPXORD  Z5, Z5, Z5
+	VPXORD  Z6, Z6, Z6
+	VPXORD  Z7, Z7, Z7
+	VPXORD  Z8, Z8, Z8
+	VPXORD  Z9, Z9, Z9
+	VPXORD  Z10, Z10, Z10
+	VPXORD  Z11, Z11, Z11
+	VPXORD  Z12, Z12, Z12
+	VPXORD  Z13, Z13, Z13
+	VPXORD  Z14, Z14, Z14
+	VPXORD  Z15, Z15, Z15
+	VPXORD  Z16, Z16, Z16
+	VPXORD  Z17, Z17, Z17
+	VPXORD  Z18, Z18, Z18
+	VPXORD  Z19, Z19, Z19
+	VPXORD  Z20, Z20, Z20
+	VPXORD  Z21, Z21, Z21
+	VPXORD  Z22, Z22, Z22
+	VPXORD  Z23, Z23, Z23
+	MOVQ    SI, AX
+	MOVQ    args_B+0(DI), BX
+	MOVQ    args_K+0(DI), CX
+	PCALIGN $0x20
+
+terms_12:
+	VPMOVZXWD.Z      (AX), K2, Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z0
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z1
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z2
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z3
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z4
+	VFMADD231PS.BCST (BX)(R10*1), Z24, Z5
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD.Z      (AX), K2, Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z6
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z7
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z8
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z9
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z10
+	VFMADD231PS.BCST (BX)(R10*1), Z24, Z11
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD.Z      (AX), K2, Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z12
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z13
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z14
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z15
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z16
+	VFMADD231PS.BCST (BX)(R10*1), Z24, Z17
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	VPMOVZXWD.Z      (AX), K2, Z24
+	VPSLLD           $0x10, Z24, Z24
+	PREFETCHT0       64(AX)(R11*8)
+	VFMADD231PS.BCST (BX), Z24, Z18
+	VFMADD231PS.BCST (BX)(R8*1), Z24, Z19
+	VFMADD231PS.BCST (BX)(R8*2), Z24, Z20
+	VFMADD231PS.BCST (BX)(R9*1), Z24, Z21
+	VFMADD231PS.BCST (BX)(R8*4), Z24, Z22
+	VFMADD231PS.BCST (BX)(R10*1), Z24, Z23
+	ADDQ             R11, AX
+	ADDQ             R12, BX
+	SUBQ             $+4, CX
+	JGT              terms_12
+	CMPQ             args_From+0(DI), $+0
+	JNE              else_12
+	VPXORD           Z24, Z24, Z24
+	VPXORD           Z25, Z25, Z25
+	VPXORD           Z26, Z26, Z26
+	VPXORD           Z27, Z27, Z27
+	VPXORD           Z28, Z28, Z28
+	VPXORD           Z29, Z29, Z29
+	JMP              end_12
+
+else_12:
+	MOVQ    args_From+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_FromLD+0(DI), CX
+	VMOVUPS (AX), Z24
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z25
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z26
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z27
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z28
+	ADDQ    CX, AX
+	VMOVUPS (AX), Z29
+	ADDQ    CX, AX
+
+end_12:
+	VADDPS  Z0, Z24, Z24
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z2, Z26, Z26
+	VADDPS  Z3, Z27, Z27
+	VADDPS  Z4, Z28, Z28
+	VADDPS  Z5, Z29, Z29
+	VADDPS  Z6, Z24, Z24
+	VADDPS  Z7, Z25, Z25
+	VADDPS  Z8, Z26, Z26
+	VADDPS  Z9, Z27, Z27
+	VADDPS  Z10, Z28, Z28
+	VADDPS  Z11, Z29, Z29
+	VADDPS  Z12, Z24, Z24
+	VADDPS  Z13, Z25, Z25
+	VADDPS  Z14, Z26, Z26
+	VADDPS  Z15, Z27, Z27
+	VADDPS  Z16, Z28, Z28
+	VADDPS  Z17, Z29, Z29
+	VADDPS  Z18, Z24, Z24
+	VADDPS  Z19, Z25, Z25
+	VADDPS  Z20, Z26, Z26
+	VADDPS  Z21, Z27, Z27
+	VADDPS  Z22, Z28, Z28
+	VADDPS  Z23, Z29, Z29
+	MOVQ    args_To+0(DI), AX
+	ADDQ    R13, AX
+	MOVQ    args_ToLD+0(DI), CX
+	VMOVUPS Z24, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z25, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z26, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z27, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z28, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z29, (AX)
+	ADDQ    CX, AX
+
+skip_12:
+	VZEROUPPER
+	RET

@@ -26,7 +26,7 @@ var files = []struct {
 	{"avx2_gemv", []func(){avx2Axpys, avx2Dots, avx2Broadcasts, avx2InOrders}},
 	{"avx2_pack", []func(){avx2Packs, avx2Transposes}},
 	{"avx512_gemm", []func(){avx512GEMMs}},
-	{"avx512_gemv", []func(){avx512Dots, avx512InOrderF64, avx512Axpys}},
+	{"avx512_gemv", []func(){avx512Dots, avx512InOrderF64, avx512Axpys, avx512Shorts}},
 	{"avx512_pack", []func(){avx512Packs, avx512Transposes, avx512Permutes}},
 	{"amx", []func(){amxGEMMs, amxGEMVs, amxColumns, amxImitations}},
 	{"small", []func(){smallKernels, thinKernels, batchedDots, batchedBF16Dots}},
