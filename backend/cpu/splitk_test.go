@@ -30,7 +30,7 @@ func TestSplitPartials(t *testing.T) {
 	onEveryISA(t, func(t *testing.T, isa string) {
 		b := newBackend(t, isa, 16)
 		for seed, text := range []string{
-			"f32 NN 256x1x8192", "f16 NN 256x2x9248 epilogue=gelu_bias", "f32 NT 64x7x3040 batch=2", "f32 NT 1x256x8000 d.amax=1", "f16 NN 8256x1x2080",
+			"f32 NN 256x1x8192", "f16 NN 64x7x9248 epilogue=gelu_bias", "f32 NT 64x7x3040 batch=2", "f32 NT 1x256x8000 d.amax=1", "f16 NN 8256x1x2080",
 			"f32 NN 256x1x8195", "f32 NT 64x7x3071", "f32 TN 30x20x4000", "f32 NN 19x17x4097 epilogue=relu_aux_bias", "f16 TT 40x18x8223 fill=lower",
 			"f32 NT 16x17x4090 batch=2 pointers=vectors", "c32 CN 20x9x2055", "e4m3 TN 32x17x6001 b=f16 a.scale=vec32",
 		} {

@@ -1,6 +1,9 @@
 package ukernel
 
-import "github.com/blaslt/blaslt/backend"
+import (
+	"github.com/blaslt/blaslt/abi"
+	"github.com/blaslt/blaslt/backend"
+)
 
 // The ways in which an operand can lie in memory.
 const (
@@ -21,7 +24,8 @@ const (
 // masks does better without, if the GEMV would have to transpose B.
 func SwapsForGEMV(p *backend.Problem, masks bool) bool {
 	m, n, deep, kMajorB := p.M(), p.N(), p.K() > MaxInOrderK, p.DepthMajor(backend.RoleB)
-	stays := masks && m > 4 && !deep && kMajorB
+	slowGEMV := m > 1 && p.K() > PartialUnit && (p.B.Type == abi.F32 || p.B.Type == abi.BF16)
+	stays := masks && (m > 4 || slowGEMV) && !deep && kMajorB
 	transposesA := m > 1 && kMajorB && !p.DepthMajor(backend.RoleA) && n <= MaxGEMVN // for the dot form
 	repays := m < Lanes && n >= 4*Lanes || deep && m < n && (m <= 4 || m <= 8 && kMajorB) && !transposesA
 	return !stays && repays && !p.D.Type.IsComplex() && !p.Epilogue.SumsD()

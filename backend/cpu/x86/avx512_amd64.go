@@ -55,6 +55,7 @@ func addAVX512Kernels(table *ukernel.Table) {
 			small := rows*p.K() <= int64(ukernel.L1) || rows < 256 && !p.DepthMajor(role) // for AVX2's GEMV kernels
 			return fillsTile(32)(p) || suitsDots(p) || small
 		}
+		integer.PackB = func(p *packArgs) { avx512PadColumns(p, p.Length) }
 		integer.GEMVs[ukernel.KMajor][i8] = wideDotFormat{stored: i8, packed: i8, run: avx512DotI8, mostCols: 8}.gemv()
 		table.AddKernels(integer)
 	}
@@ -85,7 +86,8 @@ func addAVX512Packs(table *ukernel.Table) {
 // this, because both run the same sequence of fused multiply-adds, or an exact one, and so give the same bits.
 func fillsTile(rows int64) func(*backend.Problem) bool {
 	return func(p *backend.Problem) bool {
-		return p.N() > 4 && (p.M() > rows/2 || p.M() > 4 && p.N() > 16 && p.K() > 8)
+		wide := p.M() > 4 && p.N() > 16 || p.N() >= 64 && !ukernel.SwapsForGEMV(p, true)
+		return p.N() > 4 && (p.M() > rows/2 || wide && p.K() > 8)
 	}
 }
 
