@@ -268,12 +268,20 @@ func (w *worker) packColumnsDirect(f *operand, outer, depth span, to block) int 
 		return depth.size
 	}
 	group := to.format.Group()
-	if !f.hasRuns(outer.start, depth.start, outer.size) || outer.size > 2*stagingSide {
+	if !f.hasRuns(outer.start, depth.start, outer.size) {
 		return 0
 	}
-	for d, whole := 0, depth.size&^(group-1); d < whole; d += stagingSide {
+	if half := outer.size / 2; outer.size > 2*stagingSide {
+		return min(w.packColumnsDirect(f, span{outer.start, half}, depth, to),
+			w.packColumnsDirect(f, span{outer.start + half, outer.size - half}, depth, to.slice(0, half, 0, 0)))
+	}
+	whole := depth.size
+	if w.isa.FindPack(ukernel.Interleaved, f.format, to.format, outer.size, whole) == nil {
+		whole &^= group - 1
+	}
+	for d := 0; d < whole; d += stagingSide {
 		size := min(stagingSide, whole-d)
-		staged := newBlock(w.staging, ukernel.F32, outer.size, size/group)
+		staged := newBlock(w.staging, ukernel.F32, outer.size, backend.CeilDiv(size, group))
 		narrow := staged
 		narrow.format = to.format
 		if !w.convert(ukernel.Interleaved, f.runs(outer.start, depth.start+d, outer.size, size), narrow) {
@@ -281,7 +289,7 @@ func (w *worker) packColumnsDirect(f *operand, outer, depth span, to block) int 
 		}
 		w.transposeWords(staged, to.slice(d, 0, 0, 0))
 	}
-	return depth.size &^ (group - 1)
+	return whole
 }
 
 // narrowPieces is the way from any operand to a narrow packed format. It visits f32 pieces of
