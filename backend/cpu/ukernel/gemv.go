@@ -20,15 +20,24 @@ const (
 	AxpyM = 8192
 )
 
-// SwapsForGEMV reports whether A and B change places, so that a product with few rows has few columns. A kernel with
-// masks does better without, if the GEMV would have to transpose B.
+// SwapsForGEMV reports whether A and B change places, so that a product with few rows has few columns.
 func SwapsForGEMV(p *backend.Problem, masks bool) bool {
-	m, n, deep, kMajorB := p.M(), p.N(), p.K() > MaxInOrderK, p.DepthMajor(backend.RoleB)
-	slowGEMV := m > 1 && p.K() > PartialUnit && (p.B.Type == abi.F32 || p.B.Type == abi.BF16)
-	stays := masks && (m > 4 || slowGEMV) && !deep && kMajorB
-	transposesA := m > 1 && kMajorB && !p.DepthMajor(backend.RoleA) && n <= MaxGEMVN // for the dot form
-	repays := m < Lanes && n >= 4*Lanes || deep && m < n && (m <= 4 || m <= 8 && kMajorB) && !transposesA
-	return !stays && repays && !p.D.Type.IsComplex() && !p.Epilogue.SumsD()
+	m, n, k, kMajorB := p.M(), p.N(), p.K(), p.DepthMajor(backend.RoleB)
+	switch {
+	case m >= min(n, Lanes) || p.D.Type.IsComplex() || p.Epilogue.SumsD():
+		return false
+	case k <= MaxInOrderK: // the GEMV would transpose a K-major B, and a kernel with masks may do better without
+		stays := m > 4 || m > 1 && k > PartialUnit && (p.B.Type == abi.F32 || p.B.Type == abi.BF16)
+		return n >= 4*Lanes && (!masks || !kMajorB || !stays)
+	case n >= 4*Lanes:
+		return true
+	case !kMajorB:
+		return m <= 4
+	case n > MaxGEMVN:
+		return m <= 8
+	default: // it is a GEMV either way, and the dot form takes four or eight rows at a time
+		return m < 4 && n >= 8 && (m == 1 || p.DepthMajor(backend.RoleA))
+	}
 }
 
 // IsShort reports whether an M-major A has too few rows for the axpy form, and partial accumulators to make up for that.

@@ -26,7 +26,7 @@ func installAVX512BF16(table *ukernel.Table) {
 			return false // which would not repay packing
 		case suitsDots(p):
 			return rows >= 32 && p.Matrix(role).Type.Bits() >= 8
-		case suitsAxpy(p), rows > 0 && ukernel.IsShort(rows, cols, p.K()) && p.Matrix(role).Type == abi.BF16:
+		case suitsAxpy(p) && p.K() >= 16, rows > 0 && ukernel.IsShort(rows, cols, p.K()) && p.Matrix(role).Type == abi.BF16:
 			return rows >= 32 && cols > 8 // for fewer, a GEMV kernel reads A in place
 		case rows > 0:
 			return rows >= 32 && cols > 4
