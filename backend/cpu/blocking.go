@@ -85,10 +85,10 @@ func (p *plan) estimate(threads int, setUp float64) {
 
 func (p *plan) cutProduct() {
 	k := p.kernel
+	p.partialKC = p.choosePartialKC()
 	p.orient()
 	unitOfD := int(max(8, p.OutScale.Depth(), min(p.C.Scale.Depth(), ukernel.Lanes))) // rows in a mask's byte, or in a block of scales
 	p.rowStep = lcm(k.MR, unitOfD)
-	p.partialKC = p.choosePartialKC()
 	depth, rows := p.cacheBlock()
 	if p.skinny {
 		depth, rows = p.skinnyBlock()

@@ -11,11 +11,26 @@ import (
 func (p *plan) orient() {
 	if ukernel.SwapsForGEMV(&p.Problem, p.kernel.Masks) {
 		p.swap()
+		if p.chooseSkinny(); p.gemv != nil || p.m >= ukernel.MinSwappedM || p.a.across != 1 {
+			return
+		}
+		p.swap() // so few rows would not repay being transposed
 	}
-	a := &p.a
-	large := a.format.Bytes(p.m)*min(p.k, ukernel.L1) > ukernel.L1
-	suitsDotForm := p.k > ukernel.MaxInOrderK && a.across == 1 // at any size, since packing would transpose it
-	p.skinny = p.n <= ukernel.MaxGEMVN && a.tiles == nil && (large || suitsDotForm || p.shortGEMV() != nil)
+	p.chooseSkinny()
+}
+
+// chooseSkinny takes a large A, or a deep one of any size if a GEMV kernel does well on few rows.
+func (p *plan) chooseSkinny() {
+	if p.skinny = false; p.n > ukernel.MaxGEMVN || p.a.tiles != nil {
+		return
+	}
+	p.chooseGEMV()
+	large := p.a.format.Bytes(p.m)*min(p.k, ukernel.L1) > ukernel.L1
+	g := p.gemv
+	takesFewRows := g != nil && !p.isAxpy() && (g.MinM != 0 || p.m >= g.MR || g.Pack16 == nil && p.m*p.n <= ukernel.Lanes)
+	if p.skinny = large || p.k > ukernel.MaxInOrderK && takesFewRows; !p.skinny {
+		p.gemv, p.gemvMajor = nil, 0
+	}
 }
 
 // shortGEMV is the kernel for a deep M-major A with short columns, if A is one.
@@ -34,7 +49,6 @@ func (p *plan) swap() {
 // its elements is used too little to pay for any other order.
 func (p *plan) skinnyBlock() (depth, rows int) {
 	k, a := p.kernel, &p.a
-	p.chooseGEMV()
 	switch s := p.gemv; {
 	case s == nil && (p.partialKC != 0 || p.m < 512) && a.down == a.spread: // whose runs are too short to follow
 		return p.cacheBlock()
@@ -120,6 +134,8 @@ func (p *plan) bAsPanel() bool {
 
 func (p *plan) isAxpy() bool { return p.gemv != nil && p.gemv.Terms != 0 }
 
-func (p *plan) isShortGEMV() bool { return p.gemv != nil && p.gemvMajor == ukernel.MNMajor && !p.isAxpy() }
+func (p *plan) isShortGEMV() bool {
+	return p.gemv != nil && p.gemvMajor == ukernel.MNMajor && !p.isAxpy()
+}
 
 func (p *plan) aExceeds(bytes int) bool { return p.a.format.Bytes(p.m) > bytes/max(p.k, 1) }

@@ -16,6 +16,8 @@ const (
 const (
 	// MaxGEMVN is the most columns that count as a GEMV.
 	MaxGEMVN = 16
+	// MinSwappedM is the fewest rows of a swapped GEMV that repay a transposed D at any depth.
+	MinSwappedM = 64
 	// AxpyM is the most rows that an axpy-form kernel takes.
 	AxpyM = 8192
 )
@@ -28,8 +30,8 @@ func SwapsForGEMV(p *backend.Problem, masks bool) bool {
 		return false
 	case k <= MaxInOrderK: // the GEMV would transpose a K-major B, and a kernel with masks may do better without
 		stays := m > 4 || m > 1 && k > PartialUnit && (p.B.Type == abi.F32 || p.B.Type == abi.BF16)
-		return n >= 4*Lanes && (!masks || !kMajorB || !stays)
-	case n >= 4*Lanes:
+		return n >= MinSwappedM && (!masks || !kMajorB || !stays)
+	case n >= MinSwappedM:
 		return true
 	case !kMajorB:
 		return m <= 4
@@ -41,7 +43,9 @@ func SwapsForGEMV(p *backend.Problem, masks bool) bool {
 }
 
 // IsShort reports whether an M-major A has too few rows for the axpy form, and partial accumulators to make up for that.
-func IsShort(m, n, k int64) bool { return k > MaxInOrderK && (m <= 32 || m <= 64 && n <= 6 || m < 256 && n <= 4) }
+func IsShort(m, n, k int64) bool {
+	return k > MaxInOrderK && (m <= 32 || m <= 64 && n <= 6 || m < 256 && n <= 4)
+}
 
 // A GEMV kernel multiplies a few columns by an unpacked A, in its stored format, and gives the same bits as the
 // microkernel would. Args.AStep is then A's ld in bytes. The axpy form takes an MN-major A. The dot form takes a
