@@ -5,6 +5,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/blaslt/blaslt/backend"
+	"github.com/blaslt/blaslt/backend/backendtest"
 	"github.com/blaslt/blaslt/backend/cpu/portable"
 	"github.com/blaslt/blaslt/backend/cpu/ukernel"
 )
@@ -34,5 +36,19 @@ func TestNoKCBlockCutsAGroupOfAMXsTerms(t *testing.T) {
 			call = plainCall(t, fmt.Sprintf("bf16 %s 3x2x%d batch=9 d=f32", form, k))
 			compareWindows(t, "amx", call, []window{{0, 0, 0, 3, 2}, {8, 1, 1, 2, 1}})
 		}
+	}
+}
+
+// AMX sums each 32 terms from zero, and threads may share those as they do partial accumulators.
+func TestSplitTileSteps(t *testing.T) {
+	addImitatedAMX(t)
+	b := newBackend(t, "amx", 16)
+	for seed, text := range []string{"bf16 NN 4096x1x2080 d=f32", "bf16 NN 2048x1x4640 epilogue=bias", "bf16 NT 1x4096x3072 d=f32"} {
+		p := backend.MustParse(text)
+		if !planFor(t, b, p).splitsPartials() {
+			t.Errorf("%v keeps each sum on one thread", p)
+		}
+		backendtest.Check(t, b, backendtest.Host, p, backendtest.Seed(uint64(seed)))
+		compareWindows(t, "amx", plainCall(t, text), nil)
 	}
 }

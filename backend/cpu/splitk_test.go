@@ -57,21 +57,6 @@ func TestSplitKWithAnAlphaOfZero(t *testing.T) {
 	}
 }
 
-// AMX sums each 32 terms from zero, and threads may share those as they do partial accumulators.
-func TestSplitTileSteps(t *testing.T) {
-	onEveryISA(t, func(t *testing.T, isa string) {
-		b := newBackend(t, isa, 16)
-		for seed, text := range []string{"bf16 NN 4096x1x2080 d=f32", "bf16 NN 2048x1x4640 epilogue=bias", "bf16 NT 1x4096x3072 d=f32"} {
-			p := backend.MustParse(text)
-			if isa == "amx" && !planFor(t, b, p).splitsPartials() {
-				t.Errorf("%v keeps each sum on one thread", p)
-			}
-			backendtest.Check(t, b, backendtest.Host, p, backendtest.Seed(uint64(seed)))
-			compareWindows(t, isa, plainCall(t, text), nil)
-		}
-	})
-}
-
 // The worker that adds the last terms has not seen the tiny ones before them.
 func TestLastTermsKeepASubnormalSum(t *testing.T) {
 	const tiny = 6976
