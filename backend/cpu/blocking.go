@@ -29,6 +29,7 @@ type blocking struct {
 	skinny      bool
 	gemv        *ukernel.GEMV // if not nil, reads A where it lies
 	gemvMajor   int
+	farA        bool // see ukernel.Args
 	sharesA     bool // see shareda.go
 	prefetchesD bool
 }
@@ -92,10 +93,11 @@ func (p *plan) cutProduct() {
 	depth, rows := p.cacheBlock()
 	if p.skinny {
 		depth, rows = p.skinnyBlock()
+		p.farA = p.aExceeds(12 * ukernel.L2)
 	}
 	g := p.chooseGrid()
 	if p.kChunk = ukernel.KChunk; g.depth != 0 {
-		p.taskK, p.kTasks = g.depth, backend.CeilDiv(taskedTerms(p.k, g.depth), g.depth)
+		p.taskK, p.kTasks = g.depth, p.kTasksOf(g.depth)
 	} else if k.Sum == ukernel.I32 {
 		p.kChunk = 1 << 31
 	}

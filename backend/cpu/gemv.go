@@ -111,7 +111,7 @@ func (w *worker) setGEMV(rows, cols, depth span) {
 	job.A, job.AStep = a.address(rows.start, depth.start), a.format.Bytes(a.down*a.across)
 	job.APanel, job.NextA = a.format.Bytes(s.MR), job.A
 	w.stopPrefetch()
-	if job.FarA = p.aExceeds(12 * ukernel.L2); !p.isAxpy() {
+	if job.FarA = p.farA; !p.isAxpy() {
 		job.NextA = w.nextGEMVBlock(rows, depth)
 	}
 	if s.Pack16 != nil {

@@ -67,7 +67,7 @@ func (p *plan) gridCost(g grid) float64 {
 	}
 	cost := float64(starting)
 	if g.depth != 0 {
-		pieces, depth = pieces*backend.CeilDiv(taskedTerms(p.k, g.depth), g.depth), g.depth
+		pieces, depth = pieces*p.kTasksOf(g.depth), g.depth
 		cost += keeping * area * float64(p.partsIn(depth, depth))
 	}
 	if p.isAxpy() && p.aExceeds(8*ukernel.L2) {

@@ -21,6 +21,9 @@ func (p *plan) maySplitK(taskK int) bool {
 
 func (p *plan) splitsK() bool { return p.kTasks > 1 }
 
+// kTasksOf counts the tasks along k, if each takes taskK terms.
+func (p *plan) kTasksOf(taskK int) int { return backend.CeilDiv(taskedTerms(p.k, taskK), taskK) }
+
 // partsIn counts the parts in the first terms of a sum, if a task takes taskK of them.
 func (p *plan) partsIn(terms, taskK int) int {
 	switch {

@@ -120,7 +120,6 @@ func releaseTilesIfHeld() {
 
 func amxGEMMBF16(p *args, tiles *tileConfig)
 func amxGEMMI8(p *args, tiles *tileConfig)
-func avx512PadColumns(p *packArgs, bytes int) uint16
 func releaseTiles()
 func imitateTiles(p *args)
 func imitateTilesF32(p *args)

@@ -52,7 +52,7 @@ func addAVX512Kernels(table *ukernel.Table) {
 		integer := avx512Kernel(ukernel.Kernel{Packed: i8, Sum: i32, MR: 32, KR: 4, Strided: true, Speed: 250, Run: avx512GEMMI8})
 		integer.Suits = func(p *backend.Problem) bool {
 			role, rows, _ := gemvOf(p)
-			small := rows*p.K() <= int64(ukernel.L1) || rows < 256 && !p.DepthMajor(role) // for AVX2's GEMV kernels
+			small := rows*p.K() <= int64(ukernel.L1) || rows < 256 && !p.DepthMajor(role) // too small to repay AVX2's GEMV kernels
 			return fillsTile(32)(p) || suitsDots(p) || small
 		}
 		integer.PackB = func(p *packArgs) { avx512PadColumns(p, p.Length) }
@@ -86,7 +86,7 @@ func addAVX512Packs(table *ukernel.Table) {
 // this, because both run the same sequence of fused multiply-adds, or an exact one, and so give the same bits.
 func fillsTile(rows int64) func(*backend.Problem) bool {
 	return func(p *backend.Problem) bool {
-		wide := p.M() > 4 && p.N() > 16 || p.N() >= 64 && !ukernel.SwapsForGEMV(p, true)
+		wide := p.M() > 4 && p.N() > 16 || p.N() >= ukernel.MinSwappedM && !ukernel.SwapsForGEMV(p, true)
 		return p.N() > 4 && (p.M() > rows/2 || wide && p.K() > 8)
 	}
 }
@@ -118,6 +118,7 @@ func avx512GEMMF64(p *args)
 func avx512GEMMI8(p *args)
 
 func avx512Copy(p *packArgs, bytes int)
+func avx512PadColumns(p *packArgs, bytes int) uint16
 func avx512DecodeBF16(p *packArgs)
 func avx512DecodeF16(p *packArgs)
 func avx512EncodeF16(p *packArgs)

@@ -22,6 +22,17 @@ func masked(opcode string, from, mask, to Op) {
 	Instruction(i)
 }
 
+// A maskedDecoder widens to f32 the elements that a mask selects, or all if it is nil.
+type maskedDecoder func(from, mask Op, z vec)
+
+func loadMaskedF32(from, mask Op, z vec) { masked("VMOVUPS", from, mask, z) }
+func loadMaskedF16(from, mask Op, z vec) { masked("VCVTPH2PS", from, mask, z) }
+
+func loadMaskedBF16(from, mask Op, z vec) {
+	masked("VPMOVZXWD", from, mask, z)
+	VPSLLD(U8(16), z, z)
+}
+
 // upperMask selects what a mask has after its first bits.
 func upperMask(mask Op, bits U8) Op {
 	if mask == nil {
@@ -228,12 +239,11 @@ func avx512Straights() {
 		done()
 	}
 	converting("DecodeBF16", func(mask Op) {
-		masked("VPMOVZXWD", source, mask, Z0)
-		VPSLLD(U8(16), Z0, Z0)
+		loadMaskedBF16(source, mask, Z0)
 		masked("VMOVUPS", Z0, mask, result)
 	}, 16, 32, 64)
 	converting("DecodeF16", func(mask Op) {
-		masked("VCVTPH2PS", source, mask, Z0)
+		loadMaskedF16(source, mask, Z0)
 		masked("VMOVUPS", Z0, mask, result)
 	}, 16, 32, 64)
 	converting("EncodeF16", func(mask Op) {

@@ -9,16 +9,10 @@ import (
 // The AVX-512 GEMV kernels for an M-major A with short columns, on which the axpy form would spend its time starting
 // and stopping. They take one vector of rows through a KC block, with every partial accumulator in a register.
 
-// A maskedDecoder widens the elements that a mask selects, or all if it is nil.
-type maskedDecoder func(from Mem, mask Op, z vec)
-
 func avx512Shorts() {
-	short("F32", 4, func(from Mem, mask Op, z vec) { masked("VMOVUPS", from, mask, z) })
-	short("F16", 2, func(from Mem, mask Op, z vec) { masked("VCVTPH2PS", from, mask, z) })
-	short("BF16", 2, func(from Mem, mask Op, z vec) {
-		masked("VPMOVZXWD", from, mask, z)
-		VPSLLD(U8(16), z, z)
-	})
+	short("F32", 4, loadMaskedF32)
+	short("F16", 2, loadMaskedF16)
+	short("BF16", 2, loadMaskedBF16)
 }
 
 // short writes a kernel for any number of rows and up to six columns. It writes whole vectors of sums.

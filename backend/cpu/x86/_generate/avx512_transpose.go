@@ -228,10 +228,7 @@ func avx512Transposes() {
 	widening("WideningBF16", widenBF16)
 }
 
-func widenBF16(from Op, z vec) {
-	VPMOVZXWD(from, z)
-	VPSLLD(U8(16), z, z)
-}
+func widenBF16(from Op, z vec) { loadMaskedBF16(from, nil, z) }
 
 // overSquares moves runs of R8 words, each made from size bytes, in squares of 16 runs by so many words. The last square in
 // each direction overlaps the one before it. R13 counts runs and RCX words.
