@@ -26,9 +26,11 @@ bench-gpu: $(BENCH_TOOL)
 ifeq ($(PROBLEMS)$(SEED)$(value ROWS),)
 	$(GPU_GRAPHS) --backend cuda,ptx,limit,nvidia --seed 70102 --draws 4 bench/gpu/headroom.txt --plot $(BUILD)/gpu-speed.svg $(BENCH)
 	$(GPU_GRAPHS) --backend cuda,ptx,nvidia bench/gpu/singles.txt $(BENCH)
+	$(GPU_GRAPHS) --backend cuda,ptx,nvidia --seed 90104 --draws 3 bench/gpu/epilogues.txt $(BENCH)
 	$(GPU_SWEEP) bench/gpu/sweep.txt $(BENCH)
 	BUILD=$(BUILD) python3 tests/gpu/bench_torch.py
 	BUILD=$(BUILD) python3 tests/gpu/bench_f32.py
+	BUILD=$(BUILD) python3 tests/gpu/bench_groups.py
 else
 	$(GPU_SWEEP) $(or $(PROBLEMS),$(if $(SEED),--draws 8 bench/gpu/families.txt,bench/gpu/sweep.txt)) $(BENCH)
 endif
