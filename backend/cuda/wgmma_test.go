@@ -23,6 +23,8 @@ func TestWhoTakesALargeProduct(t *testing.T) {
 	if *gputest.Real { // the stand-in refuses these
 		wantRoute(t, b, "bf16 NN 3072x8192x768 epilogue=dgelu", args, "^direct$")
 		wantRoute(t, b, "bf16 NN 256x256x8192 epilogue=drelu_bgrad", args, "^direct$")
+		wantRoute(t, b, "f16 NN 2688x6784x1408 epilogue=dgelu_bgrad", args, "^wgmma")
+		wantRoute(t, b, "f16 NN 2698x2875x2362", args, "^wgmma: realign A, realign B")
 	}
 }
 

@@ -24,7 +24,7 @@ func isSlowGradient(p *backend.Problem) bool { return p.Epilogue.SumsD() || p.Ep
 // The model is least sure of a depth so brief that both factors are copied at their ends, where the copiers take more care.
 const wgmmaMargin, briefCopiedDepth = 1.25, 128
 
-// proposeWGMMA lets no other route's bits turn on the memory at hand. It contests with its time in place, and only then
+// proposeWGMMA lets no other route's bits turn on the memory at hand. It contests without regard to that, and only then
 // asks whether it would be faster on aligned copies, which give the same bits.
 func proposeWGMMA(r *Request) (*Candidate, error) {
 	p, key := r.Problem, &r.Key
@@ -42,18 +42,30 @@ func proposeWGMMA(r *Request) (*Candidate, error) {
 	if r.Best != nil && r.Best.PeerSeconds > 0 {
 		offer -= vendorGradientSeconds(p, key)
 	}
-	if r.Vendor != nil && r.Best != nil && offer >= r.Best.Seconds {
+	realigns := !how.MapsBoth() && seconds > leastStagedSeconds && r.plan.features&^stagedFeatures == 0
+	if r.Vendor != nil && r.Best != nil && offer >= r.Best.Seconds && (!realigns || !winsRealigned(r, seconds)) {
 		return nil, errSlower
 	}
 	c := wgmmaCandidate(p, how, offer)
 	c.Binding = r.Vendor == nil || p.A.Type != abi.I8 // whose sums are exact on any route
-	if !how.MapsBoth() && seconds > leastStagedSeconds && r.plan.features&^stagedFeatures == 0 {
+	if realigns {
 		if copied, err := proposeStaged(&Request{Problem: p, Key: *key}, realigning{of: p}); err == nil && copied.Seconds < margin*seconds {
 			c.Steps, c.Scratch, c.Launch = copied.Steps, copied.Scratch, copied.Launch
 			c.Seconds = min(offer, wgmmaMargin/margin*copied.Seconds)
 		}
 	}
 	return c, nil
+}
+
+// winsRealigned reports whether aligned copies would win, given the whole pool. The time in place then needs no margin.
+func winsRealigned(r *Request, inPlace float64) bool {
+	if inPlace >= r.Best.Seconds {
+		return false
+	}
+	roomy := Request{Problem: r.Problem, Key: r.Key}
+	roomy.Key.Workspace, roomy.Key.Pool = 0, r.Key.ScratchLimit()
+	copied, err := proposeStaged(&roomy, realigning{of: r.Problem})
+	return err == nil && copied.Seconds < r.Best.Seconds
 }
 
 func wgmmaCandidate(p *backend.Problem, how kernels.WGMMA, seconds float64) *Candidate {

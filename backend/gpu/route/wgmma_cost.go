@@ -19,7 +19,9 @@ func plainWGMMA(p *backend.Problem, key *gpu.Key) kernels.WGMMA {
 	for role := backend.RoleA; role <= backend.RoleB; role++ {
 		w.Mapped[role] = kernels.CanMap(p.Matrix(role)) && key.Alignment(p, role) >= gpu.Aligned
 	}
-	if !w.Mapped[backend.RoleA] && !w.Mapped[backend.RoleB] { // a copied stage is longer on its way
+	// A copied stage is longer on its way. But the groups of a weight gradient are shallow, and gain more from room for a whole tile of D.
+	weightGradient := p.Grouped() && !p.DepthMajor(backend.RoleA) && !p.DepthMajor(backend.RoleB)
+	if !w.Mapped[backend.RoleA] && !w.Mapped[backend.RoleB] && !weightGradient {
 		w.LeastSlots++
 	}
 	w.WGMMAKernel = kernels.WGMMAKernelFor(p, w.MapsBoth())
@@ -88,6 +90,7 @@ func epilogueWeight(p *backend.Problem, key *gpu.Key) float64 {
 
 // vendorGradientSeconds is the least that NVIDIA's library spends on a slow gradient, beyond the product that its families model.
 func vendorGradientSeconds(p *backend.Problem, key *gpu.Key) float64 {
-	const launchSeconds, cyclesPerOutput = 3e-6, 1
+	const launchSeconds = 3e-6
+	cyclesPerOutput := 1 + 0.4*oneIf(p.Epilogue.DGELU())
 	return oneIf(isSlowGradient(p)) * (launchSeconds + cyclesPerOutput*float64(p.M())*float64(p.N())*float64(p.Batch)/(float64(key.SMs)*key.Clock))
 }
