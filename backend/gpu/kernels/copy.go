@@ -6,7 +6,8 @@ import (
 	"github.com/blaslt/blaslt/backend/gpu/driver"
 )
 
-var copyKernel = &driver.Kernel{Module: module("copy"), Name: "copy", Threads: threads}
+// Hopper's build lets the next kernel start while it runs.
+var copyKernel, copyOnHopper = variantsOf("copy")[0].kernel("copy", threads), variantsOf("copy")[1].kernel("copy", threads)
 
 // Runs is a batch of runs of bytes, in the caller's memory or in scratch memory.
 type Runs struct {
@@ -78,5 +79,9 @@ func (c *Copies) Launch(q *driver.Queue) {
 	}
 	copy(driver.Begin[copyJobs](q).jobs[:], c.jobs[:c.count])
 	c.count = 0
-	q.Launch(copyKernel, grid)
+	kernel := &copyKernel
+	if q.Capability >= 90 {
+		kernel = &copyOnHopper
+	}
+	q.Launch(kernel, grid)
 }

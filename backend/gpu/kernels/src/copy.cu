@@ -1,6 +1,7 @@
 // The fast packs, at the speed of memory: realigning, transposing, and widening FP8 or FP4 to bf16.
 // One launch does all that a product needs. Each thread moves 16 bytes at a time.
 #include "scales.cuh"
+#include "sync.cuh"
 
 __device__ inline i64 start(const Side& side, i64 b) { return locate(side.data, side.indirect, side.stride, b) + side.offset; }
 
@@ -161,6 +162,7 @@ extern "C" __global__ void __launch_bounds__(threads, 6) copy(const __grid_const
   const CopyJob& job = copies.jobs[index];
   u32 batch = block / u32(job.blocks_per_batch);
   block %= u32(job.blocks_per_batch);
+  admit_next_kernel();
   i64 from = start(job.from, batch), to = start(job.to, batch);
   if (job.kind == REALIGN) realign(job, from, to, block);
   else if (job.kind == WIDEN && job.type == E4M3) widen<Fp8E4, 8>(job, from, to, block, batch);

@@ -65,8 +65,8 @@ class MovedRuns {
     origin = job.arrays[array].data + p.col * pitch + u64(row / 8) * u32(staging.bits);
     bytes = (rows * u32(staging.bits) + 7) / 8, cols = min(p.cols - p.col, wgmma_cols), sets = 16;
     // A warp's columns of D are one run if they have no gaps. Each one's last chunk then spills into the next, whose first is
-    // written later. Some pitches would crowd into a few banks.
-    if (array == ARRAY_D && pitch == bytes && !u32(g.shares_room) && rows >= chunk_rows && cols == wgmma_cols && bytes % 64) bytes *= 16, sets = 1;
+    // written later. A pitch near a multiple of 64 would crowd them into a few banks.
+    if (array == ARRAY_D && pitch == bytes && !u32(g.shares_room) && rows >= chunk_rows && cols == wgmma_cols && (bytes + 2) % 64 > 4) bytes *= 16, sets = 1;
   }
 
   __device__ StagedColumns staged(const Staging& staging, int first) const {
