@@ -24,7 +24,7 @@ GPU_SWEEP = $(GPU_BENCH) --backend cuda,nvidia $(WHOLE_CALLS) --rounds 201 --tim
 
 bench-gpu: $(BENCH_TOOL)
 ifeq ($(PROBLEMS)$(SEED)$(value ROWS),)
-	$(GPU_GRAPHS) --backend cuda,ptx,limit,nvidia --seed 70102 --draws 4 bench/gpu/headroom.txt --plot $(BUILD)/gpu-speed.svg $(BENCH)
+	$(GPU_GRAPHS) --backend cuda,ptx,limit,nvidia --seed 90104 --draws 8 bench/gpu/headroom.txt --plot $(BUILD)/gpu-speed.svg $(BENCH)
 	$(GPU_GRAPHS) --backend cuda,ptx,nvidia bench/gpu/singles.txt $(BENCH)
 	$(GPU_GRAPHS) --backend cuda,ptx,nvidia --seed 90104 --draws 3 bench/gpu/epilogues.txt $(BENCH)
 	$(GPU_SWEEP) bench/gpu/sweep.txt $(BENCH)

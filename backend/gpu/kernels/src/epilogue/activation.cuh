@@ -10,8 +10,13 @@ struct QuickGate {
 
   __device__ QuickGate(float x) {
     constexpr float exponent = -gelu_linear * 1.4426950408889634f;
-    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(odds) : "f"(x * fma(x * x, exponent * gelu_cubic, exponent)));
+    float power = x * fma(x * x, exponent * gelu_cubic, exponent);
+#ifdef __CUDACC__
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(odds) : "f"(power));
     asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(gate) : "f"(1 + odds));
+#else  // the emulated GPU
+    odds = exp2f(power), gate = 1 / (1 + odds);
+#endif
   }
 };
 
