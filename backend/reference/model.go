@@ -90,7 +90,7 @@ func (m *model) product(a, b *line) estimate {
 	if m.p.Compute.Accumulator() == abi.I32 {
 		t.sum = float64(int32(int64(t.sum)))
 	}
-	return estimate{complex(t.sum, im), m.ofProducts(m.k, t.magnitude) + m.ofAnyData(m.k, t)}.times(complex(a.scale*b.scale, 0))
+	return estimate{complex(t.sum, im), m.ofProducts(m.k, t) + m.ofAnyData(m.k, t)}.times(complex(a.scale*b.scale, 0))
 }
 
 // sum adds a line up, for BGRADA and BGRADB.
@@ -99,7 +99,7 @@ func (m *model) sum(l *line) estimate {
 	for _, x := range l.re {
 		t = t.plus(x)
 	}
-	slack := m.ofTerms(m.k, t.magnitude) + m.ofProducts(m.k, t.magnitude) + m.ofAnyData(m.k, t)
+	slack := m.ofTerms(m.k, t.magnitude) + m.ofProducts(m.k, t) + m.ofAnyData(m.k, t)
 	return estimate{complex(t.sum, 0), slack}.times(complex(l.scale, 0))
 }
 

@@ -30,6 +30,7 @@ type bounds struct {
 	perRootDepth float64 // the same, for each √k
 	finish       float64 // of the terms' magnitudes, over all the steps after the sum
 	activation   float64 // of |x|, in GELU and its derivative
+	shortChain   int64   // how many products in a row may go into a sum of 14 bits
 	anyData      bool    // the operands are not ours, and need not be random
 }
 
@@ -66,7 +67,10 @@ func newBounds(p *backend.Problem, tolerance Tolerance) bounds {
 func (b *bounds) loosenForTensorCores(p *backend.Problem) {
 	b.perSum, b.perRootDepth = 4*b.perSum, 4*b.perRootDepth
 	if p.A.Type.IsNarrow() && p.B.Type.IsNarrow() {
-		b.perSum, b.perRootDepth = 0x1p-11, 0x1p-15
+		b.perSum, b.perRootDepth, b.shortChain = 0x1p-11, 0x1p-15, 128
+		if p.Hints.FastAccum != 0 {
+			b.shortChain = p.K()
+		}
 	}
 	switch p.Compute {
 	case abi.Compute16F, abi.Compute16FPedantic:
@@ -78,9 +82,13 @@ func (b *bounds) loosenForTensorCores(p *backend.Problem) {
 	}
 }
 
-// ofProducts bounds the error in a sum of k products, given the sum of their magnitudes.
-func (b *bounds) ofProducts(k int64, magnitude float64) float64 {
-	return (b.perSum + b.perRootDepth*math.Sqrt(float64(k))) * magnitude
+// ofProducts bounds the error in a sum of k products. Where they have one sign, as in a Gram matrix, truncations add up.
+func (b *bounds) ofProducts(k int64, t total) float64 {
+	bound := (b.perSum + b.perRootDepth*math.Sqrt(float64(k))) * t.magnitude
+	if b.anyData && b.shortChain > 0 {
+		bound += float64(min(k, b.shortChain)) * 0x1p-14 * t.peak
+	}
+	return bound
 }
 
 // ofAnyData bounds what a program's own data can add to the error in a sum of n terms: their roundings may all

@@ -155,6 +155,34 @@ func TestObserveAllowsWhatF32DoesToAProgramsOwnData(t *testing.T) {
 	}
 }
 
+func TestObserveAllowsFP8SumsOfOneSignToTruncate(t *testing.T) {
+	for _, c := range []struct {
+		settings  string
+		tolerance reference.Tolerance
+		got       float64 // of 2048
+		allowed   bool
+	}{
+		{"fast_accum=1", reference.TensorCores, 1993, true}, {"fast_accum=1", reference.TensorCores, 1700, false}, {"fast_accum=1", reference.Strict, 2047, false},
+		{"", reference.TensorCores, 2040, true}, {"", reference.TensorCores, 1993, false},
+	} {
+		p := backend.MustParse("e4m3 TN 1x1x2048 d=f32 " + c.settings)
+		call := reference.NewCall(p, reference.Host, reference.Options{Plain: true})
+		for i := range p.K() {
+			backend.Store(abi.E4M3, call.Args.A.Data, i, 1)
+			backend.Store(abi.E4M3, call.Args.B.Data, i, 1)
+		}
+		seen, err := reference.Observe(p, &call.Args, reference.Host, reference.Options{Tolerance: c.tolerance})
+		if err != nil {
+			t.Fatal(err)
+		}
+		backend.Store(abi.F32, call.Args.D.Data, 0, c.got)
+		if err := seen.Verify(); (err == nil) != c.allowed {
+			t.Errorf("%+v: %v", c, err)
+		}
+		call.Free()
+	}
+}
+
 func TestRandomProblemsUseEveryFeature(t *testing.T) {
 	var all strings.Builder
 	for seed := range uint64(600) {

@@ -58,8 +58,10 @@ func proposeWGMMA(r *Request) (*Candidate, error) {
 }
 
 // winsRealigned reports whether aligned copies would win, given the whole pool. The time in place then needs no margin.
+// Only a deep and long product gains enough from them.
 func winsRealigned(r *Request, inPlace float64) bool {
-	if inPlace >= r.Best.Seconds {
+	const leastDepth, leastSeconds = 1024, 60e-6
+	if r.Problem.K() < leastDepth || inPlace < leastSeconds || inPlace >= r.Best.Seconds {
 		return false
 	}
 	roomy := Request{Problem: r.Problem, Key: r.Key}
