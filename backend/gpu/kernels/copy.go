@@ -7,7 +7,7 @@ import (
 )
 
 // Hopper's build lets the next kernel start while it runs.
-var copyKernel, copyOnHopper = variantsOf("copy")[0].kernel("copy", threads), variantsOf("copy")[1].kernel("copy", threads)
+var copyKernel, copyOnHopper = variantFor("copy", "70").kernel("copy", threads), variantFor("copy", "90").kernel("copy", threads)
 
 // Runs is a batch of runs of bytes, in the caller's memory or in scratch memory.
 type Runs struct {

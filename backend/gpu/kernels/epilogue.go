@@ -2,7 +2,6 @@ package kernels
 
 import (
 	"math"
-	"slices"
 
 	"github.com/blaslt/blaslt/abi"
 	"github.com/blaslt/blaslt/backend"
@@ -17,8 +16,7 @@ type passes struct {
 
 func passesOf(t abi.DataType, target string) *passes {
 	kernel := func(source, name string) *driver.Kernel {
-		all := variantsOf(source + "_" + t.String())
-		built := all[slices.IndexFunc(all, func(v variant) bool { return v.target == target })]
+		built := variantFor(source+"_"+t.String(), target)
 		return &driver.Kernel{Module: built.Module, Name: name + "_" + t.String(), Threads: threads}
 	}
 	return &passes{

@@ -2,6 +2,7 @@ package kernels
 
 import (
 	"embed"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -43,8 +44,10 @@ func variantsOf(source string) (variants []variant) {
 	return variants
 }
 
-// module is that of a source which is built only once.
-func module(source string) *driver.Module { return variantsOf(source)[0].Module }
+// variantFor returns a source's only build for a target.
+func variantFor(source, target string) variant {
+	return manifest[slices.IndexFunc(manifest, func(v variant) bool { return v.source == source && v.target == target })]
+}
 
 func (v variant) macro(name string) string {
 	for _, macro := range v.macros {

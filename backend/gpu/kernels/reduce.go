@@ -6,7 +6,7 @@ import (
 	"github.com/blaslt/blaslt/backend/gpu/driver"
 )
 
-var reduceKernel = &driver.Kernel{Module: module("reduce"), Name: "reduce", Threads: threads, Overlaps: true}
+var reduceKernel = &driver.Kernel{Module: variantFor("reduce", "90").Module, Name: "reduce", Threads: threads, Overlaps: true}
 
 // PartBytes is the scratch memory for the f32 sums over one part of the depth.
 func PartBytes(p *backend.Problem) int64 { return backend.RoundUp(4*p.M()*p.N(), 16) }
